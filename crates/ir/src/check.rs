@@ -1,0 +1,78 @@
+//! The kinds of fault, and the identity of a check.
+
+use std::ops::RangeInclusive;
+
+use enumset::{EnumSet, EnumSetType};
+use strum::{Display, EnumString, IntoStaticStr};
+
+use crate::{FileId, Inst};
+
+/// A kind of fault. Each variant says which operations can carry it.
+#[derive(EnumSetType, Debug, Hash, PartialOrd, Ord, Display, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+#[enumset(repr = "u32")]
+pub enum Kind {
+    /// A memory access leaves the object that its pointer came from; a `Subscript` is too large.
+    OutOfBounds,
+    /// A memory access's address is no multiple of its alignment.
+    Misaligned,
+    /// A `Load`, `Atomic`, `Copy` or `Read` reads what nothing wrote, and the value reaches a
+    /// branch, an address, an atomic, an assertion or a store to global memory.
+    Uninitialized,
+    /// A memory access conflicts with another thread's, and nothing orders them.
+    DataRace,
+    /// Threads of a block do not all reach the same `Barrier`.
+    BarrierDivergence,
+    /// In a run, every live thread waits for something that cannot come.
+    Deadlock,
+    /// A warp operation names a live lane that does not take part, omits its caller, or gives a
+    /// value from an absent lane that is then used as under `Uninitialized`.
+    WarpMask,
+    /// The exact signed result of `Add`, `Sub`, `Mul`, or the quotient of a signed `Div` or `Rem`,
+    /// does not fit.
+    IntOverflow,
+    /// The divisor of `Div` or `Rem` is zero.
+    DivByZero,
+    /// A shift's count, read as unsigned, is not below the width.
+    ShiftRange,
+    /// The condition of an `Assert`, or an asserted `Clause`, is false.
+    Assertion,
+    /// An invariant `Clause` is false.
+    Postcondition,
+    /// A launch breaks the kernel's contract. It belongs to no instruction.
+    Precondition,
+    /// The device forbids the launch. It belongs to no instruction.
+    InvalidLaunch,
+    /// As `DataRace`, for two stores of one value.
+    SameValueRace,
+    /// A thread has exited while others of its block reach a `Barrier`.
+    ExitBeforeBarrier,
+    /// The exact unsigned result of `Add`, `Sub` or `Mul` does not fit.
+    UnsignedWrap,
+}
+
+pub type Kinds = EnumSet<Kind>;
+
+impl Kind {
+    /// The kinds that are checked unless the user says otherwise.
+    pub fn defaults() -> Kinds {
+        !(Kind::SameValueRace | Kind::ExitBeforeBarrier | Kind::UnsignedWrap)
+    }
+}
+
+/// One way in which one instruction could go wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Check {
+    pub inst: Inst,
+    pub kind: Kind,
+}
+
+/// The user's reason to accept a kind of fault in instructions whose inlining chain touches
+/// `lines` of `file`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Waiver {
+    pub kind: Kind,
+    pub file: FileId,
+    pub lines: RangeInclusive<u32>,
+    pub reason: String,
+}

@@ -1,0 +1,175 @@
+//! A kernel: its parameters, objects, contract and control-flow graph.
+
+use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+use crate::spec::{Clause, ClauseId, Requirement};
+use crate::{Check, Kinds, Loc, Object, ObjectId, Op, Param, ParamId, Sources, Type, Waiver};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Inst(u32);
+entity_impl!(Inst, "inst");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Block(u32);
+entity_impl!(Block, "block");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ValueData {
+    pub ty: Type,
+    pub def: Def,
+}
+
+/// Where a value comes from. The first three are available everywhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Def {
+    /// A bit pattern, zero-extended.
+    Const(u64),
+    Param(ParamId),
+    /// The address of an object's first byte.
+    Object(ObjectId),
+    Result(Inst),
+    BlockParam(Block),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InstData {
+    pub op: Op,
+    pub args: SmallVec<[Value; 4]>,
+    pub results: SmallVec<[Value; 2]>,
+    /// The faults that are checked here. Later checks may assume that these held.
+    pub checks: Kinds,
+    /// The faults that a waiver accepts here. They are neither checked nor assumed.
+    pub waived: Kinds,
+    pub loc: Loc,
+}
+
+/// A jump to `block` that gives `args` to its parameters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub block: Block,
+    pub args: Vec<Value>,
+}
+
+impl From<Block> for Edge {
+    fn from(block: Block) -> Self {
+        Edge { block, args: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Terminator {
+    Jump(Edge),
+    /// Takes the first edge if `condition` is true. The edges lead to different blocks.
+    Branch {
+        condition: Value,
+        edges: [Edge; 2],
+        loc: Loc,
+    },
+    /// The thread ends.
+    Exit,
+    /// The launch is aborted. It follows an `Assert` of false, which reports why.
+    #[default]
+    Abort,
+}
+
+impl Terminator {
+    pub fn edges(&self) -> &[Edge] {
+        match self {
+            Terminator::Jump(edge) => std::slice::from_ref(edge),
+            Terminator::Branch { edges, .. } => edges,
+            Terminator::Exit | Terminator::Abort => &[],
+        }
+    }
+
+    pub fn edges_mut(&mut self) -> &mut [Edge] {
+        match self {
+            Terminator::Jump(edge) => std::slice::from_mut(edge),
+            Terminator::Branch { edges, .. } => edges,
+            Terminator::Exit | Terminator::Abort => &mut [],
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct BlockData {
+    pub params: Vec<Value>,
+    pub insts: Vec<Inst>,
+    pub terminator: Terminator,
+}
+
+/// How the user's language spells the launch, for messages and inferred clauses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Spelling {
+    #[default]
+    Cuda,
+    OpenCl,
+}
+
+/// What the source language and the kernel's attributes say about its launches.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LaunchRules {
+    pub spelling: Spelling,
+    /// Whether a thread that has exited counts as arrived at every barrier, as in CUDA.
+    pub exit_arrives: bool,
+    /// `__launch_bounds__`: the most threads in a block.
+    pub max_threads: Option<u32>,
+    /// `reqd_work_group_size`.
+    pub block: Option<[u32; 3]>,
+    /// The block's axes whose index or size the source names. With [`Self::named_grid`] and
+    /// the contract, these are the dimensions that are not taken to be 1.
+    pub named_block: [bool; 3],
+    pub named_grid: [bool; 3],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    /// As the source spells it, with template arguments.
+    pub name: String,
+    pub loc: Loc,
+    pub sources: Sources,
+    pub rules: LaunchRules,
+    /// Kinds that the input cannot express, such as `int-overflow` in PTX.
+    pub inexpressible: Kinds,
+    pub params: PrimaryMap<ParamId, Param>,
+    pub objects: PrimaryMap<ObjectId, Object>,
+    pub clauses: PrimaryMap<ClauseId, Clause>,
+    pub requires: Vec<Requirement>,
+    pub waivers: Vec<Waiver>,
+    pub values: PrimaryMap<Value, ValueData>,
+    pub insts: PrimaryMap<Inst, InstData>,
+    pub blocks: PrimaryMap<Block, BlockData>,
+}
+
+impl Kernel {
+    /// The first block. It has no parameters, and no edge leads to it.
+    pub fn entry(&self) -> Block {
+        Block::new(0)
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.values[value].ty
+    }
+
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        match self.values[value].def {
+            Def::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The instructions that are in a block.
+    pub fn placed_insts(&self) -> impl Iterator<Item = Inst> {
+        self.blocks.values().flat_map(|block| block.insts.iter().copied())
+    }
+
+    pub fn checks(&self) -> impl Iterator<Item = Check> {
+        self.placed_insts()
+            .flat_map(|inst| self.insts[inst].checks.iter().map(move |kind| Check { inst, kind }))
+    }
+}

@@ -1,0 +1,69 @@
+//! One concrete launch of a kernel: a witness, or an input that a user wrote.
+
+use std::collections::BTreeMap;
+
+use crate::{ObjectId, Type};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Launch {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// One for each parameter, in order.
+    pub args: Vec<Argument>,
+    /// The size of each object that the launch sizes, and the contents of each input. An object
+    /// that is not here has its fixed size, or none, and inputs are zero.
+    pub buffers: BTreeMap<ObjectId, Buffer>,
+    /// The blocks to run, if not all. Those left out are taken to be scheduled last.
+    pub only_blocks: Option<Vec<[u32; 3]>>,
+    /// Chooses the order in which blocks, warps and lanes run. 0 is ascending.
+    pub schedule: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    /// A number's bit pattern.
+    Scalar(u64),
+    /// The start of the parameter's own object.
+    Buffer,
+    Null,
+    /// A pointer `offset` bytes into another parameter's object.
+    Alias {
+        object: ObjectId,
+        offset: u64,
+    },
+}
+
+/// The contents of an object, described compactly so that a 9 GB table costs nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Buffer {
+    pub bytes: u64,
+    /// The first byte's address, modulo 256.
+    pub misalignment: u64,
+    /// Later runs overwrite earlier ones. Bytes that none covers are zero in an input, and
+    /// unwritten in an object that starts unset.
+    pub runs: Vec<Run>,
+}
+
+/// Consecutive values of one type, from a byte offset.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub offset: u64,
+    pub ty: Type,
+    pub values: Values,
+}
+
+/// Values as bit patterns.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Values {
+    Constant {
+        bits: u64,
+        count: u64,
+    },
+    /// `start + k * step`, wrapping for integers and rounded once for floats.
+    Range {
+        start: u64,
+        step: u64,
+        count: u64,
+    },
+    List(Vec<u64>),
+}

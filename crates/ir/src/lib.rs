@@ -1,0 +1,26 @@
+//! The kernel IR. Its rustdoc is its specification.
+//!
+//! A [`Kernel`] is the program of one GPU thread: a control-flow graph in SSA form over scalars,
+//! with every call inlined. Each instruction lists the [`Kind`]s of fault that are checked on it,
+//! so a [`Check`] is defined once and then proved or simulated.
+
+mod builder;
+mod check;
+pub mod device;
+pub mod finding;
+mod kernel;
+pub mod launch;
+pub mod math;
+mod object;
+mod op;
+mod source;
+pub mod spec;
+mod types;
+
+pub use builder::{Builder, ShuffleMode};
+pub use check::{Check, Kind, Kinds, Waiver};
+pub use kernel::*;
+pub use object::*;
+pub use op::*;
+pub use source::*;
+pub use types::*;

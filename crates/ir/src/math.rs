@@ -1,0 +1,81 @@
+//! The library functions that [`Op::Math`](crate::Op::Math) can call.
+
+use strum::{Display, EnumIter, EnumString};
+
+/// A function of floats, named as in C. An integer operand (`ldexp`, `pown`, `jn`) is converted
+/// to the float type first. `Fast` variants are the hardware's approximations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumIter, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum MathFn {
+    Acos,
+    Acosh,
+    Asin,
+    Asinh,
+    Atan,
+    Atanh,
+    Cbrt,
+    Cos,
+    Cosh,
+    Cospi,
+    Erf,
+    Erfc,
+    Erfcinv,
+    Erfcx,
+    Erfinv,
+    Exp,
+    Exp10,
+    Exp2,
+    Expm1,
+    J0,
+    J1,
+    Lgamma,
+    Log,
+    Log10,
+    Log1p,
+    Log2,
+    Logb,
+    Normcdf,
+    Normcdfinv,
+    Rcbrt,
+    Rsqrt,
+    Sin,
+    Sinh,
+    Sinpi,
+    Tan,
+    Tanh,
+    Tanpi,
+    Tgamma,
+    Y0,
+    Y1,
+    CylBesselI0,
+    CylBesselI1,
+    FastCos,
+    FastExp,
+    FastExp10,
+    FastExp2,
+    FastLog,
+    FastLog10,
+    FastLog2,
+    FastSin,
+    FastTan,
+    FastTanh,
+    Atan2,
+    Fdim,
+    Fmod,
+    Hypot,
+    Jn,
+    Ldexp,
+    Nextafter,
+    Pow,
+    Remainder,
+    Rhypot,
+    Yn,
+    FastDivide,
+    FastPow,
+}
+
+impl MathFn {
+    pub fn arity(self) -> usize {
+        if (self as u8) < (MathFn::Atan2 as u8) { 1 } else { 2 }
+    }
+}
