@@ -22,7 +22,9 @@ impl Clang {
         let major: u32 =
             versions.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).max()?;
         let names = [format!("libLLVM-{major}.so"), format!("libLLVM.so.{major}.1")];
-        let library = (["lib", "lib64"].iter())
+        // Debian keeps the library outside the prefix, and links to it only in the -dev package.
+        let multiarch = format!("../{}-linux-gnu", std::env::consts::ARCH);
+        let library = (["lib", "lib64", &multiarch].iter())
             .flat_map(|folder| names.iter().map(move |name| prefix.join(folder).join(name)))
             .find(|path| path.is_file())?;
         (major >= MAJOR).then_some(Clang { program, library, major })

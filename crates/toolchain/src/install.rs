@@ -105,8 +105,12 @@ impl Toolchain {
             run(command.env("DEBIAN_FRONTEND", "noninteractive").args(arguments))
         };
         apt_get(&["update"])?;
-        let packages = [format!("clang-{}", clang::MAJOR), format!("llvm-{}", clang::MAJOR)];
-        apt_get(&["install", "--yes", "--no-install-recommends", &packages[0], &packages[1]])
+        apt_get(&[
+            "install",
+            "--yes",
+            "--no-install-recommends",
+            &format!("clang-{}", clang::MAJOR),
+        ])
     }
 
     fn stage_clang_with_conda(&self, prefix: &Path, apt_error: io::Error) -> io::Result<()> {
@@ -114,7 +118,7 @@ impl Toolchain {
         let managers = ["micromamba", "mamba", "conda"];
         let Some(mut conda) = managers.into_iter().find_map(|name| self.command(name).ok()) else {
             return Err(io::Error::other(format!(
-                "{apt_error}\nRun `sudo apt-get install clang-{major} llvm-{major}`, or install \
+                "{apt_error}\nRun `sudo apt-get install clang-{major}`, or install \
                  micromamba and try again, or name a clang in {}.",
                 Part::Clang.variable()
             )));
