@@ -1,5 +1,7 @@
 //! The limits that a device puts on launches.
 
+use crate::{Kernel, LaunchVar, Quantity, Space};
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Device {
     pub name: &'static str,
@@ -40,5 +42,47 @@ pub const DEVICES: [Device; 5] = [
 impl Device {
     pub fn named(name: &str) -> Option<&'static Device> {
         DEVICES.iter().find(|device| device.name == name)
+    }
+
+    /// Says why this device, or the kernel's own attributes, forbid a launch.
+    pub fn check_launch(
+        &self,
+        kernel: &Kernel,
+        grid: [u32; 3],
+        block: [u32; 3],
+        dynamic_shared: u64,
+    ) -> Result<(), String> {
+        let device = self.name;
+        let shapes =
+            [(Quantity::BlockDim, block, self.max_block), (Quantity::GridDim, grid, self.max_grid)];
+        for (quantity, sizes, limits) in shapes {
+            for (axis, (size, limit)) in (0..).zip(sizes.into_iter().zip(limits)) {
+                if !(1..=limit).contains(&size) {
+                    let name = LaunchVar { quantity, axis }.spelled(kernel.rules.spelling);
+                    return Err(format!("{name} is {size}, but {device} allows 1 to {limit}"));
+                }
+            }
+        }
+        if let Some(required) = kernel.rules.block.filter(|&required| required != block) {
+            return Err(format!("the block is {block:?}, but the kernel requires {required:?}"));
+        }
+        let threads = block.into_iter().map(u64::from).product();
+        let bound = kernel.rules.max_threads.unwrap_or(u32::MAX);
+        let shared = kernel.static_bytes(Space::Shared);
+        let all_shared = shared.saturating_add(dynamic_shared);
+        let constant = kernel.static_bytes(Space::Constant);
+        let totals = [
+            (threads, "threads in a block", device, self.max_threads.into()),
+            (threads, "threads in a block", "the kernel's launch bound", bound.into()),
+            (shared, "bytes of static shared memory", device, self.max_static_shared),
+            (all_shared, "bytes of shared memory", device, self.max_shared),
+            (constant, "bytes of constant memory", device, self.max_constant),
+        ];
+        match totals.into_iter().find(|&(used, _, _, limit)| used > limit) {
+            Some((used, what, who, limit)) => {
+                Err(format!("the launch has {used} {what}, but {who} allows {limit}"))
+            }
+            None => Ok(()),
+        }
     }
 }

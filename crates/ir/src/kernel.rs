@@ -4,7 +4,9 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
 use crate::spec::{Clause, ClauseId, Requirement};
-use crate::{Check, Kinds, Loc, Object, ObjectId, Op, Param, ParamId, Sources, Type, Waiver};
+use crate::{
+    Check, Kinds, Loc, Object, ObjectId, Op, Param, ParamId, Sources, Space, Type, Waiver,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -161,6 +163,13 @@ impl Kernel {
             Def::Const(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    /// The total size of the objects in `space` whose size the kernel fixes, without the gaps
+    /// that their alignment may need.
+    pub fn static_bytes(&self, space: Space) -> u64 {
+        let objects = self.objects.values().filter(|object| object.space == space);
+        objects.filter_map(|object| object.bytes).fold(0, u64::saturating_add)
     }
 
     /// The instructions that are in a block.

@@ -7,7 +7,9 @@
 mod builder;
 mod check;
 pub mod device;
+pub mod eval;
 pub mod finding;
+pub mod flow;
 mod kernel;
 pub mod launch;
 pub mod math;

@@ -6,7 +6,7 @@ use strum::{Display, EnumString};
 
 use crate::math::MathFn;
 use crate::spec::ClauseId;
-use crate::{ObjectId, Sign};
+use crate::{ObjectId, Sign, Spelling};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -97,6 +97,28 @@ pub struct LaunchVar {
     pub quantity: Quantity,
     /// 0, 1 or 2 for x, y or z.
     pub axis: u8,
+}
+
+impl LaunchVar {
+    /// As a user of that language writes it: `blockDim.x` or `get_local_size(0)`.
+    pub fn spelled(self, spelling: Spelling) -> String {
+        let function = match self.quantity {
+            Quantity::ThreadIdx => "get_local_id",
+            Quantity::BlockIdx => "get_group_id",
+            Quantity::BlockDim => "get_local_size",
+            Quantity::GridDim => "get_num_groups",
+        };
+        match spelling {
+            Spelling::Cuda => self.to_string(),
+            Spelling::OpenCl => format!("{function}({})", self.axis),
+        }
+    }
+}
+
+impl std::fmt::Display for LaunchVar {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}.{}", self.quantity, char::from(b'x'.wrapping_add(self.axis)))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumString)]
