@@ -1,0 +1,105 @@
+//! Reports as JSON. Keys are only ever added while `version` is 1.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use warpvet_ir::Kind;
+use warpvet_ir::finding::{Finding, KernelReport, Position, Verdict};
+
+use crate::{ProofReport, RunReport, Witness, shown};
+
+const VERSION: u32 = 1;
+
+pub(crate) fn proof(report: &ProofReport, base: &Path) -> String {
+    let findings = report.kernels.iter().flat_map(|kernel| {
+        let name = &kernel.report.name;
+        kernel.findings().map(move |(found, witness)| finding(name, found, witness, base))
+    });
+    let unchecked = (report.unchecked.iter()).map(
+        |template| json!({"name": template.name, "location": place(&template.position, base)}),
+    );
+    let errors = report.errors.iter().map(|error| {
+        let location = error.position.as_ref().map(|position| place(position, base));
+        json!({"message": error.message, "location": location})
+    });
+    let kernels = report.kernels.iter().map(|checked| kernel(&checked.report, base));
+    let document = json!({
+        "version": VERSION,
+        "status": report.status(),
+        "kernels": Value::from_iter(kernels),
+        "findings": Value::from_iter(findings),
+        "unchecked": Value::from_iter(unchecked),
+        "errors": Value::from_iter(errors),
+        "enabled": Value::from_iter(report.enabled.iter().map(|kind| kind.to_string())),
+        "caveats": report.caveats(),
+    });
+    format!("{document:#}\n")
+}
+
+pub(crate) fn run(report: &RunReport, base: &Path) -> String {
+    let findings = (report.findings.iter())
+        .map(|found| finding(&report.kernel, found, Some(&report.launch), base));
+    let status = report.status().name();
+    let document = json!({
+        "version": VERSION,
+        "status": status,
+        "kernels": [{"name": report.kernel, "status": status, "unfinished": report.unfinished}],
+        "findings": Value::from_iter(findings),
+    });
+    format!("{document:#}\n")
+}
+
+fn kernel(report: &KernelReport, base: &Path) -> Value {
+    json!({
+        "name": report.name,
+        "location": place(&report.position, base),
+        "status": report.verdict.to_string(),
+        "level": report.level.to_string(),
+        "seconds": (report.seconds * 1e4).round() / 1e4,
+        "inferred": report.inferred,
+        "assumptions": report.assumptions,
+        "not_checked": Value::from_iter(report.not_checked.iter().map(|kind| kind.to_string())),
+        "checks": checks(&report.checks),
+        "methods": Value::from_iter(report.methods.iter().map(|(method, &n)| (method.to_string(), n))),
+    })
+}
+
+fn checks(counts: &BTreeMap<(Kind, Verdict), u32>) -> Value {
+    let mut by_kind = json!({});
+    for ((kind, verdict), &count) in counts {
+        by_kind[kind.to_string()][verdict.to_string()] = count.into();
+    }
+    by_kind
+}
+
+fn finding(kernel: &str, finding: &Finding, witness: Option<&Witness>, base: &Path) -> Value {
+    let related = finding.related.iter().map(|related| {
+        let mut place = place(&related.position, base);
+        place["note"] = related.note.clone().into();
+        place
+    });
+    let witness = witness.map(|witness| {
+        json!({
+            "grid": witness.grid,
+            "block": witness.block,
+            "args": Value::from_iter(witness.args.iter().cloned()),
+            "lengths": Value::from_iter(witness.lengths.iter().cloned()),
+            "file": witness.file.as_ref().map(|file| shown(file, base)),
+        })
+    });
+    json!({
+        "kind": finding.kind.to_string(),
+        "verdict": finding.verdict.to_string(),
+        "kernel": kernel,
+        "message": finding.message,
+        "location": place(&finding.position, base),
+        "related": Value::from_iter(related),
+        "help": finding.help,
+        "witness": witness,
+    })
+}
+
+fn place(position: &Position, base: &Path) -> Value {
+    json!({"file": shown(&position.file, base), "line": position.line, "column": position.column})
+}

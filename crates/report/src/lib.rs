@@ -1,0 +1,177 @@
+//! Renders findings as text and JSON, and holds the manual page of each kind of check.
+//!
+//! A [`ProofReport`] is the result of `prove`, and a [`RunReport`] that of one concrete launch.
+
+mod json;
+mod manual;
+mod text;
+mod witness;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use warpvet_ir::finding::{Finding, KernelReport, Method, Position, Verdict};
+use warpvet_ir::{Kind, Kinds};
+
+pub use manual::manual_page;
+pub use witness::Witness;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Text { color: bool },
+    Json,
+}
+
+/// A kernel's result, and the witnesses of its findings.
+#[derive(Clone, Debug)]
+pub struct CheckedKernel {
+    pub report: KernelReport,
+    /// By the index of the finding.
+    pub witnesses: BTreeMap<usize, Witness>,
+}
+
+impl CheckedKernel {
+    fn findings(&self) -> impl Iterator<Item = (&Finding, Option<&Witness>)> {
+        let findings = self.report.findings.iter().enumerate();
+        findings.map(|(index, finding)| (finding, self.witnesses.get(&index)))
+    }
+}
+
+/// A kernel template that nothing instantiates.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UncheckedTemplate {
+    pub position: Position,
+    pub name: String,
+}
+
+/// An input that could not be checked, such as a file that does not compile.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InputError {
+    /// A summary on the first line. Further lines are shown as they are.
+    pub message: String,
+    /// Line 0 stands for the whole file.
+    pub position: Option<Position>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ProofReport {
+    /// The kinds that were asked for.
+    pub enabled: Kinds,
+    pub kernels: Vec<CheckedKernel>,
+    pub unchecked: Vec<UncheckedTemplate>,
+    pub errors: Vec<InputError>,
+}
+
+impl ProofReport {
+    /// The worst verdict, or `None` if some input could not be checked.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let worst = self.kernels.iter().map(|kernel| kernel.report.verdict).max();
+        worst.filter(|_| self.errors.is_empty())
+    }
+
+    /// Paths below `base` are shown relative to it.
+    pub fn render(&self, format: Format, base: &Path) -> String {
+        match format {
+            Format::Text { color } => text::proof(self, color, base),
+            Format::Json => json::proof(self, base),
+        }
+    }
+
+    fn status(&self) -> String {
+        self.verdict().map_or("error".into(), |verdict| verdict.to_string())
+    }
+
+    fn checks(&self) -> BTreeMap<(Kind, Verdict), u32> {
+        totals(self.kernels.iter().flat_map(|kernel| &kernel.report.checks))
+    }
+
+    fn methods(&self) -> BTreeMap<Method, u32> {
+        totals(self.kernels.iter().flat_map(|kernel| &kernel.report.methods))
+    }
+
+    /// What none of the proofs in this report covers.
+    fn caveats(&self) -> Vec<String> {
+        let mut caveats = vec!["termination is not proved".to_owned()];
+        let off = Kind::defaults() - self.enabled;
+        if !off.is_empty() {
+            caveats.push(format!("turned off: {}", list(off)));
+        }
+        if off.contains(Kind::OutOfBounds) {
+            caveats.push("without out-of-bounds, distinct objects are taken to be apart".into());
+        }
+        caveats
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RunStatus {
+    Clean,
+    Partial,
+    Failed,
+}
+
+/// What the simulator observed in one launch.
+#[derive(Clone, Debug)]
+pub struct RunReport {
+    pub kernel: String,
+    pub launch: Witness,
+    pub findings: Vec<Finding>,
+    /// Why the launch was not run to its end, if the cause is a limit of the simulator.
+    pub unfinished: Option<String>,
+}
+
+impl RunReport {
+    pub fn status(&self) -> RunStatus {
+        if self.findings.iter().any(|finding| finding.verdict == Verdict::Failed) {
+            RunStatus::Failed
+        } else if self.unfinished.is_some() {
+            RunStatus::Partial
+        } else {
+            RunStatus::Clean
+        }
+    }
+
+    /// Paths below `base` are shown relative to it.
+    pub fn render(&self, format: Format, base: &Path) -> String {
+        match format {
+            Format::Text { color } => text::run(self, color, base),
+            Format::Json => json::run(self, base),
+        }
+    }
+}
+
+impl RunStatus {
+    fn name(self) -> &'static str {
+        match self {
+            RunStatus::Clean => "clean",
+            RunStatus::Partial => "partial",
+            RunStatus::Failed => "failed",
+        }
+    }
+}
+
+impl InputError {
+    pub fn render(&self, color: bool, base: &Path) -> String {
+        text::error(self, color, base)
+    }
+}
+
+fn totals<'a, K: Ord + Copy + 'a>(
+    counts: impl Iterator<Item = (&'a K, &'a u32)>,
+) -> BTreeMap<K, u32> {
+    let mut totals = BTreeMap::new();
+    for (&key, &count) in counts {
+        *totals.entry(key).or_default() += count;
+    }
+    totals
+}
+
+fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// `path` as reports show it.
+fn shown(path: &Path, base: &Path) -> String {
+    let relative: PathBuf = path.strip_prefix(base).unwrap_or(path).components().collect();
+    relative.strip_prefix(".").unwrap_or(&relative).display().to_string()
+}

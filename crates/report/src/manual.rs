@@ -1,0 +1,32 @@
+//! The manual page of each kind. They are the pages of `docs/checks`.
+
+use warpvet_ir::Kind;
+
+macro_rules! page {
+    ($name:literal) => {
+        include_str!(concat!("../../../docs/checks/", $name, ".md"))
+    };
+}
+
+/// What `kind` is and why it matters, with a faulty example and its fix, in Markdown.
+pub fn manual_page(kind: Kind) -> &'static str {
+    match kind {
+        Kind::OutOfBounds => page!("out-of-bounds"),
+        Kind::Misaligned => page!("misaligned"),
+        Kind::Uninitialized => page!("uninitialized"),
+        Kind::DataRace => page!("data-race"),
+        Kind::BarrierDivergence => page!("barrier-divergence"),
+        Kind::Deadlock => page!("deadlock"),
+        Kind::WarpMask => page!("warp-mask"),
+        Kind::IntOverflow => page!("int-overflow"),
+        Kind::DivByZero => page!("div-by-zero"),
+        Kind::ShiftRange => page!("shift-range"),
+        Kind::Assertion => page!("assertion"),
+        Kind::Postcondition => page!("postcondition"),
+        Kind::Precondition => page!("precondition"),
+        Kind::InvalidLaunch => page!("invalid-launch"),
+        Kind::SameValueRace => page!("same-value-race"),
+        Kind::ExitBeforeBarrier => page!("exit-before-barrier"),
+        Kind::UnsignedWrap => page!("unsigned-wrap"),
+    }
+}

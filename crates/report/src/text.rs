@@ -1,0 +1,175 @@
+//! Reports as text, in the style of rustc.
+
+mod excerpt;
+mod table;
+
+use std::path::Path;
+
+use annotate_snippets::{Group, Level, Message, Renderer, normalize_untrusted_str};
+use warpvet_ir::finding::{Finding, KernelReport, Position, Verdict};
+
+use self::excerpt::Excerpts;
+use crate::{InputError, ProofReport, RunReport, UncheckedTemplate, Witness, list, shown};
+
+pub(crate) fn proof(report: &ProofReport, color: bool, base: &Path) -> String {
+    let mut page = Page::new(color, base);
+    for kernel in &report.kernels {
+        // Conditional checks share one remedy, which the kernel's summary gives.
+        for (finding, witness) in kernel.findings() {
+            if finding.verdict != Verdict::Conditional {
+                page.finding(&kernel.report.name, finding, witness);
+            }
+        }
+    }
+    report.unchecked.iter().for_each(|template| page.unchecked(template));
+    report.errors.iter().for_each(|error| page.error(error));
+    if report.kernels.is_empty() {
+        return page.finish();
+    }
+    report.kernels.iter().for_each(|kernel| page.summary(&kernel.report));
+    page.paragraphs.push(table::checks(&report.checks()));
+    page.closing(report);
+    page.finish()
+}
+
+pub(crate) fn run(report: &RunReport, color: bool, base: &Path) -> String {
+    let mut page = Page::new(color, base);
+    report.findings.iter().for_each(|finding| page.finding(&report.kernel, finding, None));
+    let mut lines = vec![format!("ran `{}` with {}", report.kernel, report.launch.summary())];
+    lines.extend(report.unfinished.iter().map(|why| format!("stopped early: {why}")));
+    lines.push(format!("result: {}", report.status().name()));
+    page.lines(&lines);
+    page.finish()
+}
+
+pub(crate) fn error(error: &InputError, color: bool, base: &Path) -> String {
+    let mut page = Page::new(color, base);
+    page.error(error);
+    page.finish()
+}
+
+struct Page<'a> {
+    renderer: Renderer,
+    base: &'a Path,
+    excerpts: Excerpts<'a>,
+    paragraphs: Vec<String>,
+}
+
+impl<'a> Page<'a> {
+    fn new(color: bool, base: &'a Path) -> Self {
+        let renderer = if color { Renderer::styled() } else { Renderer::plain() };
+        Page { renderer, base, excerpts: Excerpts::new(base), paragraphs: Vec::new() }
+    }
+
+    fn finish(self) -> String {
+        self.paragraphs.join("\n\n") + "\n"
+    }
+
+    fn group(&mut self, group: Group<'_>) {
+        self.paragraphs.push(self.renderer.render(&[group]));
+    }
+
+    fn lines(&mut self, lines: &[String]) {
+        self.paragraphs.push(normalize_untrusted_str(&lines.join("\n")).into());
+    }
+
+    fn finding(&mut self, kernel: &str, finding: &Finding, witness: Option<&Witness>) {
+        let Finding { verdict, message, .. } = finding;
+        let title = match verdict {
+            Verdict::Failed => Level::ERROR.primary_title(message),
+            Verdict::Unproved => Level::WARNING.primary_title(format!("{verdict}: {message}")),
+            _ => Level::NOTE.primary_title(format!("{verdict}: {message}")),
+        };
+        let mut notes = vec![match witness {
+            Some(witness) => note("note", &format!("in `{kernel}`, with {}", witness.summary())),
+            None => note("note", &format!("in `{kernel}`")),
+        }];
+        if let Some(witness) = witness.filter(|witness| !witness.contents.is_empty()) {
+            notes.push(note("input", &witness.contents.join("; ")));
+        }
+        notes.extend(finding.help.iter().map(|help| note("help", help)));
+        if let Some(file) = witness.and_then(|witness| witness.file.as_ref()) {
+            let file = shown(file, self.base);
+            let quoted = shlex::try_quote(&file).unwrap_or(file.as_str().into());
+            notes.push(note("replay", &format!("warpvet replay {quoted}")));
+        }
+        let excerpts = self.excerpts.of(&finding.position, &finding.related);
+        self.group(title.id(finding.kind.to_string()).elements(excerpts).elements(notes));
+    }
+
+    fn unchecked(&mut self, template: &UncheckedTemplate) {
+        let name = &template.name;
+        let title = format!("unchecked: nothing instantiates the template `{name}`");
+        let excerpts = self.excerpts.of(&template.position, &[]);
+        let help = note("help", &format!("name its arguments: --instantiate '{name}<...>'"));
+        self.group(Level::WARNING.primary_title(title).elements(excerpts).element(help));
+    }
+
+    fn error(&mut self, error: &InputError) {
+        let message = error.message.trim_end();
+        let (summary, detail) = message.split_once('\n').unwrap_or((message, ""));
+        let excerpts = error.position.iter().flat_map(|position| self.excerpts.of(position, &[]));
+        let mut text =
+            self.renderer.render(&[Level::ERROR.primary_title(summary).elements(excerpts)]);
+        for line in detail.lines() {
+            text = text + "\n" + &normalize_untrusted_str(line);
+        }
+        self.paragraphs.push(text);
+    }
+
+    fn summary(&mut self, kernel: &KernelReport) {
+        let KernelReport { name, verdict, level, .. } = kernel;
+        let Position { file, line, .. } = &kernel.position;
+        let file = shown(file, self.base);
+        let mut lines = vec![format!("kernel `{name}` ({file}:{line}): {verdict}, level {level}")];
+        if !kernel.inferred.is_empty() {
+            let kinds = (kernel.checks.iter())
+                .filter(|((_, verdict), _)| *verdict == Verdict::Conditional)
+                .map(|((kind, _), count)| format!("{count} {kind}"));
+            lines.push(match list(kinds).as_str() {
+                "" => "  these preconditions were inferred:".into(),
+                kinds => format!("  conditional checks ({kinds}) hold under these preconditions:"),
+            });
+            lines.extend(kernel.inferred.iter().map(|clause| format!("    //@ requires {clause}")));
+        }
+        lines.extend(kernel.assumptions.iter().map(|sentence| format!("  assumed: {sentence}")));
+        if !kernel.not_checked.is_empty() {
+            let kinds = list(kernel.not_checked);
+            lines.push(format!("  not checked, since this input cannot express it: {kinds}"));
+        }
+        self.lines(&lines);
+    }
+
+    fn closing(&mut self, report: &ProofReport) {
+        let mut lines = Vec::new();
+        let methods = report.methods();
+        if !methods.is_empty() {
+            let shares = methods.iter().map(|(method, count)| format!("{method} {count}"));
+            lines.push(format!("proved by: {}", list(shares)));
+        }
+        lines.extend(report.caveats().iter().map(|caveat| format!("note: {caveat}")));
+        if report.kernels.iter().any(|kernel| !kernel.report.inferred.is_empty()) {
+            lines.push(
+                "help: paste the preconditions above their kernel, or use --write-contracts".into(),
+            );
+        }
+        let kernels = table::VERDICTS.into_iter().filter_map(|verdict| {
+            let count = report.kernels.iter().filter(|k| k.report.verdict == verdict).count();
+            (count > 0).then(|| format!("{} {verdict}", counted(count, "kernel")))
+        });
+        let others =
+            [(report.unchecked.len(), "unchecked template"), (report.errors.len(), "error")];
+        let others = others.into_iter().filter(|&(count, _)| count > 0);
+        let tally = list(kernels.chain(others.map(|(count, noun)| counted(count, noun))));
+        lines.push(format!("result: {} ({tally})", report.status()));
+        self.lines(&lines);
+    }
+}
+
+fn note(name: &'static str, text: &str) -> Message<'static> {
+    Level::NOTE.with_name(name).message(normalize_untrusted_str(text).to_string())
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
