@@ -70,7 +70,7 @@ impl<'a> Page<'a> {
     }
 
     fn lines(&mut self, lines: &[String]) {
-        self.paragraphs.push(normalize_untrusted_str(&lines.join("\n")).into());
+        self.paragraphs.push(normalize_untrusted_str(&lines.join("\n")));
     }
 
     fn finding(&mut self, kernel: &str, finding: &Finding, witness: Option<&Witness>) {
@@ -167,7 +167,7 @@ impl<'a> Page<'a> {
 }
 
 fn note(name: &'static str, text: &str) -> Message<'static> {
-    Level::NOTE.with_name(name).message(normalize_untrusted_str(text).to_string())
+    Level::NOTE.with_name(name).message(normalize_untrusted_str(text))
 }
 
 fn counted(count: usize, noun: &str) -> String {

@@ -63,14 +63,14 @@ fn read_lines(path: &Path) -> Vec<Vec<u8>> {
 
 /// A place whose line cannot be shown.
 fn bare(path: String, position: &Position, note: Option<&str>) -> Vec<Element<'static>> {
-    let mut origin = Origin::path(normalize_untrusted_str(&path).to_string());
+    let mut origin = Origin::path(normalize_untrusted_str(&path));
     if position.line > 0 {
         origin = origin.line(position.line as usize);
         if position.column > 0 {
             origin = origin.char_column(position.column as usize);
         }
     }
-    let note = note.map(|note| Level::NOTE.message(normalize_untrusted_str(note).to_string()));
+    let note = note.map(|note| Level::NOTE.message(normalize_untrusted_str(note)));
     [origin.into()].into_iter().chain(note.map(Element::from)).collect()
 }
 
@@ -93,14 +93,14 @@ fn excerpt(path: String, lines: &[Vec<u8>], marks: &[Mark]) -> Element<'static> 
             let span = source.len() + span.start..source.len() + span.end;
             annotations.push(match note {
                 None => AnnotationKind::Primary.span(span),
-                Some(note) => AnnotationKind::Context
-                    .span(span)
-                    .label(normalize_untrusted_str(note).to_string()),
+                Some(note) => {
+                    AnnotationKind::Context.span(span).label(normalize_untrusted_str(note))
+                }
             });
         }
         source = source + &text + "\n";
     }
-    let path = normalize_untrusted_str(&path).to_string();
+    let path = normalize_untrusted_str(&path);
     Snippet::source(source).path(path).line_start(first).annotations(annotations).into()
 }
 
