@@ -1,0 +1,244 @@
+//! Names, with their fields and subscripts.
+
+use warpvet_ir::spec::{Arg, FloatNode, Int, IntOp, Place, Relation};
+use warpvet_ir::{Def, Scalar, Space, Type, WARP_SIZE};
+
+use super::{Lowerer, Term, When, choose, fold};
+use crate::error::{Problem, Result, fail};
+use crate::names::{Binding, Operand, object_of};
+use crate::query::{Form, Query, Shape, launch_variable};
+use crate::syntax::{Path, Step};
+
+/// A pointer, or an array, `offset` bytes past `base`.
+pub struct Pointer {
+    pub name: String,
+    pub base: Operand,
+    pub offset: Int,
+    /// The size of an array whose type gives one.
+    pub bytes: Option<u64>,
+}
+
+/// The part of a path that has been followed.
+struct Cursor {
+    /// With every subscript 0.
+    spelling: String,
+    shape: Shape,
+    base: Operand,
+    /// Where the thing lies past `base`, unless it is `base` itself.
+    offset: Option<Int>,
+}
+
+impl Lowerer<'_> {
+    pub(super) fn path(&mut self, path: &Path) -> Result<Term> {
+        let Path { root, at, .. } = *path;
+        if let Some(depth) = self.bound.iter().rposition(|variable| variable == root) {
+            if !path.steps.is_empty() {
+                return fail(at, format!("`{root}` is an integer"));
+            }
+            return Ok(Term::Int(Int::Bound(depth)));
+        }
+        if let Some(variable) = launch_variable(path) {
+            return self.launch(variable, at).map(Term::Int);
+        }
+        let (head, rest) = path.split();
+        let compiled = self.names.compiled(&head);
+        if self.names.covers_parameter(&head) && (compiled.is_none() || self.old_reads.is_some()) {
+            self.old_reads = self.old_reads.map(|count| count + 1);
+            return self.parameter(head.clone(), head, rest, at);
+        }
+        match compiled.or_else(|| self.names.object(&head, !rest.is_empty())) {
+            Some(found) => self.follow(head, found, rest, at),
+            None if head == "warpSize" => Ok(Term::Int(Int::Const(WARP_SIZE.into()))),
+            None => fail(at, format!("`{head}` is not a parameter of the kernel")),
+        }
+    }
+
+    /// A call that the compiler has worked out.
+    pub(super) fn constant_call(&mut self, spelling: &str, at: usize) -> Option<Result<Term>> {
+        let found @ (Binding::Is(operand), _) = self.names.compiled(spelling)? else { return None };
+        matches!(operand.data(self.names.kernel).def, Def::Const(_))
+            .then(|| self.follow(spelling.to_owned(), found, &[], at))
+    }
+
+    /// Follows `steps` through an argument that was split into one parameter for each field.
+    fn parameter(
+        &mut self,
+        name: String,
+        spelling: String,
+        steps: &[Step],
+        at: usize,
+    ) -> Result<Term> {
+        self.spend(at)?;
+        if let Some(found) = self.names.parameter(&name) {
+            return self.follow(spelling, found, steps, at);
+        }
+        let Some((step, rest)) = steps.split_first().filter(|_| self.names.covers_parameter(&name))
+        else {
+            return fail(at, format!("`{name}` is not a number or pointer among the parameters"));
+        };
+        let spelling = step.after(&spelling);
+        let index = match step {
+            Step::Field(_) => return self.parameter(step.after(&name), spelling, rest, at),
+            Step::Index(index) => index,
+        };
+        if let Int::Const(index) = self.int(index)? {
+            return self.parameter(format!("{name}[{index}]"), spelling, rest, at);
+        }
+        const MAX_CHOICES: usize = 64;
+        let elements = (0..).map(|number| format!("{name}[{number}]"));
+        let elements = elements.take_while(|element| self.names.covers_parameter(element));
+        let elements: Vec<String> = elements.take(MAX_CHOICES + 1).collect();
+        if !(1..=MAX_CHOICES).contains(&elements.len()) {
+            return fail(at, format!("the subscript of `{name}` must be a constant"));
+        }
+        let unspecified = Int::Binary(IntOp::Div, Int::Const(0).into(), Int::Const(0).into());
+        let mut term = Term::Int(unspecified);
+        for (number, element) in elements.into_iter().enumerate().rev() {
+            let chosen = fold::compare(Relation::Eq, self.int(index)?, Int::Const(number as i128));
+            term = choose(chosen, self.parameter(element, spelling.clone(), rest, at)?, term, at)?;
+        }
+        Ok(term)
+    }
+
+    fn follow(
+        &mut self,
+        spelling: String,
+        (binding, shape): (Binding, Shape),
+        steps: &[Step],
+        at: usize,
+    ) -> Result<Term> {
+        let (base, offset) = match binding {
+            Binding::Is(operand) => (operand, None),
+            Binding::At(operand, offset) => (operand, Some(Int::Const(offset.into()))),
+        };
+        let mut cursor = Cursor { spelling, shape, base, offset };
+        for step in steps {
+            cursor = self.step(cursor, *step, at)?;
+        }
+        match cursor.shape.form {
+            Form::Number(scalar) => self.number(cursor, scalar, at),
+            _ => cursor.pointer(at).map(Term::Pointer),
+        }
+    }
+
+    fn step(&mut self, cursor: Cursor, step: Step, at: usize) -> Result<Cursor> {
+        let spelling = step.after(&cursor.spelling);
+        let base = cursor.base;
+        let (shape, start, distance) = match step {
+            Step::Index(index) => {
+                let pointer = cursor.pointer(at)?;
+                let element = self.element(&pointer, at)?;
+                let stride = Int::Const(element.bytes.into());
+                (element, pointer.offset, fold::int_op(IntOp::Mul, self.int(index)?, stride))
+            }
+            Step::Field(field) => {
+                let (Some((shape, distance)), Some(start)) =
+                    (self.field(&cursor, field), cursor.offset)
+                else {
+                    let name = cursor.spelling;
+                    return fail(at, format!("`{name}` has no field `{field}` that is known here"));
+                };
+                (shape, start, Int::Const(distance.into()))
+            }
+        };
+        Ok(Cursor {
+            spelling,
+            shape,
+            base,
+            offset: Some(fold::int_op(IntOp::Add, start, distance)),
+        })
+    }
+
+    fn field(&self, cursor: &Cursor, field: &str) -> Option<(Shape, u64)> {
+        let answers = self.names.answers;
+        let shape = *answers.shapes.get(&Step::Field(field).after(&cursor.spelling))?;
+        if cursor.shape.form == Form::Vector {
+            return Some((shape, lane(field)? * shape.bytes));
+        }
+        let query = Query::Offset { base: cursor.spelling.clone(), field: field.to_owned() };
+        Some((shape, *answers.offsets.get(&query)?))
+    }
+
+    pub(super) fn element(&self, pointer: &Pointer, at: usize) -> Result<Shape> {
+        let name = &pointer.name;
+        let element = self.names.element(&format!("{name}[0]"), pointer.base);
+        element.filter(|element| element.bytes > 0).ok_or_else(|| {
+            Problem::new(at, format!("the elements of `{name}` have no size; use `bytes({name})`"))
+        })
+    }
+
+    /// The argument for a pointer that is used as a whole.
+    pub(super) fn pointer_arg(&mut self, pointer: &Pointer, at: usize) -> Result<Arg> {
+        if pointer.offset != Int::Const(0) {
+            return fail(at, format!("`{}` is a part of an object, not a whole one", pointer.name));
+        }
+        self.arg(pointer.base, &pointer.name, at)
+    }
+
+    /// The argument for a pointer whose memory is read.
+    pub(super) fn memory_arg(&mut self, base: Operand, name: &str, at: usize) -> Result<Arg> {
+        let kernel = self.names.kernel;
+        let space = object_of(kernel, base.data(kernel).def).map(|id| kernel.objects[id].space);
+        if (self.when == When::Launch || self.old_reads.is_some())
+            && matches!(space, Some(Space::Shared | Space::Private))
+        {
+            return fail(at, format!("`{name}` holds nothing when the kernel starts"));
+        }
+        self.arg(base, name, at)
+    }
+
+    fn number(&mut self, cursor: Cursor, scalar: Scalar, at: usize) -> Result<Term> {
+        let Scalar { ty, sign } = scalar;
+        let float = |node| Term::Float(fold::float(ty, node));
+        let Some(offset) = cursor.offset else {
+            return Ok(match cursor.base.data(self.names.kernel).def {
+                Def::Const(bits) if ty.is_float() => float(FloatNode::Const(bits)),
+                Def::Const(bits) => Term::Int(Int::Const(ty.interpret(bits, sign))),
+                _ => {
+                    let arg = self.arg(cursor.base, &cursor.spelling, at)?;
+                    if ty.is_float() {
+                        float(FloatNode::Arg(arg))
+                    } else {
+                        Term::Int(Int::Arg(arg, sign))
+                    }
+                }
+            });
+        };
+        let pointer = self.memory_arg(cursor.base, &cursor.spelling, at)?;
+        self.old_reads = self.old_reads.map(|count| count + 1);
+        let old = self.when == When::Launch || self.old_reads.is_some();
+        let place = Place { pointer, offset: offset.into(), old };
+        Ok(match ty {
+            Type::Bool => Term::Int(Int::Load(place, Scalar::BYTE)),
+            _ if ty.is_float() => float(FloatNode::Load(place)),
+            _ => Term::Int(Int::Load(place, scalar)),
+        })
+    }
+}
+
+impl Cursor {
+    fn pointer(self, at: usize) -> Result<Pointer> {
+        let Cursor { spelling: name, shape, base, offset } = self;
+        let bytes = match shape.form {
+            Form::Array => Some(shape.bytes).filter(|&bytes| bytes > 0),
+            Form::Pointer if offset.is_none() => None,
+            Form::Pointer => {
+                return fail(at, format!("a contract cannot follow `{name}`, a pointer in memory"));
+            }
+            Form::Number(_) => return fail(at, format!("`{name}` is not a pointer or an array")),
+            Form::Vector | Form::Other => {
+                return fail(at, format!("`{name}` is not a number, a pointer or an array"));
+            }
+        };
+        Ok(Pointer { name, base, offset: offset.unwrap_or(Int::Const(0)), bytes })
+    }
+}
+
+/// The number of the lane that OpenCL calls `x`, `r` or `s0`, and so on.
+fn lane(name: &str) -> Option<u64> {
+    match name.as_bytes() {
+        [letter] => Some(b"xyzwrgba".iter().position(|known| known == letter)? as u64 % 4),
+        [b's' | b'S', digit] => char::from(*digit).to_digit(16).map(u64::from),
+        _ => None,
+    }
+}
