@@ -1,0 +1,146 @@
+//! The meaning of functions that a module declares and does not define.
+//!
+//! Each family has a `lift` that takes a [`Call`] and gives the result's scalars, or `None`
+//! (having appended nothing that has an effect) if it does not know the function.
+
+mod generic;
+mod libdevice;
+mod nvvm;
+mod runtime;
+
+use std::path::Path;
+
+use warpvet_ir::{Builder, Def, Initial, Op, Quantity, Type, Value};
+
+pub use crate::lift::Scalars;
+use crate::lift::results;
+use crate::module::{Language, Ty};
+
+pub struct Call<'a> {
+    /// Positioned at the call.
+    pub b: &'a mut Builder,
+    /// Demangled, without parameters: `get_global_id`, `llvm.ctpop.i32`.
+    pub name: &'a str,
+    /// The linker's name. In OpenCL it alone tells signed integers from unsigned ones.
+    pub symbol: &'a str,
+    pub args: &'a [Argument],
+    pub result: &'a Ty,
+}
+
+pub struct Argument {
+    pub ty: Ty,
+    /// One for a number, pointer or handle; one for each lane of a vector.
+    pub values: Scalars,
+    /// The alignment that the call promises for a pointer, or 1.
+    pub align: u64,
+}
+
+pub fn lift(call: &mut Call, language: Language) -> Option<Scalars> {
+    if let Some(name) = call.symbol.strip_prefix("llvm.nvvm.") {
+        nvvm::lift(call, name)
+    } else if let Some(name) = call.name.strip_prefix("llvm.") {
+        generic::lift(call, name)
+    } else if let Some(name) = call.name.strip_prefix("__nv_") {
+        libdevice::lift(call, name)
+    } else {
+        runtime::lift(call).or_else(|| match language {
+            Language::Cuda | Language::OpenCl => None,
+        })
+    }
+}
+
+pub fn assembly(call: &mut Call, template: &str, _constraints: &str) -> Scalars {
+    call.opaque(Op::Unknown(format!("the inline assembly `{}`", template.trim()).into()))
+}
+
+/// Whether a function that never returns is one of Rust's ways to panic.
+pub fn is_rust_panic(name: &str) -> bool {
+    name.starts_with("core::") || name.starts_with("alloc::") || name.ends_with("rust_begin_unwind")
+}
+
+/// Whether a built-in reads or writes what its pointer arguments point to.
+pub fn accesses_its_pointers(name: &str) -> bool {
+    ["llvm.mem", "llvm.nvvm.atomic", "atomic_", "atom_"].iter().any(|start| name.starts_with(start))
+}
+
+impl Call<'_> {
+    /// The scalars of all arguments, in order.
+    pub fn scalars(&self) -> Scalars {
+        self.args.iter().flat_map(|arg| arg.values.iter().copied()).collect()
+    }
+
+    /// The scalars of all arguments, if there are exactly `N`.
+    pub fn exactly<const N: usize>(&self) -> Option<[Value; N]> {
+        self.scalars()[..].try_into().ok()
+    }
+
+    /// Appends `op`, which takes all the arguments and gives the whole result.
+    pub fn opaque(&mut self, op: Op) -> Scalars {
+        let args = self.scalars();
+        results(self.b, op, &args, &self.result.scalars())
+    }
+
+    /// Builds each lane of the result from that lane of each argument and the lane's type. An
+    /// argument that is not a vector is the same in every lane.
+    pub fn each_lane(
+        &mut self,
+        mut build: impl FnMut(&mut Builder, &[Value], Type) -> Option<Value>,
+    ) -> Option<Scalars> {
+        let ty = self.result.lane().scalar()?;
+        (0..self.result.scalars().len())
+            .map(|lane| {
+                let operands = self.args.iter().map(|arg| match arg.values[..] {
+                    _ if arg.ty.lane().scalar().is_none() => None,
+                    [only] => Some(only),
+                    ref lanes => lanes.get(lane).copied(),
+                });
+                build(self.b, &operands.collect::<Option<Scalars>>()?, ty)
+            })
+            .collect()
+    }
+
+    /// The constant string that `pointer` is the start of.
+    pub fn string(&self, pointer: Value) -> Option<String> {
+        let Def::Object(object) = self.b.kernel.values[pointer].def else { return None };
+        let Initial::Bytes(bytes) = &self.b.kernel.objects[object].initial else { return None };
+        Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned())
+    }
+
+    /// Reads an index or size of the launch. If that is on the user's own behalf, the axis is
+    /// named, and so no longer taken to be 1.
+    pub fn launch(&mut self, quantity: Quantity, axis: u8) -> Value {
+        if axis == 0 || self.is_users_own() {
+            let rules = &mut self.b.kernel.rules;
+            let named = match quantity {
+                Quantity::ThreadIdx | Quantity::BlockDim => &mut rules.named_block,
+                Quantity::BlockIdx | Quantity::GridDim => &mut rules.named_grid,
+            };
+            named[usize::from(axis)] = true;
+        }
+        self.b.launch(quantity, axis)
+    }
+
+    /// Whether the user's code made this call, directly or through an accessor that exposes the
+    /// launch's axes.
+    fn is_users_own(&self) -> bool {
+        const VARIABLE_HEADERS: [&str; 2] =
+            ["__clang_cuda_builtin_vars.h", "__clang_cuda_runtime_wrapper.h"];
+        const GROUP_ACCESSORS: [&str; 7] = [
+            "thread_index",
+            "group_index",
+            "block_index",
+            "group_dim",
+            "dim_threads",
+            "dim_blocks",
+            "grid_dim",
+        ];
+        let sources = &self.b.kernel.sources;
+        let frames = sources.chain(self.b.loc).map(|loc| &sources.locations[loc]);
+        let called = frames.take_while(|frame| sources.files[frame.file].library).last();
+        called.is_none_or(|frame| {
+            let path: &Path = &sources.files[frame.file].path;
+            VARIABLE_HEADERS.iter().any(|header| path.ends_with(header))
+                || GROUP_ACCESSORS.contains(&&*frame.function)
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! The front end for CUDA, OpenCL and LLVM IR.
+//!
+//! `clang` compiles source to unoptimised bitcode, `llvm` reads that into a `module`, and `lift`
+//! makes each kernel of it a [`Kernel`], with `builtins` for the functions that have no body.
+
+mod builtins;
+mod clang;
+mod error;
+mod lift;
+mod llvm;
+mod module;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use regex::Regex;
+use warpvet_ir::Kernel;
+use warpvet_ir::device::{DEVICES, Device};
+use warpvet_toolchain::Toolchain;
+
+pub use error::Error;
+use module::{Language, Module};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Passed to clang: `-I`, `-D` and so on.
+    pub compiler_flags: Vec<OsString>,
+    pub device: &'static Device,
+    /// Preconditions for every kernel, besides those in the source.
+    pub requires: Vec<String>,
+    /// Kernel templates with their arguments, such as `k<half, 128>`.
+    pub instantiate: Vec<String>,
+    /// Only kernels whose names match are lifted.
+    pub kernel: Option<Regex>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            compiler_flags: Vec::new(),
+            device: &DEVICES[0],
+            requires: Vec::new(),
+            instantiate: Vec::new(),
+            kernel: None,
+        }
+    }
+}
+
+/// What one file holds. Both lists are empty if [`Options::kernel`] matches nothing in it.
+#[derive(Clone, Debug)]
+pub struct Unit {
+    /// Normalized, in the order of the source.
+    pub kernels: Vec<Kernel>,
+    /// The kernel templates that nothing instantiates.
+    pub unchecked: Vec<Template>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Template {
+    pub name: String,
+    pub path: PathBuf,
+    pub line: u32,
+}
+
+/// Gives the kernels of a `.cu`, `.cuh`, `.cl`, `.ll` or `.bc` file.
+pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Unit, Error> {
+    let contents =
+        std::fs::read(path).map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
+    let language = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("cu" | "cuh") => Some(Language::Cuda),
+        Some("cl") => Some(Language::OpenCl),
+        Some("ll" | "bc") => None,
+        _ => return Err(Error::UnknownLanguage(path.to_owned())),
+    };
+    if language.is_some() && contents.contains(&0) {
+        return Err(Error::Binary(path.to_owned()));
+    }
+    let (module, names) = read_module(path, &contents, language, options, toolchain)?;
+    if names.is_empty() {
+        return Err(Error::NoKernel(path.to_owned()));
+    }
+    let kernels = (module.kernels.par_iter())
+        .map(|entry| {
+            let mut kernel = lift::lift(&module, entry, path);
+            lift::settle_nullable(&mut kernel);
+            kernel
+        })
+        .collect();
+    Ok(Unit { kernels, unchecked: Vec::new() })
+}
+
+/// Gives the module with the wanted kernels, and the names of all its kernels. With no language,
+/// `contents` is LLVM IR.
+fn read_module(
+    path: &Path,
+    contents: &[u8],
+    language: Option<Language>,
+    options: &Options,
+    toolchain: &Toolchain,
+) -> Result<(Module, Vec<String>), Error> {
+    let library = toolchain.clang()?.library;
+    let compiler =
+        language.map(|language| clang::Compiler::new(language, options, toolchain)).transpose()?;
+    // Loading libLLVM takes about as long as compiling a small file.
+    let (api, bitcode) = std::thread::scope(|scope| {
+        let api = scope.spawn(|| llvm::Api::open(&library));
+        let bitcode =
+            compiler.as_ref().map(|clang| clang.compile(path, contents, &options.compiler_flags));
+        (api.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), bitcode)
+    });
+    let bitcode = bitcode.transpose()?;
+    let api = api.map_err(|cause| Error::Llvm { library, cause: cause.to_string() })?;
+    let request = llvm::Request {
+        path,
+        ir: bitcode.as_deref().unwrap_or(contents),
+        from_source: bitcode.is_some(),
+        is_library: &|header| match &compiler {
+            Some(compiler) => compiler.is_library(header),
+            None => ["/rustc", "/usr/include", "/usr/lib", "/usr/local/cuda"]
+                .iter()
+                .any(|folder| header.starts_with(folder)),
+        },
+        wants_kernel: &|name| options.kernel.as_ref().is_none_or(|pattern| pattern.is_match(name)),
+    };
+    let (mut module, names) = llvm::read(&api, &request)
+        .map_err(|cause| Error::InvalidIr { path: path.to_owned(), cause })?;
+    module::simplify(&mut module);
+    Ok((module, names))
+}

@@ -1,0 +1,179 @@
+//! Local variables, loads, stores and atomics.
+
+use warpvet_ir::{
+    Access, AtomicOp, Atomicity, BinaryOp, Comparison, Def, FloatMode, FloatOp, Sign,
+};
+
+use super::*;
+
+/// One scalar access of those that a load or store is split into.
+struct Piece {
+    offset: u64,
+    ty: Type,
+}
+
+type Pieces = SmallVec<[Piece; 2]>;
+
+/// How a leaf type lies in memory.
+fn pieces(leaf: &TyData) -> Option<Pieces> {
+    let whole = |ty| smallvec![Piece { offset: 0, ty }];
+    let Some(bits) = leaf.odd_width() else {
+        return leaf.scalar().map(|ty| whole(if ty == Type::Bool { Type::I8 } else { ty }));
+    };
+    let (mut pieces, mut offset) = (SmallVec::new(), 0);
+    for ty in [Type::I64, Type::I32, Type::I16, Type::I8] {
+        while offset + ty.bytes() <= bits.div_ceil(8).into() {
+            pieces.push(Piece { offset, ty });
+            offset += ty.bytes();
+        }
+    }
+    Some(pieces)
+}
+
+/// The leaves of `ty` with their offsets and pieces, if they can all be accessed.
+fn layout(ty: &TyData) -> Option<Vec<(u64, &TyData, Pieces)>> {
+    let mut leaves = Vec::new();
+    ty.each_leaf(0, &mut |offset, leaf| {
+        leaves.push(pieces(leaf).map(|pieces| (offset, leaf, pieces)))
+    });
+    // The lanes of such a vector are packed as bits.
+    let is_packed = matches!(&ty.kind, TyKind::Vector(lane, _) if lane.scalar().is_none_or(|ty| ty == Type::Bool));
+    if is_packed { None } else { leaves.into_iter().collect() }
+}
+
+impl Memory {
+    fn touches(self, lane: usize) -> bool {
+        lane >= 64 || self.lanes >> lane & 1 != 0
+    }
+
+    /// The first piece carries the whole access's alignment, which implies that of the others.
+    fn access(self, offset: u64) -> Access {
+        let align = 1 << (self.align | offset).trailing_zeros();
+        Access { align, atomic: self.atomic, volatile: self.volatile }
+    }
+}
+
+impl Lifter<'_> {
+    pub(super) fn alloca(
+        &mut self,
+        ty: &Ty,
+        align: u64,
+        name: &str,
+        variable: Option<&Variable>,
+        count: &Lifted,
+    ) -> Lifted {
+        let Some(count) = self.b.kernel.constant(count.scalars[0]) else {
+            let what = "a local array whose size is not a constant";
+            return self.b.value(Op::Unknown(what.into()), &count.scalars, Type::Ptr).into();
+        };
+        let name = match variable.map(|variable| variable.name.as_str()) {
+            Some(name) if !name.is_empty() => name,
+            _ if name == "retval" => "the result",
+            _ => "a temporary",
+        };
+        let element = variable.and_then(|variable| variable.element.clone());
+        let element = element.unwrap_or_else(|| ty.element());
+        let address = self.b.variable(name, ty.bytes.saturating_mul(count), align, element);
+        Lifted::pointer_to(address, ty)
+    }
+
+    /// Starts the life of the variable at `address` again.
+    pub(super) fn forget(&mut self, address: Value) {
+        if let Def::Object(object) = self.b.kernel.values[address].def {
+            self.b.effect(Op::Forget(object), &[]);
+        }
+    }
+
+    pub(super) fn load(&mut self, ty: &TyData, from: &Lifted, memory: Memory) -> Scalars {
+        let Some(leaves) = layout(ty) else {
+            return self.unknown("a load of this type".to_owned(), &[], ty).scalars;
+        };
+        self.check_subscripts(from);
+        let mut scalars = Scalars::new();
+        for (lane, (start, leaf, pieces)) in leaves.into_iter().enumerate() {
+            let loaded: SmallVec<[(Value, u32); 2]> = (pieces.iter())
+                .map(|&Piece { offset, ty }| {
+                    if !memory.touches(lane) {
+                        return (self.b.constant(ty, 0), ty.bits());
+                    }
+                    let address = self.b.offset(from.scalars[0], (start + offset) as i64);
+                    (
+                        self.b.value(Op::Load(memory.access(start + offset)), &[address], ty),
+                        ty.bits(),
+                    )
+                })
+                .collect();
+            match leaf.odd_width() {
+                Some(bits) => scalars.extend(
+                    (0..bits)
+                        .step_by(64)
+                        .filter_map(|low| self.gather(&loaded, low..bits.min(low + 64), Type::I64)),
+                ),
+                None if leaf.kind == TyKind::Int(1) => {
+                    scalars.push(self.resize(loaded[0].0, Type::Bool, Sign::Unsigned));
+                }
+                None => scalars.push(loaded[0].0),
+            }
+        }
+        scalars
+    }
+
+    pub(super) fn store(
+        &mut self,
+        ty: &TyData,
+        to: &Lifted,
+        mut scalars: &[Value],
+        memory: Memory,
+    ) {
+        let Some(leaves) = layout(ty) else {
+            return self.b.effect(Op::Unknown("a store of this type".into()), &[]);
+        };
+        self.check_subscripts(to);
+        for (lane, (start, leaf, pieces)) in leaves.into_iter().enumerate() {
+            let limbs;
+            (limbs, scalars) =
+                scalars.split_at(leaf.odd_width().map_or(1, |bits| bits.div_ceil(64)) as usize);
+            for Piece { offset, ty } in pieces.into_iter().filter(|_| memory.touches(lane)) {
+                let mut value = limbs[offset as usize / 8];
+                if self.b.ty(value) != ty {
+                    value = self.binary_const(BinaryOp::Shr(Sign::Unsigned), value, offset % 8 * 8);
+                    value = self.resize(value, ty, Sign::Unsigned);
+                }
+                let address = self.b.offset(to.scalars[0], (start + offset) as i64);
+                self.b.effect(Op::Store(memory.access(start + offset)), &[address, value]);
+            }
+        }
+    }
+
+    /// `atomicrmw`, which treats each lane of a vector apart, or `cmpxchg`.
+    pub(super) fn atomic(
+        &mut self,
+        op: AtomicOp,
+        negate: bool,
+        atomicity: Atomicity,
+        value_ty: &TyData,
+        args: &[Lifted],
+    ) -> Option<Lifted> {
+        let ty = value_ty.lane().scalar()?;
+        let (address, atomic) = (args[0].scalars[0], Op::Atomic(op, atomicity));
+        self.check_subscripts(&args[0]);
+        if op == AtomicOp::CompareSwap {
+            let expected = args[1].scalars[0];
+            let old = self.b.value(atomic, &[address, expected, args[2].scalars[0]], ty);
+            let swapped = self.compare(Comparison::Eq, old, expected);
+            return Some(Scalars::from_slice(&[old, swapped]).into());
+        }
+        let lanes = args[1].scalars.iter().zip(0..).map(|(&operand, lane)| {
+            let operand = match negate {
+                false => operand,
+                true if ty.is_float() => {
+                    self.b.value(Op::Float(FloatOp::Neg, FloatMode::default()), &[operand], ty)
+                }
+                true => self.binary_const(BinaryOp::Mul, operand, u64::MAX),
+            };
+            let address = self.b.offset(address, lane * ty.bytes() as i64);
+            self.b.value(atomic.clone(), &[address, operand], ty)
+        });
+        Some(lanes.collect::<Scalars>().into())
+    }
+}

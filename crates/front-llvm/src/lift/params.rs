@@ -1,0 +1,130 @@
+//! A kernel's parameters: one for each number and pointer that the host passes.
+
+use rustc_hash::FxHashSet;
+use warpvet_ir::{Access, Comparison, Def, Object, ParamKind, Scalar, Sign, Space};
+
+use super::*;
+
+impl Lifter<'_> {
+    pub(super) fn params(&mut self, function: &Function) -> Vec<Lifted> {
+        let mut names = FxHashSet::default();
+        (function.params.iter().enumerate())
+            .map(|(index, param)| {
+                // The members of a parameter pack share one name.
+                let name = match param.name.as_str() {
+                    "" => format!("arg{index}"),
+                    name if !names.insert(name) => format!("{name}{index}"),
+                    name => name.to_owned(),
+                };
+                self.param(&name, param)
+            })
+            .collect()
+    }
+
+    fn param(&mut self, name: &str, param: &Parameter) -> Lifted {
+        let types = &self.module.source_types;
+        let ty = param.by_value.as_ref().map_or(&param.ty, |(ty, _)| ty);
+        let source = param.source_type.filter(|&source| types.0[source].bytes == ty.bytes);
+        let mut leaves = Vec::new();
+        source.into_iter().for_each(|source| types.leaves(source, name, 0, &mut leaves));
+        let Some((ty, align)) = &param.by_value else {
+            if !leaves.iter().map(|leaf| leaf.scalar.ty).eq(ty.scalars()) {
+                leaves = plain_leaves(ty, name);
+            }
+            let space = match ty.kind {
+                TyKind::Pointer { address_space } => self.module.language.space(address_space),
+                _ => Space::Global,
+            };
+            let scalars = leaves.iter().map(|leaf| self.leaf(leaf, space, !param.is_reference));
+            return scalars.collect::<Scalars>().into();
+        };
+        if source.is_none() {
+            leaves = plain_leaves(ty, name);
+        }
+        let element = source.and_then(|source| types.element(source));
+        let copy = self.b.variable(name, ty.bytes, *align, element.unwrap_or_else(|| ty.element()));
+        for leaf in &leaves {
+            let mut value = self.leaf(leaf, Space::Global, true);
+            if leaf.scalar.ty == Type::Bool {
+                value = self.b.resize(value, Type::I8, Sign::Unsigned);
+            }
+            let address = self.b.offset(copy, leaf.offset as i64);
+            self.b.effect(Op::Store(Access::plain(1)), &[address, value]);
+        }
+        Lifted::pointer_to(copy, ty)
+    }
+
+    fn leaf(&mut self, leaf: &Leaf, space: Space, may_be_null: bool) -> Value {
+        if leaf.scalar.ty != Type::Ptr {
+            return self.b.param(&leaf.path, ParamKind::Scalar(leaf.scalar));
+        }
+        let element = leaf.pointee.and_then(|pointee| self.module.source_types.element(pointee));
+        let element = element.unwrap_or_else(|| Scalar::BYTE.into());
+        let object = Object::new(&leaf.path, space, None, Object::BUFFER_ALIGN, element);
+        let object = self.b.kernel.objects.push(object);
+        // Until `settle_nullable`, so that normalizing keeps the kernel's tests for null.
+        let nullable = may_be_null && space != Space::Shared;
+        self.b.param(&leaf.path, ParamKind::Pointer { object, nullable })
+    }
+}
+
+/// The leaves of a parameter that has no source type.
+fn plain_leaves(ty: &TyData, name: &str) -> Vec<Leaf> {
+    let mut leaves = Vec::new();
+    ty.each_leaf(0, &mut |start, leaf| {
+        for (ty, offset) in leaf.scalars().into_iter().zip((start..).step_by(8)) {
+            let is_signed = matches!(leaf.kind, TyKind::Int(2..));
+            let scalar = Scalar { ty, sign: if is_signed { Sign::Signed } else { Sign::Unsigned } };
+            leaves.push(Leaf {
+                path: format!("{name}.f{}", leaves.len()),
+                offset,
+                scalar,
+                pointee: None,
+            });
+        }
+    });
+    if let [only] = &mut leaves[..] {
+        only.path = name.to_owned();
+    }
+    leaves
+}
+
+/// Leaves nullable only the pointers that the user's own code compares with null. The kernel
+/// must be normalized, so that a pointer can be followed to its parameter.
+pub fn settle_nullable(kernel: &mut Kernel) {
+    let mut tested = Vec::new();
+    for inst in kernel.placed_insts().map(|inst| &kernel.insts[inst]) {
+        let file = kernel.sources.locations[inst.loc].file;
+        if matches!(inst.op, Op::Compare(Comparison::Eq | Comparison::Ne))
+            && kernel.ty(inst.args[0]) == Type::Ptr
+            && inst.args.iter().any(|&arg| kernel.constant(arg) == Some(0))
+            && !kernel.sources.files[file].library
+        {
+            tested.extend_from_slice(&inst.args);
+        }
+    }
+    let mut incoming = FxHashMap::<Value, Vec<Value>>::default();
+    for edge in kernel.blocks.values().flat_map(|block| block.terminator.edges()) {
+        for (&param, &arg) in kernel.blocks[edge.block].params.iter().zip(&edge.args) {
+            incoming.entry(param).or_default().push(arg);
+        }
+    }
+    let mut params = FxHashSet::default();
+    let mut seen = FxHashSet::default();
+    while let Some(value) = tested.pop() {
+        match kernel.values[value].def {
+            _ if !seen.insert(value) => {}
+            Def::Param(param) => _ = params.insert(param),
+            Def::BlockParam(_) => tested.extend(incoming.remove(&value).unwrap_or_default()),
+            Def::Result(inst) if matches!(kernel.insts[inst].op, Op::Select | Op::Read(_)) => {
+                tested.extend_from_slice(&kernel.insts[inst].args);
+            }
+            _ => {}
+        }
+    }
+    for (id, param) in kernel.params.iter_mut() {
+        if let ParamKind::Pointer { nullable, .. } = &mut param.kind {
+            *nullable &= params.contains(&id);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Reads functions: their parameters, blocks, operands and variables.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use smallvec::{SmallVec, smallvec};
+
+use super::*;
+
+/// What the values and blocks of the function being read have become.
+#[derive(Default)]
+pub struct Locals {
+    values: FxHashMap<ValueRef, Operand>,
+    pub blocks: FxHashMap<BlockRef, BlockId>,
+}
+
+impl Reader<'_> {
+    pub(super) fn function(&mut self, value: ValueRef) -> FunctionId {
+        if let Some(&known) = self.functions.get(&value) {
+            return known;
+        }
+        let api = self.api;
+        let attribute =
+            |index, name| api.attribute(value, index, api.attribute_named(name)).present();
+        let params = api.first_param(value).chain(|param| api.next_param(param)).zip(1..);
+        let params = params.map(|(param, index)| Parameter {
+            name: api.name(param),
+            source_type: None,
+            ty: self.ty(api.type_of(param)),
+            by_value: attribute(index, "byval").map(|by_value| {
+                let ty = api.attribute_type(by_value);
+                let align = attribute(index, "align").map(|align| api.attribute_number(align));
+                (self.ty(ty), align.unwrap_or_else(|| api.align_of(self.layout, ty).into()))
+            }),
+            is_reference: attribute(index, "dereferenceable").is_some(),
+        });
+        let function = Function {
+            params: params.collect(),
+            name: demangle(&api.name(value)),
+            symbol: api.name(value),
+            place: self.function_place(value),
+            result: self.ty(api.return_type(api.global_type(value))),
+            never_returns: attribute(u32::MAX, "noreturn").is_some(),
+            instrs: PrimaryMap::new(),
+            blocks: PrimaryMap::new(),
+        };
+        let id = self.module.functions.push(function);
+        self.functions.insert(value, id);
+        self.unread.push(Unread::Body(id, value));
+        id
+    }
+
+    pub(super) fn read_body(&mut self, id: FunctionId, function: ValueRef) {
+        let api = self.api;
+        let blocks = || api.first_block(function).chain(|block| api.next_block(block));
+        let instrs = |block| api.first_instr(block).chain(|instr| api.next_instr(instr));
+        let params = api.first_param(function).chain(|param| api.next_param(param));
+        let mut locals = Locals::default();
+        locals.blocks.extend(blocks().zip((0..).map(BlockId::new)));
+        locals.values.extend(params.zip((0..).map(Operand::Param)));
+        let results = (0..).map(|index| Operand::Result(InstrId::new(index)));
+        locals.values.extend(blocks().flat_map(instrs).zip(results));
+
+        let mut body = PrimaryMap::<InstrId, Instr>::new();
+        for value in blocks().flat_map(instrs) {
+            body.push(self.instr(value, id, &locals));
+        }
+        // For each result, the parameter that was stored through it, if anything has used it.
+        let mut first_use = SecondaryMap::<InstrId, Option<Option<usize>>>::new();
+        let mut ids = body.keys();
+        for block in blocks() {
+            let mut listed = Vec::new();
+            for (value, instr) in instrs(block).zip(&mut ids) {
+                for (address, variable) in self.declarations(value, &locals) {
+                    let param = match address {
+                        Operand::Result(alloca) => {
+                            listed.extend(self.declare(
+                                &mut body,
+                                alloca,
+                                &variable,
+                                first_use[alloca].is_none(),
+                            ));
+                            first_use[alloca].flatten()
+                        }
+                        Operand::Param(index) => Some(index),
+                        Operand::Constant(_) => None,
+                    };
+                    if let Some(index) = param {
+                        let param = &mut self.module.functions[id].params[index];
+                        if param.source_type.is_none() {
+                            (param.name, param.source_type) = (variable.name.clone(), variable.ty);
+                        }
+                    }
+                }
+                for used in body[instr].args.iter().filter_map(Operand::instr) {
+                    first_use[used].get_or_insert_with(|| stored_param(&body, instr));
+                }
+                listed.push(instr);
+            }
+            self.module.functions[id].blocks.push(listed);
+        }
+        self.module.functions[id].instrs = body;
+    }
+
+    /// The variables that are declared just before `instr`, with their addresses.
+    fn declarations(&mut self, instr: ValueRef, locals: &Locals) -> Vec<(Operand, Arc<Variable>)> {
+        const DECLARE: i32 = 1;
+        const VALUE: i32 = 2;
+        let api = self.api;
+        let records = api.first_record(instr).chain(|record| api.next_record(record));
+        records
+            .filter_map(|record| {
+                let kind = api.record_kind(record);
+                let value =
+                    [DECLARE, VALUE].contains(&kind).then(|| api.record_value(record, 0))?;
+                let operand = locals.values.get(&value)?;
+                // Optimised code names a parameter's value, not its address.
+                (kind == DECLARE || operand.instr().is_none()).then(|| {
+                    (operand.clone(), self.variable(api.record_variable(record).present(), ""))
+                })
+            })
+            .collect()
+    }
+
+    /// Names an `alloca`, and gives the instruction that marks the start of its variable's life.
+    fn declare(
+        &mut self,
+        body: &mut PrimaryMap<InstrId, Instr>,
+        alloca: InstrId,
+        declared: &Arc<Variable>,
+        is_unused: bool,
+    ) -> Option<InstrId> {
+        let Opcode::Alloca { variable: variable @ None, .. } = &mut body[alloca].opcode else {
+            return None;
+        };
+        *variable = Some(declared.clone());
+        is_unused.then(|| {
+            let (args, ty) =
+                (smallvec![Operand::Result(alloca)], self.ty(self.api.void_type(self.context)));
+            body.push(Instr { opcode: Opcode::Declare, args, ty, place: None })
+        })
+    }
+
+    fn instr(&mut self, value: ValueRef, function: FunctionId, locals: &Locals) -> Instr {
+        let api = self.api;
+        let place = self.place(api.debug_location(value));
+        let opcode = self.opcode(value, function, place, locals);
+        let operands = api.operands(value);
+        let operands: SmallVec<[ValueRef; 4]> = match &opcode {
+            Opcode::Jump(_) | Opcode::Unsupported(_) => smallvec![],
+            Opcode::Branch(_) => operands.take(1).collect(),
+            Opcode::Switch(targets) => (operands.take(1))
+                .chain((1..targets.len() as u32).map(|case| api.case_value(value, case)))
+                .collect(),
+            Opcode::Call { callee, aligns } => (operands.take(aligns.len()))
+                .chain(matches!(callee, Callee::Indirect).then(|| api.callee(value)))
+                .collect(),
+            _ => operands.collect(),
+        };
+        let args = (operands.into_iter())
+            .map(|operand| match locals.values.get(&operand) {
+                Some(local) => local.clone(),
+                None => Operand::Constant(self.constant(operand)),
+            })
+            .collect();
+        Instr { opcode, args, ty: self.ty(api.type_of(value)), place }
+    }
+}
+
+/// The parameter that `instr` stores, perhaps widened as a `bool` or a 3-vector is.
+fn stored_param(body: &PrimaryMap<InstrId, Instr>, instr: InstrId) -> Option<usize> {
+    let Instr { opcode: Opcode::Store(_), args, .. } = &body[instr] else { return None };
+    let value = match args[0].instr().map(|instr| &body[instr]) {
+        Some(Instr { opcode: Opcode::Cast(_) | Opcode::Shuffle(_), args, .. }) => &args[0],
+        _ => &args[0],
+    };
+    match value {
+        Operand::Param(index) => Some(*index),
+        _ => None,
+    }
+}

@@ -1,0 +1,209 @@
+//! Reads LLVM IR, with LLVM itself, into a [`Module`]. No pass is run on it.
+
+mod api;
+mod constants;
+mod debug;
+mod functions;
+mod opcodes;
+
+use std::ffi::CString;
+use std::path::Path;
+use std::sync::{Arc, Once};
+
+use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
+
+pub use api::Api;
+use api::*;
+
+use crate::module::*;
+
+pub struct Request<'a> {
+    pub path: &'a Path,
+    /// Bitcode or text.
+    pub ir: &'a [u8],
+    pub from_source: bool,
+    pub is_library: &'a dyn Fn(&Path) -> bool,
+    pub wants_kernel: &'a dyn Fn(&str) -> bool,
+}
+
+/// Gives the module with the wanted kernels and the names of all kernels, or what is wrong with
+/// the IR.
+pub fn read(api: &Api, request: &Request) -> Result<(Module, Vec<String>), String> {
+    // Otherwise the parser verifies any module that has debug information, and aborts the process
+    // if it is invalid. LLVM's options belong to the process and may be set only once.
+    static OPTIONS: Once = Once::new();
+    OPTIONS.call_once(|| {
+        let words = [c"warpvet".as_ptr(), c"-disable-auto-upgrade-debug-info".as_ptr()];
+        api.set_options(2, words.as_ptr(), c"".as_ptr());
+    });
+    let context = api.new_context();
+    let result = parse(api, context, request).and_then(|module| {
+        let language = language(api, module)?;
+        Ok(Reader::new(api, context, module, request, language).read())
+    });
+    api.dispose_context(context);
+    result
+}
+
+fn parse(api: &Api, context: ContextRef, request: &Request) -> Result<ModuleRef, String> {
+    const RETURN_STATUS: i32 = 2;
+    let name = CString::new(request.path.as_os_str().as_encoded_bytes()).unwrap_or_default();
+    let buffer = api.new_buffer(request.ir.as_ptr().cast(), request.ir.len(), name.as_ptr());
+    let (mut module, mut message) = (ModuleRef::NULL, std::ptr::null_mut());
+    let failed = api.parse(context, buffer, &mut module, &mut message) != 0
+        || !request.from_source && api.verify(module, RETURN_STATUS, &mut message) != 0;
+    let message = api.take_message(message);
+    if failed { Err(message) } else { Ok(module) }
+}
+
+fn language(api: &Api, module: ModuleRef) -> Result<Language, String> {
+    let target = terminated_text(api.target(module));
+    let is_64_bit = api.pointer_size(api.layout(module)) == 8;
+    match target.split('-').next() {
+        Some("nvptx64") if is_64_bit => Ok(Language::Cuda),
+        Some("spir64" | "spirv64") if is_64_bit => Ok(Language::OpenCl),
+        _ => Err(format!("its target is `{target}`, not nvptx64 or spir64")),
+    }
+}
+
+struct Reader<'a> {
+    api: &'a Api,
+    request: &'a Request<'a>,
+    context: ContextRef,
+    source: ModuleRef,
+    layout: OtherRef,
+    module: Module,
+    types: FxHashMap<TypeRef, Ty>,
+    constants: FxHashMap<ValueRef, Arc<Constant>>,
+    functions: FxHashMap<ValueRef, FunctionId>,
+    /// Functions and variables that have an id, but whose contents are not read yet.
+    unread: Vec<Unread>,
+    debug: debug::Seen,
+}
+
+enum Unread {
+    Body(FunctionId, ValueRef),
+    Initializer(GlobalId, ValueRef),
+}
+
+impl<'a> Reader<'a> {
+    fn new(
+        api: &'a Api,
+        context: ContextRef,
+        source: ModuleRef,
+        request: &'a Request<'a>,
+        language: Language,
+    ) -> Self {
+        let module = Module {
+            language,
+            from_source: request.from_source,
+            kernels: Vec::new(),
+            functions: PrimaryMap::new(),
+            globals: PrimaryMap::new(),
+            address_taken: Vec::new(),
+            places: PrimaryMap::new(),
+            source_types: SourceTypes::default(),
+        };
+        Reader {
+            api,
+            request,
+            context,
+            source,
+            layout: api.layout(source),
+            module,
+            types: FxHashMap::default(),
+            constants: FxHashMap::default(),
+            functions: FxHashMap::default(),
+            unread: Vec::new(),
+            debug: debug::Seen::default(),
+        }
+    }
+
+    fn read(mut self) -> (Module, Vec<String>) {
+        const KERNEL_CONVENTIONS: [u32; 2] = [71, 76];
+        let api = self.api;
+        let mut names = Vec::new();
+        for function in api.first_function(self.source).chain(|f| api.next_function(f)) {
+            if KERNEL_CONVENTIONS.contains(&api.convention(function))
+                && api.first_block(function).present().is_some()
+            {
+                let name = self.qualified_name(function);
+                if (self.request.wants_kernel)(&name) {
+                    let kernel = self.kernel(name.clone(), function);
+                    self.module.kernels.push(kernel);
+                }
+                names.push(name);
+            }
+        }
+        while let Some(unread) = self.unread.pop() {
+            match unread {
+                Unread::Body(id, function) => self.read_body(id, function),
+                Unread::Initializer(id, value) => {
+                    self.module.globals[id].initializer = Some(self.constant(value));
+                }
+            }
+        }
+        (self.module, names)
+    }
+
+    fn kernel(&mut self, name: String, function: ValueRef) -> KernelEntry {
+        let api = self.api;
+        // An OpenCL kernel is a stub that calls its body.
+        let body = format!("__clang_ocl_kern_imp_{}", api.name(function));
+        let body = api.named_function(self.source, body.as_ptr().cast(), body.len()).present();
+        let body = body.filter(|&body| api.global_type(body) == api.global_type(function));
+        let required = self.attached(function, "reqd_work_group_size").map(|sizes| {
+            (api.operands(api.as_value(self.context, sizes)))
+                .filter_map(|size| Some(self.small_int(size)? as u32))
+                .collect()
+        });
+        let block = required.or_else(|| self.sizes(function, "nvvm.reqntid"));
+        KernelEntry {
+            name,
+            function: self.function(body.unwrap_or(function)),
+            max_threads: (self.sizes(function, "nvvm.maxntid"))
+                .map(|sizes| sizes.into_iter().fold(1, u32::saturating_mul)),
+            block: block.map(|sizes| [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1))),
+        }
+    }
+
+    /// An attribute that lists sizes, such as `"16,16"`.
+    fn sizes(&self, function: ValueRef, name: &str) -> Option<Vec<u32>> {
+        let (start, len) = (name.as_ptr().cast(), name.len() as u32);
+        let attribute = self.api.text_attribute(function, u32::MAX, start, len).present()?;
+        let sizes = text(|len| self.api.attribute_text(attribute, len));
+        sizes.split(',').map(|size| size.trim().parse().ok().filter(|&size| size > 0)).collect()
+    }
+
+    /// The metadata called `name` on a function or variable.
+    fn attached(&self, global: ValueRef, name: &str) -> Option<MetadataRef> {
+        let api = self.api;
+        let kind = api.attachment_id(self.context, name.as_ptr().cast(), name.len() as u32);
+        let mut count = 0;
+        let entries = api.copy_attachments(global, &mut count);
+        let index = (0..count as u32).find(|&index| api.attachment_kind(entries, index) == kind);
+        let node = index.map(|index| api.attachment(entries, index));
+        api.dispose_attachments(entries);
+        node
+    }
+}
+
+/// A C++ or Rust symbol as its source spells it, without parameters.
+fn demangle(symbol: &str) -> String {
+    let cpp = || {
+        let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+        cpp_demangle::Symbol::new(symbol).ok()?.demangle_with_options(&options).ok()
+    };
+    // A name in no namespace is found even if its parameters' types are not understood.
+    let plain = || {
+        let rest = symbol.strip_prefix("_Z")?;
+        let name = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        name.get(..rest[..rest.len() - name.len()].parse().ok()?).map(str::to_owned)
+    };
+    match rustc_demangle::try_demangle(symbol) {
+        Ok(name) => format!("{name:#}"),
+        Err(_) if symbol.starts_with("_Z") => plain().or_else(cpp).unwrap_or(symbol.to_owned()),
+        Err(_) => symbol.to_owned(),
+    }
+}
