@@ -26,6 +26,8 @@ use module::{Language, Module};
 pub struct Options {
     /// Passed to clang: `-I`, `-D` and so on.
     pub compiler_flags: Vec<OsString>,
+    /// Whether the file is CUDA whatever its name, as with nvcc's `-x cu`.
+    pub as_cuda: bool,
     pub device: &'static Device,
     /// Preconditions for every kernel, besides those in the source.
     pub requires: Vec<String>,
@@ -39,6 +41,7 @@ impl Default for Options {
     fn default() -> Self {
         Options {
             compiler_flags: Vec::new(),
+            as_cuda: false,
             device: &DEVICES[0],
             requires: Vec::new(),
             instantiate: Vec::new(),
@@ -68,6 +71,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     let contents =
         std::fs::read(path).map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
     let language = match path.extension().and_then(|extension| extension.to_str()) {
+        _ if options.as_cuda => Some(Language::Cuda),
         Some("cu" | "cuh") => Some(Language::Cuda),
         Some("cl") => Some(Language::OpenCl),
         Some("ll" | "bc") => None,
