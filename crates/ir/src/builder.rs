@@ -62,6 +62,18 @@ impl Builder {
         }
     }
 
+    /// Lends `change` a builder for an existing kernel, positioned in its entry block.
+    pub fn edit<T>(kernel: &mut Kernel, change: impl FnOnce(&mut Builder) -> T) -> T {
+        let mut builder = Builder::new("", SourceFile { path: "".into(), library: false }, 0);
+        std::mem::swap(kernel, &mut builder.kernel);
+        builder.loc = builder.kernel.loc;
+        let values = builder.kernel.values.iter().map(|(value, &data)| (data, value));
+        builder.leaves = values.filter(|(data, _)| data.def.is_leaf()).collect();
+        let result = change(&mut builder);
+        *kernel = builder.kernel;
+        result
+    }
+
     pub fn file(&mut self, file: SourceFile) -> FileId {
         let files = &mut self.kernel.sources.files;
         let known = files.iter().find(|(_, known)| known.path == file.path).map(|(id, _)| id);
@@ -93,12 +105,8 @@ impl Builder {
     }
 
     pub fn param(&mut self, name: impl Into<String>, kind: ParamKind) -> Value {
-        let ty = match kind {
-            ParamKind::Scalar(scalar) => scalar.ty,
-            ParamKind::Pointer { .. } => Type::Ptr,
-        };
         let param = self.kernel.params.push(Param { name: name.into(), kind });
-        self.leaf(ty, Def::Param(param))
+        self.leaf(kind.ty(), Def::Param(param))
     }
 
     pub fn address_of(&mut self, object: ObjectId) -> Value {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use enumset::{EnumSet, EnumSetType};
 use strum::{Display, EnumString, IntoStaticStr};
 
-use crate::{FileId, Inst};
+use crate::{FileId, Inst, Loc, Sources};
 
 /// A kind of fault. Each variant says which operations can carry it.
 #[derive(EnumSetType, Debug, Hash, PartialOrd, Ord, Display, EnumString, IntoStaticStr)]
@@ -75,4 +75,11 @@ pub struct Waiver {
     pub file: FileId,
     pub lines: RangeInclusive<u32>,
     pub reason: String,
+}
+
+impl Waiver {
+    pub fn covers(&self, sources: &Sources, loc: Loc) -> bool {
+        let mut frames = sources.chain(loc).map(|frame| &sources.locations[frame]);
+        frames.any(|frame| frame.file == self.file && self.lines.contains(&frame.line))
+    }
 }

@@ -38,6 +38,13 @@ pub enum Def {
     BlockParam(Block),
 }
 
+impl Def {
+    /// Whether the value is available everywhere.
+    pub fn is_leaf(self) -> bool {
+        !matches!(self, Def::Result(_) | Def::BlockParam(_))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InstData {
     pub op: Op,
@@ -48,6 +55,13 @@ pub struct InstData {
     /// The faults that a waiver accepts here. They are neither checked nor assumed.
     pub waived: Kinds,
     pub loc: Loc,
+}
+
+impl InstData {
+    /// The faults that are checked or waived here.
+    pub fn all_checks(&self) -> Kinds {
+        self.checks | self.waived
+    }
 }
 
 /// A jump to `block` that gives `args` to its parameters.
@@ -86,6 +100,23 @@ impl Terminator {
             Terminator::Branch { edges, .. } => edges,
             Terminator::Exit | Terminator::Abort => &[],
         }
+    }
+
+    /// The condition, if any, and the arguments of the edges.
+    pub fn args(&self) -> impl Iterator<Item = Value> {
+        let condition = match self {
+            Terminator::Branch { condition, .. } => Some(*condition),
+            _ => None,
+        };
+        condition.into_iter().chain(self.edges().iter().flat_map(|edge| edge.args.iter().copied()))
+    }
+
+    pub fn args_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        let (condition, edges) = match self {
+            Terminator::Branch { condition, edges, .. } => (Some(condition), &mut edges[..]),
+            other => (None, other.edges_mut()),
+        };
+        condition.into_iter().chain(edges.iter_mut().flat_map(|edge| &mut edge.args))
     }
 
     pub fn edges_mut(&mut self) -> &mut [Edge] {
@@ -161,6 +192,14 @@ impl Kernel {
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self.values[value].def {
             Def::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The operation that gives `value`, and its arguments.
+    pub fn definition(&self, value: Value) -> Option<(&Op, &[Value])> {
+        match self.values[value].def {
+            Def::Result(inst) => Some((&self.insts[inst].op, &self.insts[inst].args)),
             _ => None,
         }
     }

@@ -15,9 +15,12 @@ pub mod launch;
 pub mod math;
 mod object;
 mod op;
+pub mod provenance;
 mod source;
 pub mod spec;
+pub mod transform;
 mod types;
+mod uses;
 
 pub use builder::{Builder, ShuffleMode};
 pub use check::{Check, Kind, Kinds, Waiver};

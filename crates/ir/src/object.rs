@@ -5,7 +5,7 @@ use std::ops::Range;
 use cranelift_entity::entity_impl;
 use strum::{Display, EnumString};
 
-use crate::Scalar;
+use crate::{Scalar, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectId(u32);
@@ -121,4 +121,13 @@ pub enum ParamKind {
     /// The address of the first byte of `object`, or else null if `nullable`. A null pointer's
     /// object has size 0.
     Pointer { object: ObjectId, nullable: bool },
+}
+
+impl ParamKind {
+    pub fn ty(self) -> Type {
+        match self {
+            ParamKind::Scalar(scalar) => scalar.ty,
+            ParamKind::Pointer { .. } => Type::Ptr,
+        }
+    }
 }

@@ -90,6 +90,25 @@ pub enum Op {
     Clause(ClauseRole, ClauseId),
 }
 
+impl Op {
+    /// Whether a thread always gets the same single result from the same arguments, with no effect.
+    pub fn is_pure(&self) -> bool {
+        matches!(
+            self,
+            Op::Launch(_)
+                | Op::Unary(_)
+                | Op::Binary(_)
+                | Op::Compare(_)
+                | Op::Select
+                | Op::Cast(_)
+                | Op::Float(..)
+                | Op::FloatCompare(_)
+                | Op::Math(_)
+                | Op::Offset
+        )
+    }
+}
+
 pub const WARP_SIZE: u32 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -54,6 +54,11 @@ impl Type {
             .find(|ty| ty.bits() == bits)
     }
 
+    /// The integer type of the same width.
+    pub fn as_int(self) -> Type {
+        Type::int(self.bits()).unwrap_or(Type::I64)
+    }
+
     /// The bits that a value of this type can have set.
     pub fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits())

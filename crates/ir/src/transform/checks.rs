@@ -1,0 +1,91 @@
+//! Which checks each instruction carries.
+
+use crate::provenance::Provenance;
+use crate::{ClauseRole, Initial, InstData, Kernel, Kind, Kinds, Loc, Object, Op, Space, Value};
+
+/// Adds the checks that follow from each operation, to those that the front end gave it.
+pub fn attach_checks(kernel: &mut Kernel) {
+    let memory = Memory { kernel, provenance: Provenance::new(kernel) };
+    let implied: Vec<Kinds> = kernel.insts.values().map(|inst| memory.implied_by(inst)).collect();
+    for (inst, kinds) in kernel.insts.values_mut().zip(implied) {
+        inst.checks |= kinds - inst.waived;
+    }
+}
+
+/// Drops the checks that are not `enabled`, and marks those that the kernel's waivers accept.
+pub fn select_checks(kernel: &mut Kernel, enabled: Kinds) {
+    for inst in kernel.insts.keys() {
+        let selected = kernel.insts[inst].all_checks() & enabled;
+        let waived =
+            selected & (kernel.insts[inst].waived | waived_at(kernel, kernel.insts[inst].loc));
+        (kernel.insts[inst].checks, kernel.insts[inst].waived) = (selected - waived, waived);
+    }
+}
+
+pub(super) fn waived_at(kernel: &Kernel, loc: Loc) -> Kinds {
+    let waivers = kernel.waivers.iter().filter(|waiver| waiver.covers(&kernel.sources, loc));
+    waivers.map(|waiver| waiver.kind).collect()
+}
+
+struct Memory<'a> {
+    kernel: &'a Kernel,
+    provenance: Provenance,
+}
+
+impl Memory<'_> {
+    fn implied_by(&self, inst: &InstData) -> Kinds {
+        let read = |arg: usize, align| self.read(inst.args[arg], align);
+        let write = |align| self.write(inst.args[0], align);
+        match inst.op {
+            Op::Load(access) => read(0, access.align),
+            Op::Store(access) => write(access.align),
+            Op::Atomic(..) => {
+                let align = self.kernel.ty(inst.args[1]).bytes();
+                read(0, align) | write(align)
+            }
+            Op::Copy { to_align, from_align } => write(to_align) | read(1, from_align),
+            Op::Fill { align } => write(align),
+            Op::AsyncCopy { bytes } => write(bytes) | read(1, bytes),
+            Op::Read(_) => Kind::Uninitialized.into(),
+            Op::Unknown(_) => Kind::OutOfBounds | Kind::DataRace | Kind::Assertion,
+            Op::Barrier { .. } | Op::NamedBarrier { .. } => {
+                Kind::BarrierDivergence | Kind::ExitBeforeBarrier
+            }
+            Op::Warp(_) => Kind::WarpMask.into(),
+            Op::Assert(_) | Op::Clause(ClauseRole::Assert, _) => Kind::Assertion.into(),
+            Op::Clause(ClauseRole::Invariant, _) => Kind::Postcondition.into(),
+            Op::Subscript { .. } => Kind::OutOfBounds.into(),
+            _ => Kinds::empty(),
+        }
+    }
+
+    fn read(&self, pointer: Value, align: u64) -> Kinds {
+        let mut kinds = addressing(align);
+        if self.may_reach(pointer, |object| object.initial == Initial::Unset) {
+            kinds |= Kind::Uninitialized;
+        }
+        if self.may_reach(pointer, |object| matches!(object.space, Space::Global | Space::Shared)) {
+            kinds |= Kind::DataRace;
+        }
+        kinds
+    }
+
+    fn write(&self, pointer: Value, align: u64) -> Kinds {
+        match self.may_reach(pointer, |object| object.space != Space::Private) {
+            true => addressing(align) | Kind::DataRace | Kind::SameValueRace,
+            false => addressing(align),
+        }
+    }
+
+    fn may_reach(&self, pointer: Value, test: impl Fn(&Object) -> bool) -> bool {
+        let objects = &self.kernel.objects;
+        self.provenance.objects(pointer).is_none_or(|origins| {
+            let aliases = origins.iter().flat_map(|&origin| &objects[origin].may_alias);
+            origins.iter().chain(aliases).any(|&object| test(&objects[object]))
+        })
+    }
+}
+
+fn addressing(align: u64) -> Kinds {
+    if align > 1 { Kind::OutOfBounds | Kind::Misaligned } else { Kind::OutOfBounds.into() }
+}

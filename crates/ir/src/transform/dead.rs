@@ -1,0 +1,103 @@
+//! Removes what has no effect.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use super::aliases::Aliases;
+use crate::uses::Flows;
+use crate::{Block, Def, InstData, Kernel, Op, Terminator, Value};
+
+/// Removes each `Read` of a value that cannot come from `Unset`.
+pub(super) fn remove_needless_reads(kernel: &mut Kernel) -> bool {
+    let insts = || kernel.placed_insts().map(|inst| &kernel.insts[inst]);
+    if !insts().any(|inst| matches!(inst.op, Op::Read(_))) {
+        return false;
+    }
+    let computed = insts().filter(|inst| inst.op.is_pure());
+    let pairs = computed.flat_map(|inst| inst.args.iter().map(|&arg| (arg, inst.results[0])));
+    let flows = Flows::with_edges(kernel, pairs.collect());
+    let mut pending: Vec<Value> =
+        insts().filter(|inst| inst.op == Op::Unset).map(|inst| inst.results[0]).collect();
+    let mut maybe_unset = EntitySet::new();
+    while let Some(value) = pending.pop() {
+        if maybe_unset.insert(value) {
+            pending.extend(flows.targets(value));
+        }
+    }
+    let mut aliases = Aliases::default();
+    let changed = retain_insts(kernel, |inst| {
+        let needless = matches!(inst.op, Op::Read(_)) && !maybe_unset.contains(inst.args[0]);
+        if needless {
+            aliases.replace(inst.results[0], inst.args[0]);
+        }
+        !needless
+    });
+    aliases.apply(kernel);
+    changed
+}
+
+/// Removes the instructions and block parameters on which no effect, check or branch depends.
+pub(super) fn remove_dead_code(kernel: &mut Kernel) -> bool {
+    let mut pending: Vec<Value> = Vec::new();
+    let mut incoming: SecondaryMap<Block, Vec<&[Value]>> = SecondaryMap::new();
+    let mut param_index: SecondaryMap<Value, u32> = SecondaryMap::new();
+    for block in kernel.blocks.values() {
+        block.params.iter().zip(0..).for_each(|(&param, index)| param_index[param] = index);
+        let needed = block.insts.iter().map(|&inst| &kernel.insts[inst]).filter(|i| must_run(i));
+        pending.extend(needed.flat_map(|inst| &inst.args));
+        if let Terminator::Branch { condition, .. } = block.terminator {
+            pending.push(condition);
+        }
+        for edge in block.terminator.edges().iter().filter(|edge| !edge.args.is_empty()) {
+            incoming[edge.block].push(&edge.args);
+        }
+    }
+    let mut live = EntitySet::new();
+    while let Some(value) = pending.pop() {
+        match live.insert(value).then(|| kernel.values[value].def) {
+            Some(Def::Result(inst)) => pending.extend(&kernel.insts[inst].args),
+            Some(Def::BlockParam(block)) => {
+                pending
+                    .extend(incoming[block].iter().map(|args| args[param_index[value] as usize]));
+            }
+            _ => {}
+        }
+    }
+    let is_used = |inst: &InstData| inst.results.iter().any(|&result| live.contains(result));
+    retain_insts(kernel, |inst| must_run(inst) || is_used(inst)) | retain_params(kernel, &live)
+}
+
+fn must_run(inst: &InstData) -> bool {
+    match inst.op {
+        // A read is a fault only through a use of its value.
+        Op::Read(_) | Op::Unset | Op::Arbitrary(_) | Op::ActiveMask => false,
+        _ => !inst.op.is_pure() || !inst.all_checks().is_empty(),
+    }
+}
+
+fn retain_insts(kernel: &mut Kernel, mut keep: impl FnMut(&InstData) -> bool) -> bool {
+    let mut changed = false;
+    for block in kernel.blocks.values_mut() {
+        let count = block.insts.len();
+        block.insts.retain(|&inst| keep(&kernel.insts[inst]));
+        changed |= block.insts.len() < count;
+    }
+    changed
+}
+
+fn retain_params(kernel: &mut Kernel, live: &EntitySet<Value>) -> bool {
+    for block in kernel.blocks.keys() {
+        let mut terminator = std::mem::take(&mut kernel.blocks[block].terminator);
+        for edge in terminator.edges_mut() {
+            let mut params = kernel.blocks[edge.block].params.iter();
+            edge.args.retain(|_| params.next().is_some_and(|&param| live.contains(param)));
+        }
+        kernel.blocks[block].terminator = terminator;
+    }
+    let mut changed = false;
+    for block in kernel.blocks.values_mut() {
+        let count = block.params.len();
+        block.params.retain(|&param| live.contains(param));
+        changed |= block.params.len() < count;
+    }
+    changed
+}

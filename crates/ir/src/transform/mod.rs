@@ -1,0 +1,62 @@
+//! Turns what a front end emits into the IR that the engines work on.
+//!
+//! Unlike a compiler's passes, these keep every fault: an operation whose check could fail is
+//! neither folded nor dropped.
+
+mod address;
+mod aliases;
+mod branches;
+mod checks;
+mod compact;
+mod dead;
+mod fold;
+mod loops;
+mod promote;
+mod sink;
+
+pub use checks::{attach_checks, select_checks};
+
+use self::promote::Guess;
+use crate::{Builder, Kernel};
+
+/// A round takes linear time and frees one more level of variables that other variables point to.
+/// Real code needs about ten. A kernel that needs more is left correct, but less tidy.
+const MAX_ROUNDS: usize = 100;
+
+/// What every front end calls last: [`simplify`], then [`attach_checks`].
+pub fn normalize(kernel: &mut Kernel) {
+    simplify(kernel);
+    attach_checks(kernel);
+}
+
+/// Promotes private variables to values, folds constants and tidies the control flow.
+///
+/// Afterwards every block is reachable, and they are numbered in [`Flow::order`]. A loop's header
+/// has one edge from outside and one back edge. Equal constants are one value, and each parameter
+/// and object has a value. Ids of values, instructions, blocks and objects change; those of
+/// parameters, clauses and locations do not.
+///
+/// [`Flow::order`]: crate::flow::Flow::order
+pub fn simplify(kernel: &mut Kernel) {
+    for _ in 0..MAX_ROUNDS {
+        compact::compact(kernel);
+        if !Builder::edit(kernel, round) {
+            break;
+        }
+    }
+    compact::compact(kernel);
+}
+
+/// Says whether anything changed.
+fn round(builder: &mut Builder) -> bool {
+    let tidied = dead::remove_needless_reads(&mut builder.kernel)
+        | fold::fold(builder)
+        | dead::remove_dead_code(&mut builder.kernel)
+        | branches::thread_jumps(builder)
+        | branches::merge_blocks(&mut builder.kernel);
+    promote::promote(builder, Guess::Never)
+        || tidied
+        || sink::sink_loads(builder)
+        || promote::promote(builder, Guess::IfNeeded)
+        || loops::unify_loop_edges(builder)
+}
