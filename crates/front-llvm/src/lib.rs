@@ -87,7 +87,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     let kernels = (module.kernels.par_iter())
         .map(|entry| {
             let mut kernel = lift::lift(&module, entry, path);
-            lift::settle_nullable(&mut kernel);
+            warpvet_ir::transform::settle_nullable(&mut kernel);
             kernel
         })
         .collect();

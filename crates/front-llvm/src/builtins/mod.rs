@@ -49,10 +49,6 @@ pub fn lift(call: &mut Call, language: Language) -> Option<Scalars> {
     }
 }
 
-pub fn assembly(call: &mut Call, template: &str, _constraints: &str) -> Scalars {
-    call.opaque(Op::Unknown(format!("the inline assembly `{}`", template.trim()).into()))
-}
-
 /// Whether a function that never returns is one of Rust's ways to panic.
 pub fn is_rust_panic(name: &str) -> bool {
     name.starts_with("core::") || name.starts_with("alloc::") || name.ends_with("rust_begin_unwind")

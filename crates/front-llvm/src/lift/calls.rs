@@ -1,5 +1,6 @@
 //! Calls: inlined, built in, through a pointer, or inline assembly.
 
+use warpvet_front_ptx::Asm;
 use warpvet_ir::Comparison;
 
 use super::*;
@@ -45,15 +46,11 @@ impl Lifter<'_> {
                 self.indirect_call(site.args[count].scalars[0], &passed)
             }
             Callee::Assembly { template, constraints } => {
-                let args = site.arguments();
-                let mut call = Call {
-                    b: &mut self.b,
-                    name: "asm",
-                    symbol: "",
-                    args: &args,
-                    result: site.result,
-                };
-                builtins::assembly(&mut call, template, constraints).into()
+                let inputs: Scalars =
+                    site.args.iter().flat_map(|arg| arg.scalars.clone()).collect();
+                let outputs = site.result.scalars();
+                let asm = Asm { template, constraints, inputs: &inputs, outputs: &outputs };
+                Scalars::from_vec(self.assembly.lift(&mut self.b, asm)).into()
             }
         }
     }

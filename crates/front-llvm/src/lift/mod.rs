@@ -16,9 +16,8 @@ use std::rc::Rc;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
+use warpvet_front_ptx::InlineAssembly;
 use warpvet_ir::{Builder, Kernel, Kinds, Loc, Location, Op, SourceFile, Spelling, Type, Value};
-
-pub use params::settle_nullable;
 
 use crate::module::*;
 
@@ -53,6 +52,7 @@ struct Lifter<'m> {
     work: usize,
     locs: FxHashMap<(PlaceId, Option<Loc>), Loc>,
     addresses: globals::Addresses,
+    assembly: InlineAssembly,
 }
 
 /// One inlined call.
@@ -84,6 +84,7 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
         work: 0,
         locs: FxHashMap::default(),
         addresses: globals::Addresses::default(),
+        assembly: InlineAssembly::default(),
     };
     let args = lifter.params(&module.functions[entry.function]);
     // The entry block stays free for the tables of pointers that the body turns out to use.

@@ -11,10 +11,13 @@ mod compact;
 mod dead;
 mod fold;
 mod loops;
+mod nullable;
+mod pointers;
 mod promote;
 mod sink;
 
 pub use checks::{attach_checks, select_checks};
+pub use nullable::settle_nullable;
 
 use self::promote::Guess;
 use crate::{Builder, Kernel};
@@ -56,6 +59,7 @@ fn round(builder: &mut Builder) -> bool {
         | branches::merge_blocks(&mut builder.kernel);
     promote::promote(builder, Guess::Never)
         || tidied
+        || pointers::recover_pointers(builder)
         || sink::sink_loads(builder)
         || promote::promote(builder, Guess::IfNeeded)
         || loops::unify_loop_edges(builder)

@@ -1,0 +1,22 @@
+//! Reads PTX.
+//!
+//! [`syntax`] parses it without loss. [`Program`] lifts a module's kernels to IR, and
+//! [`InlineAssembly`] lifts the pieces that CUDA source contains.
+
+mod demangle;
+mod elements;
+mod error;
+mod inline;
+mod lift;
+mod lines;
+mod link;
+mod program;
+mod signature;
+mod storage;
+mod survey;
+pub mod syntax;
+
+pub use demangle::demangle;
+pub use error::{Error, Position};
+pub use inline::{Asm, InlineAssembly};
+pub use program::{Entry, Program, load};

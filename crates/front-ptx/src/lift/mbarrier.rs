@@ -1,0 +1,146 @@
+//! `mbarrier`, as atomics on the object's eight bytes.
+//!
+//! From the low bits up they hold the transaction count plus [`TX_BIAS`], the pending arrivals,
+//! the expected arrivals and the phase's parity. Every update is one atomic addition, and whoever
+//! brings both counts to zero starts the next phase with a second one. Nothing can come between
+//! the two, because PTX lets no thread arrive again before a wait has seen the new phase.
+
+use warpvet_ir::BinaryOp::{Add, And, Mul, Shl, Sub};
+use warpvet_ir::{Access, AtomicOp, Atomicity, Comparison, Op, Order, Scope, Sign, Type, Value};
+
+use super::{Form, Lifted, Lifter, Refusal, require};
+use crate::syntax::Operand;
+
+const COUNT_BITS: u32 = 20;
+const PENDING: u32 = 22;
+const EXPECTED: u32 = PENDING + COUNT_BITS;
+const PHASE: u32 = 63;
+const TX_BIAS: u64 = 1 << (PENDING - 1);
+
+const ACTIONS: [&str; 8] =
+    ["init", "inval", "arrive", "arrive_drop", "expect_tx", "complete_tx", "test_wait", "try_wait"];
+
+fn atomicity(order: Order) -> Atomicity {
+    Atomicity { scope: Scope::Block, order }
+}
+
+impl Lifter<'_, '_> {
+    pub(super) fn mbarrier(&mut self, form: &mut Form) -> Lifted {
+        require(form.flag("b64"))?;
+        if form.flag("pending_count") {
+            let [destination, state] = form.exactly()?;
+            let state = self.read(state, Type::I64)?;
+            let pending = self.fixed_field(state, PENDING, COUNT_BITS, Sign::Unsigned);
+            let pending = self.ir.resize(pending, Type::I32, Sign::Unsigned);
+            return self.write(destination, pending);
+        }
+        let (action, space, order) = (form.word(&ACTIONS)?, form.space(), form.order());
+        form.scope();
+        let has_result = action.starts_with("arrive") || action.ends_with("wait");
+        let (results, operands) =
+            form.operands.split_at_checked(has_result.into()).ok_or(Refusal::Unsupported)?;
+        let (address, operands) = operands.split_first().ok_or(Refusal::Unsupported)?;
+        let barrier = self.pointer(address, space)?;
+        match (action, operands) {
+            ("init", [count]) => {
+                let count = self.read_count(count)?;
+                let counts = self.ir.binary_const(Mul, count, 1 << PENDING | 1 << EXPECTED);
+                let state = self.ir.binary_const(Add, counts, TX_BIAS);
+                self.ir.effect(Op::Store(Access::plain(8)), &[barrier, state]);
+            }
+            ("inval", []) => {
+                let unset = self.ir.value(Op::Unset, &[], Type::I64);
+                let unset =
+                    self.ir.value(Op::Read("an invalidated mbarrier".into()), &[unset], Type::I64);
+                self.ir.effect(Op::Store(Access::plain(8)), &[barrier, unset]);
+            }
+            ("expect_tx" | "complete_tx", [bytes]) => {
+                let bytes = self.read_count(bytes)?;
+                let change =
+                    if action == "expect_tx" { bytes } else { self.subtract_from(0, bytes) };
+                self.update_mbarrier(barrier, change, Order::Relaxed);
+            }
+            ("arrive" | "arrive_drop", [] | [_]) => {
+                let change = self.arrival(form, action == "arrive_drop", operands.first())?;
+                let state = self.update_mbarrier(barrier, change, order.unwrap_or(Order::Release));
+                self.write(&results[0], state)?;
+            }
+            ("test_wait" | "try_wait", [phase] | [phase, _]) => {
+                let acquires = order != Some(Order::Relaxed);
+                let done = self.test_phase(barrier, phase, form.flag("parity"), acquires)?;
+                self.write(&results[0], done)?;
+            }
+            _ => return Err(Refusal::Unsupported),
+        }
+        Ok(())
+    }
+
+    fn read_count(&mut self, operand: &Operand) -> Lifted<Value> {
+        let count = self.read(operand, Type::I32)?;
+        let fits = self.compare_const(Comparison::Lt(Sign::Unsigned), count, 1 << COUNT_BITS);
+        self.ir.effect(Op::Assert("an mbarrier's count is below 2^20".into()), &[fits]);
+        Ok(self.ir.resize(count, Type::I64, Sign::Unsigned))
+    }
+
+    /// What an arrival adds to the state.
+    fn arrival(
+        &mut self,
+        form: &mut Form,
+        drops: bool,
+        operand: Option<&Operand>,
+    ) -> Lifted<Value> {
+        form.flag("noComplete");
+        let [zero, one] = [0, 1].map(|bits| self.ir.constant(Type::I64, bits));
+        let given = operand.map(|operand| self.read_count(operand)).transpose()?;
+        let (bytes, count) = match given {
+            Some(bytes) if form.flag("expect_tx") => (bytes, one),
+            count => (zero, count.unwrap_or(one)),
+        };
+        let counts = self.ir.binary_const(Mul, count, 1 << PENDING | u64::from(drops) << EXPECTED);
+        Ok(self.ir.binary(Sub, bytes, counts))
+    }
+
+    /// Adds `change`, completes the phase if that is due, and gives the earlier state.
+    fn update_mbarrier(&mut self, barrier: Value, change: Value, order: Order) -> Value {
+        let add = |order| Op::Atomic(AtomicOp::Add, atomicity(order));
+        let old = self.ir.value(add(order), &[barrier, change], Type::I64);
+        let new = self.ir.binary(Add, old, change);
+        let counts = self.fixed_field(new, 0, EXPECTED, Sign::Unsigned);
+        let complete = self.compare_const(Comparison::Eq, counts, TX_BIAS);
+        self.only_if(complete, |this| {
+            let expected = this.fixed_field(new, EXPECTED, COUNT_BITS, Sign::Unsigned);
+            let pending = this.ir.binary_const(Shl, expected, PENDING.into());
+            let restart = this.ir.binary_const(Add, pending, 1 << PHASE);
+            this.ir.value(add(Order::Relaxed), &[barrier, restart], Type::I64);
+        });
+        old
+    }
+
+    fn test_phase(
+        &mut self,
+        barrier: Value,
+        phase: &Operand,
+        is_parity: bool,
+        acquires: bool,
+    ) -> Lifted<Value> {
+        let parity = if is_parity {
+            let parity = self.read(phase, Type::I32)?;
+            let parity = self.ir.binary_const(And, parity, 1);
+            self.ir.resize(parity, Type::I64, Sign::Unsigned)
+        } else {
+            let state = self.read(phase, Type::I64)?;
+            self.fixed_field(state, PHASE, 1, Sign::Unsigned)
+        };
+        let load = |order| Op::Load(Access { atomic: Some(atomicity(order)), ..Access::plain(8) });
+        let state = self.ir.value(load(Order::Relaxed), &[barrier], Type::I64);
+        let current = self.fixed_field(state, PHASE, 1, Sign::Unsigned);
+        let done = self.ir.compare(Comparison::Ne, current, parity);
+        if acquires {
+            // A wait that fails orders nothing.
+            self.only_if(done, |this| {
+                this.ir.value(load(Order::Acquire), &[barrier], Type::I64);
+            });
+        }
+        Ok(done)
+    }
+}
