@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{ObjectId, Type};
+use crate::{ObjectId, Scalar, Type, eval};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Launch {
@@ -52,6 +52,35 @@ pub struct Run {
     pub values: Values,
 }
 
+impl Run {
+    pub fn count(&self) -> u64 {
+        match &self.values {
+            Values::Constant { count, .. } | Values::Range { count, .. } => *count,
+            Values::List(values) => values.len() as u64,
+        }
+    }
+
+    /// The offset of the byte after its last.
+    pub fn end(&self) -> u64 {
+        self.offset.saturating_add(self.count().saturating_mul(self.ty.bytes()))
+    }
+
+    /// The bits of the value at `index`.
+    pub fn get(&self, index: u64) -> u64 {
+        let ty = self.ty;
+        let bits = match self.values {
+            Values::Constant { bits, .. } => bits,
+            Values::Range { start, step, .. } if ty.is_float() && index > 0 => {
+                let (start, step) = (eval::to_f64(ty, start), eval::to_f64(ty, step));
+                eval::from_f64(ty, step.mul_add(index as f64, start))
+            }
+            Values::Range { start, step, .. } => start.wrapping_add(index.wrapping_mul(step)),
+            Values::List(ref values) => values[index as usize],
+        };
+        bits & ty.mask()
+    }
+}
+
 /// Values as bit patterns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Values {
@@ -66,4 +95,16 @@ pub enum Values {
         count: u64,
     },
     List(Vec<u64>),
+}
+
+impl Scalar {
+    /// A value as a person writes it: `-3`, `true`, `0.1` (not `0.10000000149011612`) or `nan`.
+    pub fn show(self, bits: u64) -> String {
+        match self.ty {
+            Type::Bool => (bits != 0).to_string(),
+            Type::F64 => format!("{:?}", f64::from_bits(bits)).to_lowercase(),
+            ty if ty.is_float() => format!("{:?}", eval::to_f64(ty, bits) as f32).to_lowercase(),
+            ty => ty.interpret(bits, self.sign).to_string(),
+        }
+    }
 }

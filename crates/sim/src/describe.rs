@@ -1,0 +1,101 @@
+//! The phrases that messages are made of.
+
+use warpvet_ir::launch::{Argument, Launch};
+use warpvet_ir::{Kernel, Scalar, Sign, Spelling, Type};
+
+use crate::Thread;
+use crate::lanes::{Mask, volume};
+use crate::memory::{Layout, Placed, Window};
+
+/// "thread 3", or "thread (0, 2) of block 1".
+pub fn thread(kernel: &Kernel, launch: &Launch, thread: Thread) -> String {
+    let (member, group) = match kernel.rules.spelling {
+        Spelling::Cuda => ("thread", "block"),
+        Spelling::OpenCl => ("work-item", "group"),
+    };
+    let name = format!("{member} {}", index(thread.thread, launch.block));
+    match volume(launch.grid) {
+        1 => name,
+        _ => format!("{name} of {group} {}", index(thread.block, launch.grid)),
+    }
+}
+
+fn index([x, y, z]: [u32; 3], shape: [u32; 3]) -> String {
+    match shape {
+        [_, 1, 1] => x.to_string(),
+        [_, _, 1] => format!("({x}, {y})"),
+        _ => format!("({x}, {y}, {z})"),
+    }
+}
+
+/// "y[3]", "byte 2 of y[3]", or just the name of a variable that is no array.
+pub fn element(placed: &Placed, offset: i64) -> String {
+    let (name, size) = (&placed.object.name, placed.object.element.bytes as i64);
+    let (index, within) = (offset.div_euclid(size), offset.rem_euclid(size));
+    let is_variable = index == 0 && placed.object.bytes == Some(size as u64);
+    let whole = if is_variable { name.clone() } else { format!("{name}[{index}]") };
+    if within == 0 { whole } else { format!("byte {within} of {whole}") }
+}
+
+/// The element at an address that lies in an object.
+pub fn address(layout: &Layout, address: u64) -> String {
+    match layout.placed(Window::of(address)) {
+        Some(placed) => element(placed, address.wrapping_sub(placed.base) as i64),
+        None => format!("address {address:#x}"),
+    }
+}
+
+/// As [`element`], with the size of an access that is wider than an element.
+pub fn span(placed: &Placed, offset: i64, bytes: u64) -> String {
+    let element = element(placed, offset);
+    if bytes > placed.object.element.bytes {
+        format!("{bytes} bytes at {element}")
+    } else {
+        element
+    }
+}
+
+/// "3 elements", or "10 bytes" if that is no whole number of them.
+pub fn size(placed: &Placed) -> String {
+    let element = placed.object.element.bytes;
+    match placed.bytes % element {
+        0 => count(placed.bytes / element, "element"),
+        _ => count(placed.bytes, "byte"),
+    }
+}
+
+pub fn count(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A pointer that is in no object.
+pub fn stray_pointer(layout: &Layout, window: Window, address: u64) -> String {
+    let arguments = layout.kernel.params.values().zip(&layout.launch.args);
+    let mut nulls = arguments.filter(|(_, argument)| **argument == Argument::Null);
+    match (nulls.next(), nulls.next()) {
+        _ if window != Window::NULL => format!("address {address:#x}, which is in no object"),
+        (Some((param, _)), None) => format!("through a null pointer ({} is null)", param.name),
+        _ => "through a null pointer".to_owned(),
+    }
+}
+
+/// The C name of an integer type.
+pub fn integer_type(kernel: &Kernel, Scalar { ty, sign }: Scalar) -> String {
+    let name = match (ty, kernel.rules.spelling) {
+        (Type::I8, _) => "char",
+        (Type::I16, _) => "short",
+        (Type::I32, _) => "int",
+        (Type::I64, Spelling::Cuda) => "long long",
+        (Type::I64, Spelling::OpenCl) => "long",
+        _ => return ty.to_string(),
+    };
+    if sign == Sign::Signed { name.to_owned() } else { format!("unsigned {name}") }
+}
+
+/// "lane 3", or "lane 3 and 4 more".
+pub fn lanes(mask: Mask) -> String {
+    match mask.count_ones() {
+        1 => format!("lane {}", mask.trailing_zeros()),
+        count => format!("lane {} and {} more", mask.trailing_zeros(), count - 1),
+    }
+}

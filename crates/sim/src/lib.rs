@@ -1,0 +1,110 @@
+//! Runs a kernel on the CPU and observes its faults.
+//!
+//! [`Simulator::new`] decodes a kernel once. [`Simulator::run`] checks a launch against the device
+//! and the contract, then executes each instruction for all converged lanes of a warp at once.
+//!
+//! A fault of the kernel is a value, [`Fault`]. A limit of the simulator is an error, [`SimError`].
+//! One mistake gives one fault: a thread whose check fails stops, and whatever it might still have
+//! written counts as garbage, on which other threads stop silently.
+
+mod contract;
+mod describe;
+mod fault;
+mod lanes;
+pub mod launch_file;
+mod machine;
+mod memory;
+mod outcome;
+mod program;
+mod spec;
+mod taint;
+
+use std::time::Instant;
+
+use warpvet_ir::device::{DEVICES, Device};
+use warpvet_ir::launch::Launch;
+use warpvet_ir::{Check, Kernel, Kind, Kinds};
+
+pub use fault::{Fault, Thread};
+pub use outcome::{Event, EventKind, FinalMemory, Outcome, SimError};
+
+use memory::Layout;
+use program::Program;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub device: &'static Device,
+    /// Chooses among the kinds that no instruction lists: `precondition`, `invalid-launch` and
+    /// `deadlock`. Without `precondition`, a launch runs whatever the contract says.
+    pub enabled: Kinds,
+    /// Whether a launch must also meet the standing assumptions: aligned buffers that do not
+    /// overlap, finite floats, and no unexpected null.
+    pub standing_assumptions: bool,
+    /// The most steps. A step is one instruction, run for any number of a warp's lanes.
+    pub max_steps: u64,
+    /// Roughly the most bytes for registers, memory and shadows.
+    pub max_memory: u64,
+    pub deadline: Option<Instant>,
+    pub stop: Stop,
+    /// The threads whose [`Event`]s are recorded.
+    pub trace: Vec<Thread>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            device: &DEVICES[0],
+            enabled: Kind::defaults(),
+            standing_assumptions: true,
+            max_steps: 1 << 30,
+            max_memory: 1 << 30,
+            deadline: None,
+            stop: Stop::AtEnd,
+            trace: Vec::new(),
+        }
+    }
+}
+
+/// When a run may end. It goes on for as long as the rest could disown the fault, as a false
+/// `assume` would.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    AtEnd,
+    AtAnyFault,
+    At(Check),
+}
+
+/// A decoded kernel, ready for any number of launches.
+pub struct Simulator<'k> {
+    program: Program<'k>,
+}
+
+impl<'k> Simulator<'k> {
+    /// Decodes a valid kernel.
+    pub fn new(kernel: &'k Kernel) -> Self {
+        Simulator { program: Program::new(kernel) }
+    }
+
+    /// Runs a launch. An error that comes after a fault is in [`Outcome::interrupted`].
+    pub fn run(&self, launch: &Launch, options: &Options) -> Result<Outcome, SimError> {
+        let layout = Layout::new(&self.program, launch)?;
+        match contract::check(&layout, options)? {
+            Some(fault) => Ok(Outcome { faults: vec![fault], ..Outcome::default() }),
+            None => machine::run(&self.program, &layout, options),
+        }
+    }
+
+    /// The `invalid-launch` or `precondition` fault of a launch, without running it.
+    pub fn check_launch(
+        &self,
+        launch: &Launch,
+        options: &Options,
+    ) -> Result<Option<Fault>, SimError> {
+        contract::check(&Layout::new(&self.program, launch)?, options)
+    }
+}
+
+/// Decodes a kernel and runs one launch.
+pub fn run(kernel: &Kernel, launch: &Launch, options: &Options) -> Result<Outcome, SimError> {
+    Simulator::new(kernel).run(launch, options)
+}

@@ -1,0 +1,337 @@
+//! Arithmetic on all lanes at once. Its meaning is in [`warpvet_ir::eval`]; this file makes a loop
+//! for each common operation and type, and carries tags along.
+
+use warpvet_ir::BinaryOp::*;
+use warpvet_ir::Sign::{Signed, Unsigned};
+use warpvet_ir::Type::{Bool, F32, F64, I32, I64};
+use warpvet_ir::math::MathFn;
+use warpvet_ir::*;
+
+use super::Machine;
+use crate::describe;
+use crate::lanes::{LANES, Mask, lanes};
+use crate::memory::Window;
+use crate::program::Instruction;
+use crate::taint::{self, Tag};
+
+/// Evaluates `$body` with `$name` as a constant if it equals one of the listed ones, so that the
+/// compiler makes a loop for just that case.
+macro_rules! specialize {
+    ($name:ident in [$($($constant:ident)::+ $(($inner:ident))?),*] => $body:expr) => {
+        match $name {
+            $($($constant)::+ $(($inner))? => {
+                let $name = $($constant)::+ $(($inner))?;
+                $body
+            })*
+            #[allow(unreachable_patterns, reason = "a list may name every case")]
+            _ => $body,
+        }
+    };
+}
+
+impl Machine<'_> {
+    /// Sets the result to `f` of the first `N` arguments, with no tag. Says whether `suspect`
+    /// holds in any lane, perhaps outside `mask`.
+    #[inline(always)]
+    fn map_testing<const N: usize>(
+        &mut self,
+        step: &Instruction,
+        mask: Mask,
+        f: impl Fn([u64; N]) -> u64,
+        suspect: impl Fn([u64; N]) -> bool,
+    ) -> bool {
+        let dense = self.is_dense(mask);
+        let args = std::array::from_fn(|index| step.args[index]);
+        let (out, args) = self.block.registers.operands::<N>(step.result, mask, args);
+        let mut any = false;
+        if dense {
+            for lane in 0..LANES {
+                let operands = std::array::from_fn(|index| args[index][lane]);
+                out[lane] = f(operands);
+                any |= suspect(operands);
+            }
+        } else {
+            for lane in lanes(mask) {
+                let operands = std::array::from_fn(|index| args[index][lane]);
+                out[lane] = f(operands);
+                any |= suspect(operands);
+            }
+        }
+        any
+    }
+
+    #[inline(always)]
+    fn map<const N: usize>(&mut self, step: &Instruction, mask: Mask, f: impl Fn([u64; N]) -> u64) {
+        self.map_testing(step, mask, f, |_| false);
+    }
+
+    /// As `map`, for an operation that is too slow to run on idle lanes, or that may not be given
+    /// the stale bits which they hold.
+    fn map_each<const N: usize>(
+        &mut self,
+        step: &Instruction,
+        mask: Mask,
+        f: &dyn Fn([u64; N]) -> u64,
+    ) {
+        let args = std::array::from_fn(|index| step.args[index]);
+        let (out, args) = self.block.registers.operands::<N>(step.result, mask, args);
+        lanes(mask).for_each(|lane| out[lane] = f(args.map(|arg| arg[lane])));
+    }
+
+    /// The lanes in which an argument has a tag.
+    #[inline]
+    fn tagged(&self, step: &Instruction, mask: Mask) -> Mask {
+        mask & step.args.iter().fold(0, |all, &arg| all | self.block.registers.tagged(arg))
+    }
+
+    /// Tags the result in `mask` by `rule`, which is given the arguments' bits and tags, and
+    /// gives the undefined bits and the object.
+    #[inline]
+    fn retag(
+        &mut self,
+        step: &Instruction,
+        mask: Mask,
+        rule: impl Fn([u64; 3], [Tag; 3]) -> (u64, Option<Window>),
+    ) {
+        let registers = &mut self.block.registers;
+        for lane in lanes(mask) {
+            let tags = step.args.map(|arg| registers.tag(arg, lane));
+            let (undefined, window) = rule(step.args.map(|arg| registers.lanes(arg)[lane]), tags);
+            let tag = match undefined {
+                0 => Tag { window, ..Tag::default() },
+                _ => self.origins.blend(undefined, tags),
+            };
+            registers.set_tag(step.result, lane, tag);
+        }
+    }
+
+    /// Makes the whole result undefined where any bit of an argument is.
+    fn retag_wholly(&mut self, step: &Instruction, mask: Mask) {
+        self.retag(step, self.tagged(step, mask), |_, _| (step.ty.mask(), None));
+    }
+
+    pub(super) fn unary(&mut self, step: &Instruction, op: UnaryOp, mask: Mask) {
+        self.map_each(step, mask, &|[a]| eval::unary(op, step.ty, a));
+        self.retag(step, self.tagged(step, mask), |_, [a, ..]| match op {
+            UnaryOp::ReverseBits => (eval::unary(op, step.ty, a.undefined), None),
+            _ => (u64::from(2 * step.ty.bits() - 1), None),
+        });
+    }
+
+    pub(super) fn binary(&mut self, step: &Instruction, op: BinaryOp, mask: Mask) {
+        let (ty, checks) = (step.ty, step.checks);
+        macro_rules! run {
+            ($op:ident, $ty:ident) => {{
+                let f = |[a, b]: [u64; 2]| eval::binary($op, $ty, a, b);
+                let fails = |[a, b]: [u64; 2], kinds| {
+                    !eval::binary_faults($op, $ty, a, b).is_disjoint(kinds)
+                };
+                if checks.is_empty() {
+                    self.map_testing(step, mask, f, |_| false)
+                } else if checks == Kind::IntOverflow {
+                    self.map_testing(step, mask, f, |ab| fails(ab, Kinds::only(Kind::IntOverflow)))
+                } else {
+                    self.map_testing(step, mask, f, |ab| fails(ab, checks))
+                }
+            }};
+        }
+        let may_fail = match ty {
+            I32 | I64 => {
+                specialize!(op in [Add, Sub, Mul, And, Or, Xor, Shl, Shr(Signed), Shr(Unsigned)] => {
+                    if ty == I32 { run!(op, I32) } else { run!(op, I64) }
+                })
+            }
+            Bool => specialize!(op in [And, Or, Xor] => run!(op, Bool)),
+            _ => run!(op, ty),
+        };
+        self.retag(step, self.tagged(step, mask), |[a, b, _], [ta, tb, _]| {
+            let undefined = taint::binary(op, ty, (a, ta.undefined), (b, tb.undefined));
+            (undefined, taint::provenance(op, ty, (a, ta.window), (b, tb.window)))
+        });
+        if may_fail {
+            self.check_binary(step, op, mask);
+        }
+    }
+
+    #[cold]
+    fn check_binary(&mut self, step: &Instruction, op: BinaryOp, mask: Mask) {
+        let ty = step.ty;
+        for lane in lanes(mask) {
+            let registers = &self.block.registers;
+            let [a, b, _] = step.args.map(|arg| registers.lanes(arg)[lane]);
+            let [is_a_defined, is_b_defined, _] =
+                step.args.map(|arg| registers.tag(arg, lane).undefined == 0);
+            let mut kinds = eval::binary_faults(op, ty, a, b) & step.checks;
+            if !is_a_defined {
+                kinds &= Kind::DivByZero | Kind::ShiftRange;
+            }
+            if !is_b_defined || kinds.is_empty() {
+                continue;
+            }
+            for kind in kinds {
+                self.report(kind, step.inst, lane, |machine| {
+                    arithmetic_fault(machine.kernel, kind, op, ty, [a, b])
+                });
+            }
+            self.halt(1 << lane);
+        }
+    }
+
+    pub(super) fn compare(&mut self, step: &Instruction, test: Comparison, mask: Mask) {
+        use Comparison::*;
+        let ty = step.operand;
+        specialize!(test in [Eq, Ne, Lt(Unsigned), Le(Unsigned), Lt(Signed), Le(Signed)] => {
+            specialize!(ty in [I32] => self.map(step, mask, |[a, b]| eval::compare(test, ty, a, b).into()))
+        });
+        self.retag(step, self.tagged(step, mask), |[a, b, _], [ta, tb, _]| {
+            (taint::decides(test, ty, (a, ta.undefined), (b, tb.undefined)).into(), None)
+        });
+    }
+
+    pub(super) fn select(&mut self, step: &Instruction, mask: Mask) {
+        self.map(step, mask, |[condition, a, b]| if condition != 0 { a } else { b });
+        for lane in lanes(self.tagged(step, mask)) {
+            let registers = &mut self.block.registers;
+            let [condition, a, b] = step.args.map(|arg| registers.tag(arg, lane));
+            let [is_true, x, y] = step.args.map(|arg| registers.lanes(arg)[lane]);
+            let chosen = if is_true != 0 { a } else { b };
+            // `unset && false` is false either way.
+            let is_moot = step.ty == Bool && x == y && a.undefined | b.undefined == 0;
+            let tag = match condition.undefined {
+                0 => chosen,
+                _ if is_moot => chosen,
+                _ => self.origins.blend(step.ty.mask(), [condition, chosen]),
+            };
+            registers.set_tag(step.result, lane, tag);
+        }
+    }
+
+    pub(super) fn cast(&mut self, step: &Instruction, op: CastOp, mask: Mask) {
+        let (from, to) = (step.operand, step.ty);
+        match op {
+            CastOp::FromSharedAddress => return self.widen_shared_address(step, mask),
+            CastOp::Extend(Signed) if from == I32 => {
+                self.map(step, mask, |[a]| eval::cast(CastOp::Extend(Signed), I32, I64, a));
+            }
+            CastOp::Extend(_) => self.map(step, mask, |[a]| eval::cast(op, from, to, a)),
+            CastOp::Truncate | CastOp::Bits | CastOp::ToSharedAddress => {
+                self.map(step, mask, |[a]| eval::cast(CastOp::Truncate, from, to, a));
+            }
+            CastOp::FloatToInt(..) | CastOp::IntToFloat(..) | CastOp::FloatToFloat { .. } => {
+                self.map_each(step, mask, &|[a]| eval::cast(op, from, to, a));
+                return self.retag_wholly(step, mask);
+            }
+        }
+        let affected = if from == Type::Ptr { mask } else { self.tagged(step, mask) };
+        self.retag(step, affected, |[a, ..], [tag, ..]| {
+            let window = match (from, to) {
+                (Type::Ptr, _) => tag.window.or((a != 0).then_some(Window::of(a))),
+                (_, Type::Ptr) => tag.window.filter(|&window| window != Window::of(a)),
+                _ => tag.window.filter(|_| to.bits() >= 32),
+            };
+            (eval::cast(op, from, to, tag.undefined), window)
+        });
+    }
+
+    fn widen_shared_address(&mut self, step: &Instruction, mask: Mask) {
+        let (layout, registers) = (self.layout, &mut self.block.registers);
+        for lane in lanes(mask) {
+            let address = registers.lanes(step.args[0])[lane] as u32;
+            let tag = registers.tag(step.args[0], lane);
+            let window = tag.window.unwrap_or_else(|| layout.shared_window(address));
+            let base = layout.placed(window).map_or(0, |placed| placed.base);
+            let pointer =
+                base.wrapping_add_signed((address.wrapping_sub(base as u32) as i32).into());
+            registers.set(step.result, lane, pointer, Tag { window: None, ..tag });
+        }
+    }
+
+    pub(super) fn offset(&mut self, step: &Instruction, mask: Mask) {
+        let strays = |[a, b]: [u64; 2]| (a ^ a.wrapping_add(b)) >> 48 != 0;
+        let any_strays = self.map_testing(step, mask, |[a, b]| a.wrapping_add(b), strays);
+        let affected = if any_strays { mask } else { self.tagged(step, mask) };
+        self.retag(step, affected, |[a, b, _], [pointer, bytes, _]| {
+            // Null plus an address is how some compilers turn a number into a pointer.
+            let own = bytes.window.filter(|_| a == 0).unwrap_or(Window::of(a));
+            let window = pointer.window.unwrap_or(own);
+            let undefined = taint::binary(Add, I64, (a, pointer.undefined), (b, bytes.undefined));
+            (undefined, (window != Window::of(a.wrapping_add(b))).then_some(window))
+        });
+    }
+
+    pub(super) fn float(&mut self, step: &Instruction, op: FloatOp, mode: FloatMode, mask: Mask) {
+        let ty = step.ty;
+        let is_native = mode.rounding == Rounding::NearestEven && !mode.flush && mask == Mask::MAX;
+        match op {
+            FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Div | FloatOp::Fma
+                if is_native =>
+            {
+                specialize!(op in [FloatOp::Add, FloatOp::Sub, FloatOp::Mul, FloatOp::Fma] => {
+                    specialize!(ty in [F32, F64] => self.map(step, mask, |args: [u64; 3]| {
+                        eval::float(op, FloatMode::default(), ty, &args[..op.arity()])
+                    }))
+                });
+            }
+            _ => self.map_each(step, mask, &|args: [u64; 3]| {
+                eval::float(op, mode, ty, &args[..op.arity()])
+            }),
+        }
+        self.retag_wholly(step, mask);
+    }
+
+    pub(super) fn float_compare(
+        &mut self,
+        step: &Instruction,
+        relations: FloatRelations,
+        mask: Mask,
+    ) {
+        self.map_each(step, mask, &|[a, b]| {
+            eval::float_compare(relations, step.operand, a, b).into()
+        });
+        self.retag_wholly(step, mask);
+    }
+
+    pub(super) fn math(&mut self, step: &Instruction, function: MathFn, mask: Mask) {
+        self.map_each(step, mask, &|args: [u64; 2]| {
+            eval::math(function, step.ty, &args[..function.arity()])
+        });
+        self.retag_wholly(step, mask);
+    }
+}
+
+/// "computes 46341 * 46341, which overflows int".
+fn arithmetic_fault(
+    kernel: &Kernel,
+    kind: Kind,
+    op: BinaryOp,
+    ty: Type,
+    [a, b]: [u64; 2],
+) -> String {
+    let (symbol, sign) = match op {
+        Div(sign) => ("/", sign),
+        Rem(sign) => ("%", sign),
+        Shr(sign) => (">>", sign),
+        Shl => ("<<", if kind == Kind::IntOverflow { Signed } else { Unsigned }),
+        _ => {
+            let symbol = [(Add, "+"), (Sub, "-")]
+                .iter()
+                .find(|(known, _)| *known == op)
+                .map_or("*", |pair| pair.1);
+            (symbol, if kind == Kind::UnsignedWrap { Unsigned } else { Signed })
+        }
+    };
+    let b_sign = if kind == Kind::ShiftRange { Signed } else { sign };
+    let consequence = match kind {
+        Kind::DivByZero => "a division by zero".to_owned(),
+        Kind::ShiftRange => format!("but the count must be from 0 to {}", ty.bits() - 1),
+        Kind::UnsignedWrap => {
+            format!("which wraps {}", describe::integer_type(kernel, Scalar { ty, sign }))
+        }
+        _ => format!("which overflows {}", describe::integer_type(kernel, Scalar { ty, sign })),
+    };
+    format!(
+        "computes {} {symbol} {}, {consequence}",
+        ty.interpret(a, sign),
+        ty.interpret(b, b_sign)
+    )
+}

@@ -1,0 +1,214 @@
+//! Copies and fills of any length, at once or in the background.
+
+use smallvec::SmallVec;
+use warpvet_ir::Space;
+
+use super::Machine;
+use super::access::Request;
+use super::report::Use;
+use super::state::{AsyncCopies, InFlight};
+use crate::lanes::{LANES, Mask, lanes};
+use crate::memory::{IN_FLIGHT, Touch, width_mask};
+use crate::program::{Instruction, Pc, Reg};
+use crate::taint::Tag;
+use crate::{EventKind, SimError, describe};
+
+/// Bytes are moved this many at a time. It is the width of a shared address, which so keeps its
+/// object.
+const CHUNK: u64 = 4;
+
+type Chunks = SmallVec<[(u64, Tag); 4]>;
+
+/// One lane's bytes in an object.
+#[derive(Clone, Copy)]
+struct Span {
+    object: usize,
+    offset: u64,
+    bytes: u64,
+}
+
+impl Span {
+    /// The offset and width of each chunk.
+    fn chunks(self) -> impl Iterator<Item = (u64, u64)> {
+        let starts = (0..self.bytes).step_by(CHUNK as usize);
+        starts.map(move |start| (self.offset + start, CHUNK.min(self.bytes - start)))
+    }
+}
+
+impl Machine<'_> {
+    /// Each lane that has a defined byte count, with that count.
+    fn counts(
+        &mut self,
+        step: &Instruction,
+        mask: Mask,
+    ) -> impl Iterator<Item = (usize, u64)> + use<> {
+        let mask = self.require_defined(step.args[2], mask, Use::Address(step.inst));
+        let counts = *self.block.registers.lanes(step.args[2]);
+        self.in_lane_order(mask).map(move |lane| (lane, counts[lane]))
+    }
+
+    fn span(&mut self, step: &Instruction, lane: usize, request: Request) -> Option<Span> {
+        let target = self.next_target(step, request, &mut (1 << lane & self.warp().live))?;
+        let Request { pointer, bytes, writes, .. } = request;
+        if bytes > self.options.max_memory / 16 {
+            self.abandon(SimError::Memory(self.options.max_memory));
+        }
+        self.steps += bytes / CHUNK / LANES as u64;
+        self.check_limits();
+        let offset = self.block.registers.lanes(pointer)[lane] - target.base;
+        self.trace(step, EventKind::Access, 1 << lane, |machine, _| {
+            let place =
+                describe::span(&machine.layout.objects[target.object], offset as i64, bytes);
+            format!("{} {place}", if writes { "writes" } else { "reads" })
+        });
+        (!self.is_stopped).then_some(Span { object: target.object, offset, bytes })
+    }
+
+    /// Reads a span, or gives garbage for one that is out of bounds where that is not checked.
+    fn read_span(
+        &mut self,
+        step: &Instruction,
+        lane: usize,
+        span: Option<Span>,
+        is_async: bool,
+    ) -> Option<Chunks> {
+        let span = span?;
+        Some(self.with_port(step, span.object, Touch::READ, |port| {
+            if is_async {
+                port.accessor.time = IN_FLIGHT;
+            }
+            span.chunks().map(|(offset, width)| port.load(lane, offset, width)).collect()
+        }))
+    }
+
+    /// Writes the chunks, and then `rest` over and over.
+    fn write_span(
+        &mut self,
+        step: &Instruction,
+        lane: usize,
+        span: Span,
+        mut chunks: Chunks,
+        mut rest: (u64, Tag),
+        is_async: bool,
+    ) {
+        if self.layout.objects[span.object].object.space == Space::Global {
+            for ((_, tag), (offset, _)) in chunks.iter_mut().zip(span.chunks()) {
+                if tag.undefined != 0 {
+                    *tag = Tag::undefined(whole_bytes(tag.undefined), tag.origin);
+                    *tag = self.publish_value(step, span.object, lane, offset, *tag);
+                }
+            }
+            rest.1 = self.publish_value(step, span.object, lane, span.offset, rest.1);
+        }
+        self.with_port(step, span.object, Touch::WRITE, |port| {
+            if is_async {
+                port.accessor.time = IN_FLIGHT;
+            }
+            let values = chunks.into_iter().chain(std::iter::repeat(rest));
+            for ((offset, width), (bits, tag)) in span.chunks().zip(values) {
+                port.store(lane, offset, width, bits, tag);
+            }
+        });
+    }
+
+    pub(super) fn copy(
+        &mut self,
+        step: &Instruction,
+        [to_align, from_align]: [u64; 2],
+        mask: Mask,
+    ) {
+        for (lane, bytes) in self.counts(step, mask).filter(|&(_, bytes)| bytes > 0) {
+            let from = self.span(step, lane, request(step.args[1], bytes, from_align, false));
+            let to = self.span(step, lane, request(step.args[0], bytes, to_align, true));
+            if let Some(to) = to {
+                let chunks = self.read_span(step, lane, from, false).unwrap_or_default();
+                self.write_span(step, lane, to, chunks, garbage(), false);
+            }
+        }
+    }
+
+    pub(super) fn fill(&mut self, step: &Instruction, align: u64, mask: Mask) {
+        const EACH_BYTE: u64 = 0x0101_0101;
+        for (lane, bytes) in self.counts(step, mask).filter(|&(_, bytes)| bytes > 0) {
+            if let Some(to) = self.span(step, lane, request(step.args[0], bytes, align, true)) {
+                let bits = self.block.registers.lanes(step.args[1])[lane];
+                let tag = self.block.registers.tag(step.args[1], lane);
+                let value =
+                    (bits * EACH_BYTE, Tag::undefined(tag.undefined * EACH_BYTE, tag.origin));
+                self.write_span(step, lane, to, Chunks::new(), value, false);
+            }
+        }
+    }
+
+    /// The bytes move now, but both accesses stay in flight, where any other races with them.
+    pub(super) fn start_copy(&mut self, step: &Instruction, pc: Pc, bytes: u64, mask: Mask) {
+        for (lane, read) in self.counts(step, mask) {
+            let source = request(step.args[1], read.min(bytes), bytes, false);
+            let from = if read == 0 { None } else { self.span(step, lane, source) };
+            let Some(to) = self.span(step, lane, request(step.args[0], bytes, bytes, true)) else {
+                continue;
+            };
+            let chunks = self.read_span(step, lane, from, true).unwrap_or_default();
+            let rest = if read > 0 && from.is_none() { garbage() } else { (0, Tag::default()) };
+            self.write_span(step, lane, to, chunks, rest, true);
+            let ends = from.map(|from| (from, false)).into_iter().chain([(to, true)]);
+            self.copies(lane).uncommitted.extend(ends.map(
+                |(Span { object, offset, bytes }, writes)| InFlight {
+                    pc,
+                    object,
+                    offset,
+                    bytes,
+                    writes,
+                },
+            ));
+        }
+    }
+
+    fn copies(&mut self, lane: usize) -> &mut AsyncCopies {
+        let copies = &mut self.warp_mut().copies;
+        copies.resize_with(LANES, AsyncCopies::default);
+        &mut copies[lane]
+    }
+
+    pub(super) fn commit_copies(&mut self, mask: Mask) {
+        for lane in lanes(mask) {
+            let copies = self.copies(lane);
+            copies.groups.push_back(std::mem::take(&mut copies.uncommitted));
+        }
+    }
+
+    pub(super) fn await_copies(&mut self, step: &Instruction, pending: usize, mask: Mask) {
+        self.trace(step, EventKind::Sync, mask, |_, _| {
+            format!(
+                "waits for all but its last {} of copies",
+                describe::count(pending as u64, "group")
+            )
+        });
+        for lane in lanes(mask) {
+            while self.copies(lane).groups.len() > pending {
+                let group = self.copies(lane).groups.pop_front().unwrap_or_default();
+                for InFlight { pc, object, offset, bytes, writes } in group {
+                    let touch = if writes { Touch::WRITE } else { Touch::READ };
+                    self.with_port(self.program.instruction(pc), object, touch, |port| {
+                        let chunks = Span { object, offset, bytes }.chunks();
+                        chunks.for_each(|(offset, width)| port.land(lane, offset, width));
+                    });
+                }
+            }
+        }
+    }
+}
+
+fn request(pointer: Reg, bytes: u64, align: u64, writes: bool) -> Request {
+    Request { pointer, bytes, align, writes }
+}
+
+fn garbage() -> (u64, Tag) {
+    (0, Tag::garbage(width_mask(CHUNK)))
+}
+
+/// The bytes in which every bit is set. A copied struct's other bytes may hold bit-fields beside
+/// bits that no field owns.
+fn whole_bytes(bits: u64) -> u64 {
+    u64::from_le_bytes(bits.to_le_bytes().map(|byte| if byte == 0xff { byte } else { 0 }))
+}

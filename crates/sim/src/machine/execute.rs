@@ -1,0 +1,202 @@
+//! Sends each instruction to the code for it, and runs the assertions.
+
+use warpvet_ir::spec::ClauseId;
+use warpvet_ir::{ClauseRole, Kind, Op, Sign, Type};
+
+use super::Machine;
+use super::port::store_of;
+use super::report::Use;
+use crate::lanes::{Mask, filter, first, lanes};
+use crate::program::{Instruction, Pc};
+use crate::spec::{self, Operand, Scope};
+use crate::taint::{Origin, Source, Tag};
+use crate::{SimError, describe};
+
+impl Machine<'_> {
+    /// Runs an instruction, and gives the lanes that need not wait before the next.
+    #[inline]
+    pub(super) fn execute(&mut self, step: &Instruction, pc: Pc, mask: Mask) -> Mask {
+        match &step.op {
+            Op::Launch(_) => {}
+            Op::Unary(op) => self.unary(step, *op, mask),
+            Op::Binary(op) => self.binary(step, *op, mask),
+            Op::Compare(test) => self.compare(step, *test, mask),
+            Op::Select => self.select(step, mask),
+            Op::Cast(op) => self.cast(step, *op, mask),
+            Op::Float(op, mode) => self.float(step, *op, *mode, mask),
+            Op::FloatCompare(relations) => self.float_compare(step, *relations, mask),
+            Op::Math(function) => self.math(step, *function, mask),
+            Op::Offset => self.offset(step, mask),
+
+            Op::Load(access) => self.load(step, *access, mask),
+            Op::Store(access) => self.store(step, *access, mask),
+            Op::Atomic(op, atomicity) => self.atomic(step, *op, *atomicity, mask),
+            Op::Copy { to_align, from_align } => self.copy(step, [*to_align, *from_align], mask),
+            Op::Fill { align } => self.fill(step, *align, mask),
+            Op::AsyncCopy { bytes } => self.start_copy(step, pc, *bytes, mask),
+            Op::AsyncCommit => self.commit_copies(mask),
+            Op::AsyncWait { pending } => self.await_copies(step, *pending as usize, mask),
+            Op::Forget(object) => self.forget(*object, mask),
+
+            Op::Unset => {
+                let unset = Tag::undefined(step.ty.mask(), Origin::UNREAD);
+                lanes(mask).for_each(|lane| self.block.registers.set(step.result, lane, 0, unset));
+            }
+            Op::Read(_) => self.read_variable(step, mask),
+            Op::Arbitrary(name) => self.arbitrary(step, name, mask),
+            Op::Unknown(what) => {
+                self.error
+                    .get_or_insert(SimError::Unknown { inst: step.inst, what: what.to_string() });
+                self.halt(mask);
+            }
+
+            Op::Barrier { .. } => return self.arrive(step, pc, mask),
+            Op::NamedBarrier { wait } => return self.arrive_by_name(step, pc, *wait, mask),
+            Op::Fence(atomicity) => self.fence(step, *atomicity, mask),
+            Op::Warp(_) => return self.join_collective(step, pc, mask),
+            Op::ActiveMask => {
+                let (out, []) = self.block.registers.operands(step.result, mask, []);
+                lanes(mask).for_each(|lane| out[lane] = mask.into());
+            }
+
+            Op::Assert(text) => {
+                let failed = self.lanes_with_false(step, mask);
+                self.fail_assertion(step, Kind::Assertion, text, failed);
+            }
+            Op::Assume => {
+                if self.lanes_with_false(step, mask) != 0 {
+                    self.exclude(step);
+                }
+            }
+            Op::Subscript { array, count } => self.subscript(step, array, *count, mask),
+            Op::Clause(role, clause) => self.clause(step, *role, *clause, mask),
+        }
+        mask
+    }
+
+    fn read_variable(&mut self, step: &Instruction, mask: Mask) {
+        let dense = self.is_dense(mask);
+        self.block.registers.copy(step.result, step.args[0], mask, dense);
+        for lane in lanes(mask & self.block.registers.tagged(step.result)) {
+            let tag = self.block.registers.tag(step.result, lane);
+            if tag.undefined != 0 && tag.origin == Origin::UNREAD {
+                let source = Source { inst: step.inst, thread: self.thread(lane), from: 0 };
+                let read = match step.checks.contains(Kind::Uninitialized) {
+                    true => Tag::undefined(tag.undefined, self.origins.single(source)),
+                    false => Tag::default(),
+                };
+                self.block.registers.set_tag(step.result, lane, read);
+            }
+        }
+    }
+
+    /// Gives zeros, which keep an index in range and a float finite, except that time passes.
+    fn arbitrary(&mut self, step: &Instruction, name: &str, mask: Mask) {
+        const TICKS_PER_STEP: u64 = 1000;
+        let is_time = name.contains("clock") || name.contains("timer");
+        self.version += u64::from(is_time);
+        let (data, plan) = (&self.kernel.insts[step.inst], &self.program.registers);
+        for lane in lanes(mask) {
+            for &result in &data.results {
+                let ty = self.kernel.ty(result);
+                let bits = if is_time && ty.is_int() {
+                    self.steps.wrapping_mul(TICKS_PER_STEP)
+                } else {
+                    0
+                };
+                let registers = &mut self.block.registers;
+                let args = data.args.iter().map(|&arg| registers.tag(plan.of(arg), lane));
+                let tag = self.origins.blend(ty.mask(), args);
+                registers.set(plan.of(result), lane, bits & ty.mask(), tag);
+            }
+        }
+    }
+
+    fn lanes_with_false(&mut self, step: &Instruction, mask: Mask) -> Mask {
+        let mask = self.require_defined(step.args[0], mask, Use::Assertion(step.inst));
+        let values = self.block.registers.lanes(step.args[0]);
+        filter(mask, |lane| values[lane] == 0)
+    }
+
+    fn fail_assertion(&mut self, step: &Instruction, kind: Kind, text: &str, failed: Mask) {
+        if failed != 0 && step.checks.contains(kind) {
+            let what = if kind == Kind::Postcondition { "invariant" } else { "assertion" };
+            self.report(kind, step.inst, first(failed), |_| format!("fails the {what}: {text}"));
+        }
+        self.halt(failed);
+    }
+
+    fn exclude(&mut self, step: &Instruction) {
+        self.excluded_by.get_or_insert(step.inst);
+        self.is_stopped = true;
+    }
+
+    fn subscript(&mut self, step: &Instruction, array: &str, count: u64, mask: Mask) {
+        if !step.checks.contains(Kind::OutOfBounds) {
+            return;
+        }
+        let mask = self.require_defined(step.args[0], mask, Use::Address(step.inst));
+        let indices = self.block.registers.lanes(step.args[0]);
+        let failed = filter(mask, |lane| indices[lane] >= count);
+        if failed != 0 {
+            let index = Type::I64.interpret(indices[first(failed)], Sign::Signed);
+            self.report(Kind::OutOfBounds, step.inst, first(failed), |_| {
+                let size = describe::count(count, "element");
+                format!("uses {array}[{index}], but {array} has {size}")
+            });
+            self.halt(failed);
+        }
+    }
+
+    fn clause(&mut self, step: &Instruction, role: ClauseRole, clause: ClauseId, mask: Mask) {
+        if role != ClauseRole::Assume && step.checks.is_empty() {
+            return;
+        }
+        let (kernel, plan) = (self.kernel, &self.program.registers);
+        let (clause, args) = (&kernel.clauses[clause], &kernel.insts[step.inst].args);
+        for lane in lanes(mask) {
+            let registers = &self.block.registers;
+            let operands = args.iter().map(|&arg| {
+                let (bits, tag) =
+                    (registers.lanes(plan.of(arg))[lane], registers.tag(plan.of(arg), lane));
+                (tag.undefined == 0).then(|| Operand::new(kernel.ty(arg), bits, tag.window))
+            });
+            let operands: Vec<_> = operands.collect();
+            let (id, is_misled) = (self.thread(lane), self.warp().misled >> lane & 1 == 1);
+            let thread = self.public_thread(id);
+            let mut present = |object: usize, offset: u64, width: u64| {
+                let store = store_of(&mut self.globals, &mut self.block.stores, object);
+                let start = super::port::own_copy(store.placed, id) + offset;
+                let is_defined = (start..start + width).all(|at| store.mark(at).undefined == 0);
+                (is_defined && !is_misled).then(|| store.read(start, width).0)
+            };
+            let scope = Scope {
+                layout: self.layout,
+                operands: &operands,
+                thread,
+                present: Some(&mut present),
+            };
+            let (verdict, work) = spec::evaluate(&clause.condition, scope);
+            self.steps += work;
+            match (verdict, role) {
+                (Some(true), _) => {}
+                (Some(false), ClauseRole::Assume) => self.exclude(step),
+                (Some(false), ClauseRole::Assert) => {
+                    self.fail_assertion(step, Kind::Assertion, &clause.text, 1 << lane)
+                }
+                (Some(false), ClauseRole::Invariant) => {
+                    self.fail_assertion(step, Kind::Postcondition, &clause.text, 1 << lane)
+                }
+                (None, ClauseRole::Assume) if !self.log.has_faults() => {
+                    self.abandon(SimError::Undecided { clause: clause.text.clone() });
+                }
+                (None, ClauseRole::Assume) => self.halt(1 << lane),
+                (None, _) => {}
+            }
+            self.check_limits();
+            if self.is_stopped {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! One run of a launch.
+//!
+//! | file | job |
+//! |---|---|
+//! | `schedule` | which block, warp and lanes run next; jumps; spins |
+//! | `execute` | what each instruction does, by way of the next six |
+//! | `compute` | arithmetic |
+//! | `access`, `port` | loads, stores and copies; the lane-by-lane work under them |
+//! | `order` | what fences, atomics and meetings add to happens-before |
+//! | `barrier`, `collective` | waiting for a block, and for a warp |
+//! | `report` | faults and the trace |
+
+mod access;
+mod barrier;
+mod collective;
+mod compute;
+mod copy;
+mod execute;
+mod order;
+mod port;
+mod registers;
+mod report;
+mod schedule;
+mod state;
+
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+use warpvet_ir::{Inst, Kernel, Space};
+
+pub use state::ThreadId;
+
+use crate::lanes::{LANES, Permutation};
+use crate::memory::{Clock, Conflict, Layout, Started, Store};
+use crate::program::Program;
+use crate::taint::Origins;
+use crate::{FinalMemory, Options, Outcome, SimError};
+use report::Log;
+use state::{Block, Warp};
+
+/// Steps between looks at the clock and at the memory in use.
+const LIMIT_INTERVAL: u64 = 1 << 12;
+
+struct Machine<'a> {
+    kernel: &'a Kernel,
+    program: &'a Program<'a>,
+    layout: &'a Layout<'a>,
+    options: &'a Options,
+    /// By position in the layout. Only global and constant objects' are used.
+    globals: Vec<Store<'a>>,
+    /// What has been released to the whole device at each address.
+    signals: FxHashMap<u64, Clock>,
+    started: Vec<Started>,
+    /// The block and the warp that are running.
+    block: Block<'a>,
+    warp: usize,
+    lane_order: [u8; LANES],
+    origins: Origins,
+    conflicts: Vec<Conflict>,
+    log: Log,
+    /// Changes whenever anything does that a spinning thread could notice.
+    version: u64,
+    steps: u64,
+    next_limit_check: u64,
+    /// How many more iterations of loops the warp and the block may run before others get a turn.
+    warp_turn: i32,
+    block_turn: i32,
+    suspended_bytes: u64,
+    omits_blocks: bool,
+    has_halted: bool,
+    is_stopped: bool,
+    error: Option<SimError>,
+    excluded_by: Option<Inst>,
+}
+
+pub fn run(program: &Program, layout: &Layout, options: &Options) -> Result<Outcome, SimError> {
+    let registers = registers::Registers::footprint(&program.registers, layout.launch.block);
+    if registers > options.max_memory {
+        return Err(SimError::Memory(options.max_memory));
+    }
+    let mut lane_order = Permutation::new(layout.launch.schedule, LANES as u64).iter();
+    let mut machine = Machine {
+        kernel: program.kernel,
+        program,
+        layout,
+        options,
+        globals: layout.objects.iter().map(|placed| Store::new(placed, 0)).collect(),
+        signals: FxHashMap::default(),
+        started: Vec::new(),
+        block: Block::default(),
+        warp: 0,
+        lane_order: std::array::from_fn(|_| lane_order.next().unwrap_or(0) as u8),
+        origins: Origins::default(),
+        conflicts: Vec::new(),
+        log: Log::default(),
+        version: 0,
+        steps: 0,
+        next_limit_check: 0,
+        warp_turn: 0,
+        block_turn: 0,
+        suspended_bytes: 0,
+        omits_blocks: false,
+        has_halted: false,
+        is_stopped: false,
+        error: None,
+        excluded_by: None,
+    };
+    machine.run_grid();
+    machine.finish()
+}
+
+impl Machine<'_> {
+    #[inline]
+    fn warp(&self) -> &Warp {
+        &self.block.warps[self.warp]
+    }
+
+    #[inline]
+    fn warp_mut(&mut self) -> &mut Warp {
+        &mut self.block.warps[self.warp]
+    }
+
+    /// A lane of the running warp.
+    #[inline]
+    fn thread(&self, lane: usize) -> ThreadId {
+        ThreadId { block: self.block.serial, warp: self.warp as u8, lane: lane as u8 }
+    }
+
+    fn abandon(&mut self, error: SimError) {
+        self.error.get_or_insert(error);
+        self.is_stopped = true;
+    }
+
+    #[inline]
+    fn check_limits(&mut self) {
+        if self.steps >= self.next_limit_check {
+            self.check_limits_now();
+        }
+    }
+
+    #[cold]
+    fn check_limits_now(&mut self) {
+        let Options { max_steps, max_memory, deadline, .. } = *self.options;
+        self.next_limit_check = (self.steps + LIMIT_INTERVAL).min(max_steps.saturating_add(1));
+        let memory = self.globals.iter().map(Store::footprint).sum::<u64>()
+            + self.block.footprint()
+            + self.suspended_bytes
+            + self.origins.footprint()
+            + self.log.footprint()
+            + (self.started.len() * size_of::<Started>()) as u64;
+        if self.steps > max_steps || self.block.now > u32::MAX / 2 {
+            self.abandon(SimError::Steps(max_steps.min(self.steps)));
+        } else if memory > max_memory {
+            self.abandon(SimError::Memory(max_memory));
+        } else if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            self.abandon(SimError::Deadline);
+        }
+    }
+
+    fn finish(self) -> Result<Outcome, SimError> {
+        let (mut faults, trace) = self.log.finish();
+        let mut interrupted = self.error;
+        if self.excluded_by.is_some() {
+            (faults, interrupted) = (Vec::new(), None);
+        }
+        if let Some(error) = &interrupted
+            && (faults.is_empty() || matches!(error, SimError::Undecided { .. }))
+        {
+            return Err(error.clone());
+        }
+        let globals = self.globals.into_iter();
+        let written = globals
+            .filter(|store| store.placed.written && store.placed.object.space == Space::Global);
+        let pages = written.map(|store| (store.placed.id, store.into_pages())).collect();
+        Ok(Outcome {
+            faults,
+            excluded_by: self.excluded_by,
+            interrupted,
+            steps: self.steps,
+            trace,
+            memory: FinalMemory { pages },
+        })
+    }
+}

@@ -1,0 +1,149 @@
+//! The registers of a block's warps, with their tags.
+
+use crate::lanes::{LANES, Lanes, Mask, lanes, volume};
+use crate::program::{Reg, RegisterPlan};
+use crate::taint::Tag;
+
+#[derive(Default)]
+pub struct Registers {
+    values: Vec<Lanes>,
+    /// The lanes of each register that have a tag. Nearly always none.
+    tagged: Vec<Mask>,
+    tags: Vec<Option<Box<[Tag; LANES]>>>,
+    uniform_count: u32,
+    per_warp: usize,
+    /// How far the selected warp's registers lie from the first warp's.
+    shift: usize,
+}
+
+/// A copy of a register, in some of its lanes.
+pub struct Saved {
+    values: Lanes,
+    tags: Vec<(usize, Tag)>,
+}
+
+impl Registers {
+    fn count(plan: &RegisterPlan, block: [u32; 3]) -> u64 {
+        let warps = volume(block).div_ceil(LANES as u64);
+        u64::from(plan.uniform_count) + warps * u64::from(plan.count - plan.uniform_count)
+    }
+
+    pub fn footprint(plan: &RegisterPlan, block: [u32; 3]) -> u64 {
+        Self::count(plan, block) * size_of::<Lanes>() as u64
+    }
+
+    pub fn new(plan: &RegisterPlan, block: [u32; 3]) -> Self {
+        let count = Self::count(plan, block) as usize;
+        Registers {
+            values: vec![[0; LANES]; count],
+            tagged: vec![0; count],
+            tags: Vec::new(),
+            uniform_count: plan.uniform_count,
+            per_warp: (plan.count - plan.uniform_count) as usize,
+            shift: 0,
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        size_of_val(self.values.as_slice()) as u64
+    }
+
+    pub fn select_warp(&mut self, warp: usize) {
+        self.shift = warp * self.per_warp;
+    }
+
+    #[inline]
+    fn slot(&self, register: Reg) -> usize {
+        register.0 as usize + if register.0 < self.uniform_count { 0 } else { self.shift }
+    }
+
+    #[inline]
+    pub fn lanes(&self, register: Reg) -> &Lanes {
+        &self.values[self.slot(register)]
+    }
+
+    #[inline]
+    pub fn lanes_mut(&mut self, register: Reg) -> &mut Lanes {
+        let slot = self.slot(register);
+        &mut self.values[slot]
+    }
+
+    /// A register of any warp, selected or not.
+    pub fn lanes_of(&self, warp: usize, register: Reg) -> &Lanes {
+        let shift = if register.0 < self.uniform_count { 0 } else { warp * self.per_warp };
+        &self.values[register.0 as usize + shift]
+    }
+
+    /// A register to write, with its tags cleared in `mask`, and others to read.
+    #[inline]
+    pub fn operands<const N: usize>(
+        &mut self,
+        result: Reg,
+        mask: Mask,
+        args: [Reg; N],
+    ) -> (&mut Lanes, [&Lanes; N]) {
+        let (slot, args) = (self.slot(result), args.map(|arg| self.slot(arg)));
+        self.tagged[slot] &= !mask;
+        let (before, rest) = self.values.split_at_mut(slot);
+        let (result, after) = rest.split_first_mut().expect("the register exists");
+        let (before, after) = (&*before, &*after);
+        (result, args.map(|arg| if arg < slot { &before[arg] } else { &after[arg - slot - 1] }))
+    }
+
+    #[inline]
+    pub fn tagged(&self, register: Reg) -> Mask {
+        self.tagged[self.slot(register)]
+    }
+
+    #[inline]
+    pub fn tag(&self, register: Reg, lane: usize) -> Tag {
+        let slot = self.slot(register);
+        if self.tagged[slot] >> lane & 1 == 0 {
+            return Tag::default();
+        }
+        self.tags[slot].as_ref().map_or_else(Tag::default, |tags| tags[lane])
+    }
+
+    #[inline]
+    pub fn set_tag(&mut self, register: Reg, lane: usize, tag: Tag) {
+        let slot = self.slot(register);
+        if tag.is_empty() {
+            self.tagged[slot] &= !(1 << lane);
+        } else {
+            self.tagged[slot] |= 1 << lane;
+            self.tags.resize(self.values.len(), None);
+            self.tags[slot].get_or_insert_default()[lane] = tag;
+        }
+    }
+
+    #[inline]
+    pub fn set(&mut self, register: Reg, lane: usize, bits: u64, tag: Tag) {
+        self.lanes_mut(register)[lane] = bits;
+        self.set_tag(register, lane, tag);
+    }
+
+    /// `dense` allows lanes outside `mask` to be overwritten.
+    #[inline]
+    pub fn copy(&mut self, to: Reg, from: Reg, mask: Mask, dense: bool) {
+        let (out, [values]) = self.operands(to, mask, [from]);
+        if dense {
+            *out = *values;
+        } else {
+            lanes(mask).for_each(|lane| out[lane] = values[lane]);
+        }
+        for lane in lanes(self.tagged(from) & mask) {
+            self.set_tag(to, lane, self.tag(from, lane));
+        }
+    }
+
+    pub fn save(&self, register: Reg, mask: Mask) -> Saved {
+        let tags = lanes(self.tagged(register) & mask).map(|lane| (lane, self.tag(register, lane)));
+        Saved { values: *self.lanes(register), tags: tags.collect() }
+    }
+
+    pub fn restore(&mut self, register: Reg, mask: Mask, saved: &Saved) {
+        let (out, []) = self.operands(register, mask, []);
+        lanes(mask).for_each(|lane| out[lane] = saved.values[lane]);
+        saved.tags.iter().for_each(|&(lane, tag)| self.set_tag(register, lane, tag));
+    }
+}

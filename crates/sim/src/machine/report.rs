@@ -1,0 +1,336 @@
+//! Turns what went wrong into faults, and keeps the trace.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpvet_ir::{FileId, Inst, Kind, Loc, Op, Scalar, Scope, Sign, Type};
+
+use super::access::Target;
+use super::{Machine, ThreadId};
+use crate::fault::is_mutual;
+use crate::lanes::{Mask, filter, lanes, unrank};
+use crate::memory::{Conflict, Touch};
+use crate::program::{Instruction, Reg};
+use crate::taint::{Source, Tag};
+use crate::{Event, EventKind, Fault, SimError, Stop, Thread, describe};
+
+/// A place where a value must be defined.
+#[derive(Clone, Copy)]
+pub enum Use {
+    Branch(Loc),
+    Address(Inst),
+    Atomic(Inst),
+    Assertion(Inst),
+    GlobalStore(Inst),
+    Sync(Inst),
+}
+
+#[derive(Default)]
+pub struct Log {
+    faults: Vec<Fault>,
+    seen: FxHashSet<(Kind, Inst, Option<Inst>)>,
+    trace: Vec<Event>,
+    /// The line that each traced thread is on.
+    lines: FxHashMap<Thread, (FileId, u32)>,
+}
+
+impl Log {
+    pub fn has_faults(&self) -> bool {
+        !self.faults.is_empty()
+    }
+
+    pub fn footprint(&self) -> u64 {
+        self.trace.len() as u64 * 128
+    }
+
+    fn is_new(&mut self, kind: Kind, inst: Inst, other: Option<Inst>) -> bool {
+        self.seen.insert(match other {
+            Some(other) if is_mutual(kind) => (kind, inst.min(other), Some(inst.max(other))),
+            _ => (kind, inst, None),
+        })
+    }
+
+    /// Drops the faults that a data race explains: the read that came before its write, and the
+    /// racing stores that happened to agree.
+    pub fn finish(mut self) -> (Vec<Fault>, Vec<Event>) {
+        let races = self.faults.iter().filter(|fault| fault.kind == Kind::DataRace);
+        let pairs: FxHashSet<_> =
+            races.flat_map(|race| [(race.inst, race.other), (race.other, race.inst)]).collect();
+        let racers: FxHashSet<_> = pairs.iter().map(|&(inst, _)| inst).collect();
+        self.faults.retain(|fault| match fault.kind {
+            Kind::Uninitialized => !racers.contains(&fault.inst),
+            Kind::SameValueRace => !pairs.contains(&(fault.inst, fault.other)),
+            _ => true,
+        });
+        (self.faults, self.trace)
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn public_thread(&self, id: ThreadId) -> Thread {
+        let block = self.started[id.block as usize].index;
+        Thread { block, thread: unrank(id.rank(), self.layout.launch.block) }
+    }
+
+    fn name(&self, id: ThreadId) -> String {
+        describe::thread(self.kernel, self.layout.launch, self.public_thread(id))
+    }
+
+    fn fault(&self, kind: Kind, inst: Inst, threads: &[ThreadId], message: String) -> Fault {
+        let mut threads: Vec<_> = threads.iter().map(|&id| self.public_thread(id)).collect();
+        threads.dedup();
+        let loc = self.kernel.insts[inst].loc;
+        let help = help(kind).map(str::to_owned);
+        Fault { inst: Some(inst), threads, help, ..Fault::of_launch(kind, loc, message) }
+    }
+
+    fn record(&mut self, fault: Fault) {
+        if let Some(&thread) =
+            fault.threads.iter().find(|thread| self.options.trace.contains(thread))
+        {
+            let (loc, text) = (fault.loc, fault.message.clone());
+            self.log.trace.push(Event { thread, loc, kind: EventKind::Fault, text });
+        }
+        let is_wanted = match self.options.stop {
+            Stop::AtEnd => false,
+            Stop::AtAnyFault => true,
+            Stop::At(check) => fault.breaks(check),
+        };
+        let can_race =
+            fault.inst.is_some_and(|inst| self.kernel.insts[inst].checks.contains(Kind::DataRace));
+        let may_be_dropped =
+            can_race && matches!(fault.kind, Kind::Uninitialized | Kind::SameValueRace);
+        self.is_stopped |= is_wanted && !may_be_dropped && !self.program.effects.assumes;
+        self.log.faults.push(fault);
+    }
+
+    /// Reports a fault of one lane of the running warp. `deed` is the message after its name.
+    pub(super) fn report(
+        &mut self,
+        kind: Kind,
+        inst: Inst,
+        lane: usize,
+        deed: impl FnOnce(&Self) -> String,
+    ) {
+        if self.log.is_new(kind, inst, None) {
+            let thread = self.thread(lane);
+            let message = format!("{} {}", self.name(thread), deed(self));
+            self.record(self.fault(kind, inst, &[thread], message));
+        }
+    }
+
+    /// Reports a fault between two threads. `words` is given their names, and gives the message
+    /// and the note for the other end.
+    pub(super) fn report_pair(
+        &mut self,
+        kind: Kind,
+        (inst, thread): (Inst, ThreadId),
+        (other, other_thread): (Option<Inst>, ThreadId),
+        words: impl FnOnce(&str, &str) -> (String, String),
+    ) {
+        if self.log.is_new(kind, inst, other) {
+            let (message, note) = words(&self.name(thread), &self.name(other_thread));
+            let related = other.map(|other| (self.kernel.insts[other].loc, note));
+            self.record(Fault {
+                other,
+                related,
+                ..self.fault(kind, inst, &[thread, other_thread], message)
+            });
+        }
+    }
+
+    pub(super) fn report_deadlock(&mut self, inst: Inst, lane: usize, deed: &str) {
+        let kinds = self.options.enabled - self.kernel.insts[inst].waived;
+        if kinds.contains(Kind::Deadlock) {
+            self.report(Kind::Deadlock, inst, lane, |_| deed.to_owned());
+        } else {
+            self.error.get_or_insert(SimError::Stuck);
+        }
+    }
+
+    /// Reports and halts the lanes in which `register` is undefined, and gives the rest.
+    #[inline]
+    pub(super) fn require_defined(&mut self, register: Reg, mask: Mask, used: Use) -> Mask {
+        let tagged = self.block.registers.tagged(register) & mask;
+        if tagged == 0 {
+            return mask;
+        }
+        let tainted = filter(tagged, |lane| {
+            let tag = self.block.registers.tag(register, lane);
+            tag.is_tainted().then(|| self.report_use(tag, lane, used)).is_some()
+        });
+        self.halt(tainted);
+        mask & !tainted
+    }
+
+    /// Blames each source of an undefined value for its use.
+    #[cold]
+    pub(super) fn report_use(&mut self, tag: Tag, lane: usize, used: Use) {
+        let at = |inst| (Some(inst), self.kernel.insts[inst].loc);
+        let ((other, loc), sink) = match used {
+            Use::Branch(loc) => ((None, loc), "decides a branch"),
+            Use::Address(inst) => (at(inst), "is used in an address"),
+            Use::Atomic(inst) => (at(inst), "is used in an atomic operation"),
+            Use::Assertion(inst) => (at(inst), "decides an assertion"),
+            Use::GlobalStore(inst) => (at(inst), "is stored to global memory"),
+            Use::Sync(inst) => (at(inst), "chooses which threads synchronise"),
+        };
+        for index in 0..self.origins.sources(tag.origin).len() {
+            let Source { inst, thread, from } = self.origins.sources(tag.origin)[index];
+            let op = &self.kernel.insts[inst].op;
+            let kind = if matches!(op, Op::Warp(_)) { Kind::WarpMask } else { Kind::Uninitialized };
+            if !self.log.is_new(kind, inst, other) {
+                continue;
+            }
+            let deed = match op {
+                Op::Warp(_) => format!("takes a value from lane {from}, which is not taking part"),
+                Op::Read(name) => format!("reads {name}, which nothing has written"),
+                _ => format!(
+                    "reads {}, which nothing has written",
+                    describe::address(self.layout, from)
+                ),
+            };
+            let message = format!("{} {deed}, and the value {sink}", self.name(thread));
+            let related = (other != Some(inst)).then(|| (loc, format!("the value {sink} here")));
+            self.record(Fault {
+                other,
+                related,
+                ..self.fault(kind, inst, &[thread, self.thread(lane)], message)
+            });
+        }
+    }
+
+    #[cold]
+    pub(super) fn report_races(&mut self, step: &Instruction, object: usize, touch: Touch) {
+        let mut conflicts = std::mem::take(&mut self.conflicts);
+        for conflict in conflicts.drain(..) {
+            let kind = if conflict.same_value { Kind::SameValueRace } else { Kind::DataRace };
+            let checks = step.checks & self.kernel.insts[conflict.earlier].checks;
+            if checks.contains(kind) && self.log.is_new(kind, step.inst, Some(conflict.earlier)) {
+                self.record(self.race(kind, step.inst, object, touch, conflict));
+            }
+        }
+        self.conflicts = conflicts;
+    }
+
+    fn race(
+        &self,
+        kind: Kind,
+        inst: Inst,
+        object: usize,
+        touch: Touch,
+        conflict: Conflict,
+    ) -> Fault {
+        let Conflict { thread, earlier_thread, earlier_touch, in_flight, .. } = conflict;
+        let element = describe::element(&self.layout.objects[object], conflict.offset as i64);
+        let verb = |touch: Touch| match (touch.scope != Scope::Thread, touch.writes) {
+            (false, false) => "reads",
+            (false, true) => "writes",
+            (true, false) => "atomically reads",
+            (true, true) => "atomically writes",
+        };
+        let (this, mut that) = (self.name(thread), self.name(earlier_thread));
+        if in_flight {
+            that = format!("an asynchronous copy of {that}");
+        }
+        let what = if conflict.same_value { "the same value to it" } else { "it" };
+        let (own, other) = (verb(touch), verb(earlier_touch));
+        let message =
+            format!("{this} {own} {element} and {that} {other} {what}, with nothing to order them");
+        let help = if in_flight {
+            "wait for the copy's group, then pass a barrier, before this access"
+        } else if touch.is_atomic() && earlier_touch.is_atomic() {
+            "give both atomics a scope that covers both blocks"
+        } else if thread.block != earlier_thread.block {
+            "a barrier does not order blocks: give each block its own elements, or use atomics"
+        } else if inst == conflict.earlier {
+            "give each thread its own element, or use an atomic"
+        } else {
+            "put a barrier between the two accesses, or use atomics"
+        };
+        let related =
+            (self.kernel.insts[conflict.earlier].loc, format!("{that} {other} {element} here"));
+        let fault = self.fault(kind, inst, &[thread, earlier_thread], message).help(help);
+        Fault { other: Some(conflict.earlier), related: Some(related), ..fault }
+    }
+
+    /// Records an event for each traced lane. `deed` is its text after the thread's name.
+    #[inline]
+    pub(super) fn trace(
+        &mut self,
+        step: &Instruction,
+        kind: EventKind,
+        mask: Mask,
+        deed: impl Fn(&Self, usize) -> String,
+    ) {
+        for lane in lanes(mask & self.warp().traced) {
+            let (id, loc) = (self.thread(lane), self.kernel.insts[step.inst].loc);
+            let text = format!("{} {}", self.name(id), deed(self, lane));
+            self.log.trace.push(Event { thread: self.public_thread(id), loc, kind, text });
+        }
+    }
+
+    /// Traces "reads 1.5 from x[3]".
+    #[inline]
+    pub(super) fn trace_access(
+        &mut self,
+        step: &Instruction,
+        target: Target,
+        value: Reg,
+        verb: &str,
+        preposition: &str,
+    ) {
+        self.trace(step, EventKind::Access, target.lanes, |machine, lane| {
+            let (registers, placed) =
+                (&machine.block.registers, &machine.layout.objects[target.object]);
+            let (declared, bits) = (placed.object.element.scalar, registers.lanes(value)[lane]);
+            let ty = if value == step.result { step.ty } else { step.operand };
+            let scalar = if declared.ty.bytes() == ty.bytes() {
+                declared
+            } else {
+                Scalar { ty, sign: Sign::Signed }
+            };
+            let shown = match ty {
+                _ if registers.tag(value, lane).undefined != 0 => "an undefined value".to_owned(),
+                Type::Ptr => format!("a pointer to {}", describe::address(machine.layout, bits)),
+                _ => scalar.show(bits),
+            };
+            let place = describe::address(machine.layout, registers.lanes(step.args[0])[lane]);
+            format!("{verb} {shown} {preposition} {place}")
+        });
+    }
+
+    #[cold]
+    pub(super) fn trace_line(&mut self, loc: Loc, mask: Mask) {
+        let sources = &self.kernel.sources;
+        let place = &sources.locations[sources.user_frame(loc)];
+        let line = (place.file, place.line);
+        for lane in lanes(mask & self.warp().traced) {
+            let id = self.thread(lane);
+            let thread = self.public_thread(id);
+            if self.log.lines.insert(thread, line) != Some(line) {
+                let text = format!("{} runs line {}", self.name(id), place.line);
+                self.log.trace.push(Event { thread, loc, kind: EventKind::Line, text });
+            }
+        }
+    }
+}
+
+fn help(kind: Kind) -> Option<&'static str> {
+    Some(match kind {
+        Kind::OutOfBounds => "guard the access, or require a large enough buffer",
+        Kind::Misaligned => {
+            "use a narrower access, or require sizes and offsets that keep it aligned"
+        }
+        Kind::Uninitialized => "write it on every path before it is read",
+        Kind::BarrierDivergence => "move the barrier to where every thread of the block reaches it",
+        Kind::ExitBeforeBarrier => "guard the work instead of returning early",
+        Kind::WarpMask => {
+            "name exactly the lanes that take part: compute the mask before the branch"
+        }
+        Kind::IntOverflow | Kind::UnsignedWrap => {
+            "compute in a wider type, or require smaller operands"
+        }
+        Kind::DivByZero => "test the divisor, or require that it is not zero",
+        Kind::ShiftRange => "treat a count outside the width as a separate case",
+        _ => return None,
+    })
+}

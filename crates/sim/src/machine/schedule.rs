@@ -1,0 +1,273 @@
+//! Chooses what runs next.
+//!
+//! A block runs until it ends, and a warp until it waits, unless they go round loops for long or
+//! spin; then others get a turn. Lanes that repeat a loop with nothing changed sleep until memory
+//! changes, so a lock costs little and a deadlock is certain, not a timeout.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::Machine;
+use super::report::Use;
+use super::state::{Block, Poll};
+use crate::lanes::{LANES, Mask, Permutation, filter, first, lanes, scatter, unrank, volume};
+use crate::memory::Started;
+use crate::program::{Jump, Pc, Step};
+
+const WARP_TURN: i32 = 1 << 12;
+const BLOCK_TURN: i32 = 1 << 20;
+/// What one iteration of a loop that may be waiting takes from those turns.
+const WARP_POLL: i32 = 1 << 6;
+const BLOCK_POLL: i32 = 1 << 10;
+
+impl<'a> Machine<'a> {
+    pub(super) fn run_grid(&mut self) {
+        let launch = self.layout.launch;
+        let mut seen = FxHashSet::default();
+        let listed = launch.only_blocks.as_ref().map(|blocks| {
+            blocks.iter().copied().filter(|&block| seen.insert(block)).collect::<Vec<_>>()
+        });
+        let count = listed.as_ref().map_or(volume(launch.grid), |blocks| blocks.len() as u64);
+        self.omits_blocks = count < volume(launch.grid);
+        let mut waiting =
+            Permutation::new(launch.schedule, count).iter().map(|rank| match &listed {
+                Some(blocks) => blocks[rank as usize],
+                None => unrank(rank, launch.grid),
+            });
+
+        let (mut resident, mut spare) = (Vec::new(), None);
+        let mut progressed = true;
+        while std::mem::take(&mut progressed) {
+            if let Some(index) = waiting.next() {
+                let block = spare.take().unwrap_or_else(|| Block::new(self.program, self.layout));
+                resident.push(self.start(block, index));
+            }
+            self.suspended_bytes = resident.iter().skip(1).map(Block::footprint).sum();
+            let mut position = 0;
+            while position < resident.len() {
+                std::mem::swap(&mut self.block, &mut resident[position]);
+                progressed |= self.run_block();
+                std::mem::swap(&mut self.block, &mut resident[position]);
+                if self.is_stopped {
+                    return;
+                }
+                if resident[position].is_finished() {
+                    let block = resident.remove(position);
+                    self.started[block.serial as usize].sealed = !block.has_released;
+                    spare = Some(block);
+                } else {
+                    position += 1;
+                }
+            }
+        }
+        if let Some(block) = resident.into_iter().next() {
+            self.block = block;
+            self.report_endless_spin();
+        }
+    }
+
+    fn start(&mut self, mut block: Block<'a>, index: [u32; 3]) -> Block<'a> {
+        block.start(self.program, self.layout, self.started.len() as u32, index);
+        self.started.push(Started { index, sealed: false });
+        let shape = self.layout.launch.block;
+        for traced in self.options.trace.iter().filter(|traced| traced.block == index) {
+            if let Some(rank) =
+                (0..volume(shape)).find(|&rank| unrank(rank, shape) == traced.thread)
+            {
+                block.warps[rank as usize / LANES].traced |= 1 << (rank as usize % LANES);
+            }
+        }
+        block
+    }
+
+    /// Runs the block until it ends, must wait for another or has had its turn. Says whether
+    /// anything happened.
+    fn run_block(&mut self) -> bool {
+        let order = Permutation::new(self.layout.launch.schedule, self.block.warps.len() as u64);
+        let before = self.steps;
+        self.block_turn = BLOCK_TURN;
+        while self.block_turn > 0 && !self.is_stopped {
+            let round = self.steps;
+            for warp in order.iter() {
+                self.select_warp(warp as usize);
+                self.run_warp();
+            }
+            if self.steps == round && (self.is_stopped || !self.resolve_waits()) {
+                break;
+            }
+        }
+        self.steps != before
+    }
+
+    pub(super) fn select_warp(&mut self, warp: usize) {
+        self.warp = warp;
+        self.block.registers.select_warp(warp);
+    }
+
+    fn run_warp(&mut self) {
+        let schedule = self.layout.launch.schedule;
+        let later_paths_first = schedule > 1 && scatter(schedule) >> 63 == 1;
+        self.warp_turn = WARP_TURN;
+        self.wake();
+        while self.warp_turn > 0 && !self.is_stopped {
+            if self.warp().ready.is_empty() {
+                self.complete_collectives();
+                self.wake();
+                let warp = self.warp_mut();
+                warp.ready.take_from(&mut warp.deferred);
+            }
+            let Some((pc, mask)) = self.warp_mut().ready.pop(later_paths_first) else { return };
+            self.run_lanes(pc, mask);
+            self.check_limits();
+        }
+    }
+
+    fn wake(&mut self) {
+        let (version, warp) = (self.version, self.warp_mut());
+        if warp.slept_at != version {
+            warp.ready.take_from(&mut warp.asleep);
+            warp.slept_at = version;
+        }
+    }
+
+    /// Runs converged lanes until they part, wait or end, or others of the warp should run.
+    fn run_lanes(&mut self, mut pc: Pc, mut mask: Mask) {
+        let steps = self.program.steps.as_slice();
+        loop {
+            self.steps += 1;
+            let jump = match &steps[pc as usize] {
+                Step::Inst(instruction) => {
+                    if self.warp().traced & mask != 0 {
+                        self.trace_line(self.kernel.insts[instruction.inst].loc, mask);
+                    }
+                    mask = self.execute(instruction, pc, mask) & self.warp().live;
+                    if mask == 0 {
+                        return;
+                    }
+                    pc += 1;
+                    continue;
+                }
+                Step::Jump(jump) => jump,
+                Step::Branch { condition, jumps, loc } => {
+                    if self.warp().traced & mask != 0 {
+                        self.trace_line(*loc, mask);
+                    }
+                    mask = self.require_defined(*condition, mask, Use::Branch(*loc));
+                    let values = self.block.registers.lanes(*condition);
+                    let taken = mask
+                        & (0..LANES).fold(0, |all, lane| all | (values[lane] as Mask & 1) << lane);
+                    if taken != 0 && taken != mask || mask == 0 {
+                        self.suspend(&jumps[0], taken);
+                        return self.suspend(&jumps[1], mask & !taken);
+                    }
+                    &jumps[usize::from(taken == 0)]
+                }
+                Step::Exit => return self.warp_mut().live &= !mask,
+                Step::Abort => return self.halt(mask),
+            };
+            if !self.warp().ready.is_empty() {
+                return self.suspend(jump, mask);
+            }
+            if !self.jump(jump, mask) {
+                return;
+            }
+            pc = jump.target;
+        }
+    }
+
+    /// Takes a jump, and leaves it to the warp to choose who runs next.
+    fn suspend(&mut self, jump: &Jump, mask: Mask) {
+        if mask != 0 && self.jump(jump, mask) {
+            self.warp_mut().ready.add(jump.target, mask);
+        }
+    }
+
+    /// Takes a jump. Says whether the lanes can run on, or else puts them aside.
+    #[inline]
+    fn jump(&mut self, jump: &Jump, mask: Mask) -> bool {
+        let spinning = if jump.polls.is_some() { self.spinning(jump, mask) } else { 0 };
+        let dense = self.is_dense(mask);
+        let registers = &mut self.block.registers;
+        if jump.overlapping {
+            let saved: SmallVec<[_; 4]> =
+                jump.moves.iter().map(|&(_, from)| registers.save(from, mask)).collect();
+            for (&(to, _), saved) in jump.moves.iter().zip(&saved) {
+                registers.restore(to, mask, saved);
+            }
+        } else {
+            jump.moves.iter().for_each(|&(to, from)| registers.copy(to, from, mask, dense));
+        }
+        if !jump.repeats {
+            return true;
+        }
+        if let Some(counter) = jump.counter {
+            let counts = registers.lanes_mut(counter);
+            lanes(mask).for_each(|lane| counts[lane] += 1);
+        }
+        self.check_limits();
+        self.warp_turn -= 1;
+        self.block_turn -= 1;
+        if spinning == mask {
+            self.wake();
+            self.warp_mut().asleep.add(jump.target, mask);
+            return false;
+        }
+        if self.warp_turn <= 0 || self.is_stopped {
+            self.warp_mut().deferred.add(jump.target, mask);
+            return false;
+        }
+        true
+    }
+
+    /// The lanes that have just run a whole iteration in which nothing changed.
+    fn spinning(&mut self, jump: &Jump, mask: Mask) -> Mask {
+        self.warp_turn -= WARP_POLL;
+        self.block_turn -= BLOCK_POLL;
+        let (header, version) = (jump.target, self.version);
+        let poll = jump.polls.map(|read| Poll { header, lanes: mask, version, read });
+        let last = std::mem::replace(&mut self.warp_mut().last_poll, poll);
+        let Some(last) = last.filter(|last| last.header == header && last.version == version)
+        else {
+            return 0;
+        };
+        let registers = &self.block.registers;
+        let is_unchanged = |lane| {
+            jump.moves
+                .iter()
+                .all(|&(to, from)| registers.lanes(to)[lane] == registers.lanes(from)[lane])
+        };
+        filter(mask & last.lanes, is_unchanged)
+    }
+
+    /// Whether to compute all lanes at once: that is quicker, and no other lane needs its values.
+    #[inline]
+    pub(super) fn is_dense(&self, mask: Mask) -> bool {
+        mask == Mask::MAX || mask == self.warp().live && mask.count_ones() > 8
+    }
+
+    /// Ends lanes whose further course means nothing.
+    pub(super) fn halt(&mut self, mask: Mask) {
+        self.has_halted |= mask != 0;
+        self.warp_mut().halt(mask);
+    }
+
+    /// Reports that all remaining threads spin or wait, unless one that did not run to its end
+    /// could have freed them.
+    fn report_endless_spin(&mut self) {
+        if self.has_halted || self.omits_blocks {
+            return;
+        }
+        let Some(warp) = self.block.warps.iter().position(|warp| !warp.asleep.is_empty()) else {
+            return;
+        };
+        self.select_warp(warp);
+        if let Some(poll) = self.warp().last_poll {
+            let lane = first(self.warp().asleep.lanes());
+            self.report_deadlock(
+                poll.read,
+                lane,
+                "spins on a value that no thread can still change",
+            );
+        }
+    }
+}

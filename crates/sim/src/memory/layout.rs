@@ -1,0 +1,211 @@
+//! The addresses of a launch's objects.
+//!
+//! Each object lies in the middle of its own window of 2^48 addresses, so an address names its
+//! object unless it has strayed absurdly far. The low 32 bits of a shared object's address are
+//! its place in the block's shared memory.
+
+use cranelift_entity::SecondaryMap;
+use warpvet_ir::launch::{Argument, Launch};
+use warpvet_ir::*;
+
+use super::Contents;
+use crate::SimError;
+use crate::program::Program;
+
+/// The upper 16 bits of an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Window(pub u16);
+
+impl Window {
+    pub const NULL: Window = Window(0);
+    /// Far from the bits of small numbers, so that data is not mistaken for an address.
+    const FIRST: u16 = 0x1000;
+
+    #[inline]
+    pub fn of(address: u64) -> Window {
+        Window((address >> 48) as u16)
+    }
+}
+
+/// Shared objects start at multiples of this, but for their misalignment.
+const SHARED_ALIGN: u64 = 1024;
+const MAX_OBJECTS: usize = 0xe000;
+
+pub struct Layout<'a> {
+    pub kernel: &'a Kernel,
+    pub launch: &'a Launch,
+    pub objects: Vec<Placed<'a>>,
+    /// Where each object of the kernel starts: in another if it is an alias, or at null.
+    addresses: SecondaryMap<ObjectId, u64>,
+}
+
+pub struct Placed<'a> {
+    pub id: ObjectId,
+    pub object: &'a Object,
+    pub base: u64,
+    pub bytes: u64,
+    pub contents: Contents<'a>,
+    /// Whether the kernel may write it.
+    pub written: bool,
+}
+
+impl Placed<'_> {
+    /// The distance between the threads' copies of a private object.
+    pub fn stride(&self) -> u64 {
+        self.bytes.next_multiple_of(8).max(8)
+    }
+
+    /// Whether the byte at `offset` belongs to no field.
+    pub fn is_padding(&self, offset: u64) -> bool {
+        let element = &self.object.element;
+        element.padding.iter().any(|range| range.contains(&(offset % element.bytes)))
+    }
+
+    /// Gives `out`, which is zeroed, the bytes that the object has from `start` when the kernel
+    /// begins.
+    pub fn initial_bytes(&self, start: u64, out: &mut [u8]) {
+        if let Initial::Bytes(bytes) = &self.object.initial {
+            let given = bytes.get(start as usize..).unwrap_or_default();
+            out.iter_mut().zip(given).for_each(|(out, byte)| *out = *byte);
+        }
+        self.contents.copy_to(start, out);
+    }
+
+    pub fn initial_value(&self, offset: u64, width: u64) -> u64 {
+        let mut bytes = [0; 8];
+        self.initial_bytes(offset, &mut bytes[..width as usize]);
+        u64::from_le_bytes(bytes)
+    }
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(program: &Program<'a>, launch: &'a Launch) -> Result<Self, SimError> {
+        let kernel = program.kernel;
+        check_shape(kernel, launch).map_err(SimError::BadLaunch)?;
+        let mut layout =
+            Layout { kernel, launch, objects: Vec::new(), addresses: SecondaryMap::new() };
+        let leaves = program.registers.leaves.iter().map(|&(_, value)| kernel.values[value].def);
+        let private = leaves.filter_map(|def| match def {
+            Def::Object(id) if kernel.objects[id].space == Space::Private => Some(id),
+            _ => None,
+        });
+        let others = kernel.objects.keys().filter(|&id| kernel.objects[id].space != Space::Private);
+        let mut shared_end = SHARED_ALIGN;
+        for id in others.chain(private) {
+            if layout.objects.len() == MAX_OBJECTS {
+                return Err(SimError::BadLaunch(format!("it has over {MAX_OBJECTS} objects")));
+            }
+            let (object, buffer) = (&kernel.objects[id], launch.buffers.get(&id));
+            let bytes = object.bytes.or(buffer.map(|buffer| buffer.bytes)).unwrap_or(0);
+            let window = u64::from(Window::FIRST) + layout.objects.len() as u64;
+            let mut base = (window << 48 | 1 << 47) + buffer.map_or(0, |b| b.misalignment);
+            if object.space == Space::Shared {
+                base += shared_end;
+                shared_end += (bytes + Object::BUFFER_ALIGN).next_multiple_of(SHARED_ALIGN);
+            }
+            let contents = buffer.map(|buffer| Contents::new(&buffer.runs)).unwrap_or_default();
+            let written = program.effects.may_write(id) && object.space != Space::Constant;
+            layout.addresses[id] = base;
+            layout.objects.push(Placed { id, object, base, bytes, contents, written });
+        }
+        for (own, argument) in pointer_arguments(kernel, launch) {
+            match argument {
+                Argument::Null => layout.addresses[own] = 0,
+                Argument::Alias { object, offset } => {
+                    layout.addresses[own] = layout.addresses[object] + offset;
+                    if let Some(index) = layout.index(Window::of(layout.addresses[object])) {
+                        layout.objects[index].written |= program.effects.may_write(own);
+                    }
+                }
+                Argument::Buffer | Argument::Scalar(_) => {}
+            }
+        }
+        Ok(layout)
+    }
+
+    /// The position in [`Self::objects`] of a window's object.
+    #[inline]
+    pub fn index(&self, window: Window) -> Option<usize> {
+        let index = usize::from(window.0.wrapping_sub(Window::FIRST));
+        (index < self.objects.len()).then_some(index)
+    }
+
+    pub fn placed(&self, window: Window) -> Option<&Placed<'a>> {
+        self.index(window).map(|index| &self.objects[index])
+    }
+
+    pub fn address(&self, object: ObjectId) -> u64 {
+        self.addresses[object]
+    }
+
+    /// The shared object that holds a 32-bit address, or else the nearest below it.
+    pub fn shared_window(&self, address: u32) -> Window {
+        let mut shared = self.objects.iter().filter(|placed| placed.object.space == Space::Shared);
+        let below = shared.rfind(|placed| placed.base as u32 <= address);
+        below.map_or(Window::NULL, |placed| Window::of(placed.base))
+    }
+
+    /// The bits of a constant, a parameter or an object's address.
+    pub fn leaf(&self, value: Value) -> u64 {
+        let data = self.kernel.values[value];
+        match data.def {
+            Def::Const(bits) => bits,
+            Def::Object(object) => self.address(object),
+            Def::Param(param) => {
+                match (self.kernel.params[param].kind, self.launch.args[param.as_u32() as usize]) {
+                    (ParamKind::Pointer { object, .. }, _) => self.address(object),
+                    (_, Argument::Scalar(bits)) => bits & data.ty.mask(),
+                    _ => unreachable!("the launch's shape is checked"),
+                }
+            }
+            Def::Result(_) | Def::BlockParam(_) => unreachable!("a leaf needs no running"),
+        }
+    }
+}
+
+/// The object of each pointer parameter, with its argument.
+fn pointer_arguments(
+    kernel: &Kernel,
+    launch: &Launch,
+) -> impl Iterator<Item = (ObjectId, Argument)> {
+    kernel.params.values().zip(&launch.args).filter_map(|(param, &argument)| match param.kind {
+        ParamKind::Pointer { object, .. } => Some((object, argument)),
+        ParamKind::Scalar(_) => None,
+    })
+}
+
+/// Refuses a launch that was not made for this kernel.
+fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
+    let (given, wanted) = (launch.args.len(), kernel.params.len());
+    if given != wanted {
+        return Err(format!("it has {given} arguments for {wanted} parameters"));
+    }
+    for (Param { name, kind }, argument) in kernel.params.values().zip(&launch.args) {
+        if matches!(kind, ParamKind::Scalar(_)) != matches!(argument, Argument::Scalar(_)) {
+            return Err(format!("the argument for `{name}` is of the wrong kind"));
+        }
+        if let Argument::Alias { object, offset } = *argument {
+            let is_bufferless = |(id, argument)| id == object && argument != Argument::Buffer;
+            if !kernel.objects.is_valid(object)
+                || pointer_arguments(kernel, launch).any(is_bufferless)
+            {
+                return Err(format!("`{name}` points into an argument that has no buffer"));
+            }
+            let buffer = launch.buffers.get(&object).map(|buffer| buffer.bytes);
+            if offset > kernel.objects[object].bytes.or(buffer).unwrap_or(0) {
+                return Err(format!("`{name}` starts past the end of the buffer it points into"));
+            }
+        }
+    }
+    for (&id, buffer) in &launch.buffers {
+        let object = kernel.objects.get(id).ok_or("it has a buffer for no object")?;
+        if buffer.bytes >= Object::MAX_BYTES || buffer.misalignment >= Object::BUFFER_ALIGN {
+            return Err(format!("the size or misalignment of `{}` is too large", object.name));
+        }
+    }
+    let is_outside = |block: &&[u32; 3]| (0..3).any(|axis| block[axis] >= launch.grid[axis]);
+    match launch.only_blocks.iter().flatten().find(is_outside) {
+        Some(block) => Err(format!("block {block:?} is outside the grid")),
+        None => Ok(()),
+    }
+}

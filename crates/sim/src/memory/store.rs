@@ -1,0 +1,297 @@
+//! The bytes of one object and their shadows, made a page at a time when first touched.
+
+use rustc_hash::FxHashMap;
+use warpvet_ir::{Initial, Space};
+
+use super::history::{CELL_BYTES, Cell, History, Part};
+use super::{Accessor, Conflict, Placed, Window, overlap, width_mask};
+use crate::taint::{Origin, Tag};
+
+const PAGE_BYTES: u64 = 4096;
+/// Spare bytes after a page's last, so that any value can be read as a whole word.
+const SLACK: usize = 8;
+
+/// One copy of an object, or all the threads' copies of a private one, side by side.
+pub struct Store<'a> {
+    pub placed: &'a Placed<'a>,
+    bytes: u64,
+    pages: Vec<Page>,
+    directory: FxHashMap<u64, usize>,
+    /// The number and position of the page last used.
+    recent: (u64, usize),
+    history: History,
+    footprint: u64,
+}
+
+/// Each shadow is empty until it has something to say.
+struct Page {
+    start: u64,
+    data: Vec<u8>,
+    undefined: Vec<u8>,
+    /// For each byte, an [`Origin`], or a [`Window`] with [`WINDOW_NOTE`].
+    notes: Vec<u32>,
+    cells: Vec<Cell>,
+}
+
+const WINDOW_NOTE: u32 = 1 << 31;
+
+/// The part of a [`Tag`] that one byte holds.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub undefined: u8,
+    pub origin: Origin,
+    pub window: Option<Window>,
+}
+
+impl<'a> Store<'a> {
+    pub fn new(placed: &'a Placed<'a>, threads: u64) -> Self {
+        let is_private = placed.object.space == Space::Private;
+        Store {
+            placed,
+            bytes: if is_private { placed.stride() * threads } else { placed.bytes },
+            pages: Vec::new(),
+            directory: FxHashMap::default(),
+            recent: (u64::MAX, 0),
+            history: History::default(),
+            footprint: 0,
+        }
+    }
+
+    /// Returns to the state in which the kernel began.
+    pub fn reset(&mut self) {
+        self.pages.clear();
+        self.directory.clear();
+        self.history.clear();
+        (self.recent, self.footprint) = ((u64::MAX, 0), 0);
+    }
+
+    pub fn footprint(&self) -> u64 {
+        self.footprint + self.history.footprint()
+    }
+
+    /// Each page's offset and bytes.
+    pub fn into_pages(self) -> Vec<(u64, Vec<u8>)> {
+        let trim = |mut page: Page| {
+            page.data.truncate(page.data.len() - SLACK);
+            (page.start, page.data)
+        };
+        self.pages.into_iter().map(trim).collect()
+    }
+
+    /// The position of the page that holds `offset`, and of the byte within it.
+    #[inline]
+    fn find(&mut self, offset: u64) -> (usize, usize) {
+        if self.recent.0 != offset / PAGE_BYTES {
+            self.turn_to(offset / PAGE_BYTES);
+        }
+        (self.recent.1, (offset % PAGE_BYTES) as usize)
+    }
+
+    fn turn_to(&mut self, number: u64) {
+        let index = *self.directory.entry(number).or_insert(self.pages.len());
+        if index == self.pages.len() {
+            let start = number * PAGE_BYTES;
+            let page = Page::new(self.placed, start, PAGE_BYTES.min(self.bytes - start) as usize);
+            self.footprint += (page.data.len() + page.undefined.len() + size_of::<Page>()) as u64;
+            self.pages.push(page);
+        }
+        self.recent = (number, index);
+    }
+
+    /// The value at `offset`, and whether any of its bytes has a [`Mark`].
+    #[inline]
+    pub fn read(&mut self, offset: u64, width: u64) -> (u64, bool) {
+        if offset % PAGE_BYTES + width > PAGE_BYTES {
+            return self.read_across_pages(offset, width);
+        }
+        let (index, at) = self.find(offset);
+        let page = &self.pages[index];
+        let is_undefined =
+            !page.undefined.is_empty() && word(&page.undefined, at) & width_mask(width) != 0;
+        let is_noted = !page.notes.is_empty() && page.notes[at] != 0;
+        (word(&page.data, at) & width_mask(width), is_undefined || is_noted)
+    }
+
+    #[cold]
+    fn read_across_pages(&mut self, offset: u64, width: u64) -> (u64, bool) {
+        let bytes = (0..width).rev().map(|byte| self.read(offset + byte, 1));
+        bytes.fold((0, false), |all, byte| (all.0 << 8 | byte.0, all.1 || byte.1))
+    }
+
+    /// Writes a value with no tag, and gives the one that it replaces.
+    #[inline]
+    pub fn write(&mut self, offset: u64, width: u64, bits: u64) -> u64 {
+        if offset % PAGE_BYTES + width > PAGE_BYTES {
+            return self.write_across_pages(offset, width, bits);
+        }
+        let (index, at) = self.find(offset);
+        let page = &mut self.pages[index];
+        if !page.undefined.is_empty() {
+            replace(&mut page.undefined, at, width, 0);
+        }
+        if !page.notes.is_empty() {
+            page.notes[at..at + width as usize].fill(0);
+        }
+        replace(&mut page.data, at, width, bits)
+    }
+
+    #[cold]
+    fn write_across_pages(&mut self, offset: u64, width: u64, bits: u64) -> u64 {
+        let bytes = (0..width).rev().map(|byte| self.write(offset + byte, 1, bits >> (8 * byte)));
+        bytes.fold(0, |all, byte| all << 8 | byte)
+    }
+
+    pub fn mark(&mut self, offset: u64) -> Mark {
+        let (index, at) = self.find(offset);
+        let page = &self.pages[index];
+        let note = page.notes.get(at).copied().unwrap_or(0);
+        let window = (note & WINDOW_NOTE != 0).then_some(Window(note as u16));
+        Mark {
+            undefined: page.undefined.get(at).copied().unwrap_or(0),
+            origin: if window.is_some() { Origin::UNREAD } else { Origin(note) },
+            window,
+        }
+    }
+
+    /// Gives a tag to the value that was just written.
+    pub fn tag(&mut self, offset: u64, width: u64, tag: Tag) {
+        for (offset, undefined) in (offset..offset + width).zip(tag.undefined.to_le_bytes()) {
+            let (index, at) = self.find(offset);
+            let page = &mut self.pages[index];
+            let note = match tag.window {
+                _ if undefined != 0 => tag.origin.0,
+                Some(window) => WINDOW_NOTE | u32::from(window.0),
+                None => 0,
+            };
+            if undefined != 0 {
+                shadow(&mut page.undefined, page.data.len(), &mut self.footprint)[at] = undefined;
+            }
+            if note != 0 {
+                shadow(&mut page.notes, page.data.len(), &mut self.footprint)[at] = note;
+            }
+        }
+    }
+
+    /// Makes the copy of a private object that starts at `start` unset again.
+    pub fn forget(&mut self, start: u64) {
+        let copy = start..start + self.placed.bytes;
+        for number in start / PAGE_BYTES..copy.end.div_ceil(PAGE_BYTES) {
+            let Some(&index) = self.directory.get(&number) else { continue };
+            let page = &mut self.pages[index];
+            shadow(&mut page.undefined, page.data.len(), &mut self.footprint);
+            for offset in overlap(&copy, &(page.start..page.start + PAGE_BYTES)) {
+                let at = (offset - page.start) as usize;
+                page.undefined[at] = if self.placed.is_padding(offset - start) { 0 } else { 0xff };
+                if let Some(note) = page.notes.get_mut(at) {
+                    *note = 0;
+                }
+            }
+        }
+    }
+
+    /// Looks for races with an access, and records it. `changed` has the bits that a write flips.
+    #[inline]
+    pub fn watch(
+        &mut self,
+        offset: u64,
+        width: u64,
+        changed: u64,
+        by: &Accessor,
+        found: &mut Vec<Conflict>,
+    ) {
+        self.for_cells(offset, width, changed, |history, cell, part| {
+            history.access(cell, part, by, found);
+        });
+    }
+
+    /// Completes an asynchronous access.
+    pub fn land(&mut self, offset: u64, width: u64, by: &Accessor) {
+        self.for_cells(offset, width, 0, |history, cell, part| history.land(cell, part, by));
+    }
+
+    #[inline]
+    fn for_cells(
+        &mut self,
+        offset: u64,
+        width: u64,
+        changed: u64,
+        mut visit: impl FnMut(&mut History, &mut Cell, Part),
+    ) {
+        let skipped = offset % CELL_BYTES;
+        let mut offset = offset - skipped;
+        let mut bytes = ((1u32 << width) - 1) << skipped;
+        let mut changed = nonzero_bytes(changed) << skipped;
+        while bytes != 0 {
+            let (index, at) = self.find(offset);
+            let page = &mut self.pages[index];
+            let count = page.data.len() / CELL_BYTES as usize;
+            let cells = shadow(&mut page.cells, count, &mut self.footprint);
+            let part = Part { offset, bytes: bytes as u8 & 0xf, changed: changed as u8 & 0xf };
+            visit(&mut self.history, &mut cells[at / CELL_BYTES as usize], part);
+            (offset, bytes, changed) = (offset + CELL_BYTES, bytes >> 4, changed >> 4);
+        }
+    }
+}
+
+impl Page {
+    fn new(placed: &Placed, start: u64, length: usize) -> Self {
+        let (mut data, mut undefined) = (vec![0; length + SLACK], Vec::new());
+        let range = start..start + length as u64;
+        let is_private = placed.object.space == Space::Private;
+        let period = if is_private { placed.stride() } else { u64::MAX };
+        let is_unset = placed.object.initial == Initial::Unset;
+        if is_unset {
+            undefined = vec![0xff; length + SLACK];
+        }
+        let is_blank = is_unset
+            && placed.object.element.padding.is_empty()
+            && placed.contents.pieces().is_empty();
+        let copies = if is_blank { 0..0 } else { start / period..range.end.div_ceil(period) };
+        for origin in copies.map(|copy| copy * period) {
+            let part = overlap(&range, &(origin..origin.saturating_add(period)));
+            let here = (part.start - start) as usize..(part.end - start) as usize;
+            let part = part.start - origin..part.end - origin;
+            placed.initial_bytes(part.start, &mut data[here.clone()]);
+            if is_unset {
+                let given = placed.contents.within(part.clone());
+                let given = given.iter().flat_map(|piece| overlap(&piece.bytes, &part));
+                for offset in given.chain(part.clone().filter(|&at| placed.is_padding(at))) {
+                    undefined[here.start + (offset - part.start) as usize] = 0;
+                }
+            }
+        }
+        Page { start, data, undefined, notes: Vec::new(), cells: Vec::new() }
+    }
+}
+
+/// A page's shadow, made now if this is its first use.
+#[inline]
+fn shadow<'s, T: Clone + Default>(
+    shadow: &'s mut Vec<T>,
+    length: usize,
+    footprint: &mut u64,
+) -> &'s mut [T] {
+    if shadow.is_empty() {
+        *shadow = vec![T::default(); length];
+        *footprint += (length * size_of::<T>()) as u64;
+    }
+    shadow
+}
+
+#[inline]
+fn word(bytes: &[u8], at: usize) -> u64 {
+    u64::from_le_bytes(bytes[at..at + 8].try_into().expect("the range has eight bytes"))
+}
+
+#[inline]
+fn replace(bytes: &mut [u8], at: usize, width: u64, bits: u64) -> u64 {
+    let (old, mask) = (word(bytes, at), width_mask(width));
+    bytes[at..at + 8].copy_from_slice(&(old & !mask | bits & mask).to_le_bytes());
+    old & mask
+}
+
+/// One bit for each byte that is not zero.
+#[inline]
+fn nonzero_bytes(bits: u64) -> u32 {
+    bits.to_le_bytes().iter().rev().fold(0, |all, &byte| all << 1 | u32::from(byte != 0))
+}

@@ -1,0 +1,143 @@
+//! What a kernel may do, found before it runs so that the rest need not be watched for.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use warpvet_ir::flow::{Flow, LoopId};
+use warpvet_ir::*;
+
+use super::loops_around;
+
+#[derive(Default)]
+pub struct Effects {
+    written: EntitySet<ObjectId>,
+    /// Whether some write goes through a pointer whose object is not known.
+    writes_anywhere: bool,
+    /// The reads after which the thread, or one that it meets at a barrier, may acquire.
+    pub before_acquire: EntitySet<Inst>,
+    /// For each loop, an atomic or volatile read in it whose value is used.
+    pub polls: SecondaryMap<LoopId, Option<Inst>>,
+    /// Whether a run can turn out to be outside the contract.
+    pub assumes: bool,
+}
+
+impl Effects {
+    pub fn new(kernel: &Kernel, flow: &Flow) -> Self {
+        let mut effects = Effects::default();
+        let (roots, used) = (roots(kernel, flow), used(kernel, flow));
+        let mut last_acquire = None;
+        let mut reads = Vec::new();
+        for (position, &block) in flow.order().iter().enumerate() {
+            for &inst in &kernel.blocks[block].insts {
+                let data = &kernel.insts[inst];
+                if let Op::Store(_)
+                | Op::Atomic(..)
+                | Op::Copy { .. }
+                | Op::Fill { .. }
+                | Op::AsyncCopy { .. } = data.op
+                {
+                    match roots[data.args[0]] {
+                        Root::Object(object) => drop(effects.written.insert(object)),
+                        Root::Unseen | Root::Any => effects.writes_anywhere = true,
+                    }
+                }
+                effects.assumes |=
+                    matches!(data.op, Op::Assume | Op::Clause(ClauseRole::Assume, _));
+                let atomicity = match data.op {
+                    Op::Load(access) => access.atomicity(Space::Global),
+                    Op::Atomic(_, atomicity) | Op::Fence(atomicity) => Some(atomicity),
+                    _ => None,
+                };
+                let Some(atomicity) = atomicity else { continue };
+                if atomicity.order.acquires() {
+                    last_acquire = Some(position);
+                }
+                let outermost = loops_around(flow, block).last();
+                reads.push((
+                    inst,
+                    outermost.map_or(position, |id| flow.loops()[id].positions.start),
+                ));
+                if data.results.iter().any(|&result| used.contains(result)) {
+                    for id in loops_around(flow, block) {
+                        effects.polls[id].get_or_insert(inst);
+                    }
+                }
+            }
+        }
+        for (inst, position) in reads {
+            if last_acquire.is_some_and(|last| position <= last || !flow.is_reducible()) {
+                effects.before_acquire.insert(inst);
+            }
+        }
+        effects
+    }
+
+    pub fn may_write(&self, object: ObjectId) -> bool {
+        self.writes_anywhere || self.written.contains(object)
+    }
+}
+
+/// The object that a pointer points into.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Root {
+    #[default]
+    Unseen,
+    Object(ObjectId),
+    Any,
+}
+
+impl Root {
+    fn join(self, other: Root) -> Root {
+        match (self, other) {
+            (Root::Unseen, root) | (root, Root::Unseen) => root,
+            _ if self == other => self,
+            _ => Root::Any,
+        }
+    }
+}
+
+fn roots(kernel: &Kernel, flow: &Flow) -> SecondaryMap<Value, Root> {
+    let mut roots = SecondaryMap::new();
+    for (value, data) in kernel.values.iter().filter(|(_, data)| data.ty == Type::Ptr) {
+        roots[value] = match data.def {
+            Def::Object(object) => Root::Object(object),
+            Def::Param(param) => match kernel.params[param].kind {
+                ParamKind::Pointer { object, .. } => Root::Object(object),
+                ParamKind::Scalar(_) => Root::Any,
+            },
+            Def::Const(_) => Root::Any,
+            Def::Result(_) | Def::BlockParam(_) => Root::Unseen,
+        };
+    }
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for data in flow.order().iter().map(|&block| &kernel.blocks[block]) {
+            for inst in data.insts.iter().map(|&inst| &kernel.insts[inst]) {
+                for &result in inst.results.iter().filter(|&&v| kernel.ty(v) == Type::Ptr) {
+                    roots[result] = match inst.op {
+                        Op::Offset | Op::Read(_) => roots[inst.args[0]],
+                        Op::Select => roots[inst.args[1]].join(roots[inst.args[2]]),
+                        _ => Root::Any,
+                    };
+                }
+            }
+            for edge in data.terminator.edges() {
+                for (&param, &arg) in kernel.blocks[edge.block].params.iter().zip(&edge.args) {
+                    let joined = roots[param].join(roots[arg]);
+                    changed |= std::mem::replace(&mut roots[param], joined) != joined;
+                }
+            }
+        }
+    }
+    roots
+}
+
+fn used(kernel: &Kernel, flow: &Flow) -> EntitySet<Value> {
+    let mut used = EntitySet::new();
+    for data in flow.order().iter().map(|&block| &kernel.blocks[block]) {
+        let args = data.insts.iter().flat_map(|&inst| &kernel.insts[inst].args);
+        let passed = data.terminator.edges().iter().flat_map(|edge| &edge.args);
+        for &value in args.chain(passed) {
+            used.insert(value);
+        }
+    }
+    used
+}

@@ -1,0 +1,147 @@
+//! What a clause sees in memory, at one offset or at many that lie in one run.
+
+use std::ops::Range;
+
+use warpvet_ir::launch::{Run, Values};
+use warpvet_ir::spec::{Arg, Int, IntOp, Place};
+use warpvet_ir::{Initial, Scalar, Sign, Type};
+
+use super::Evaluator;
+use super::float::Between;
+use super::linear::{Interval, Linear};
+use crate::memory::Layout;
+
+enum Loaded<'s> {
+    /// The same bits at every offset.
+    Same(u64),
+    /// The values of a range run at these indices.
+    Rising(&'s Run, Linear),
+}
+
+pub fn listed_bytes(layout: &Layout) -> u64 {
+    let runs = layout.launch.buffers.values().flat_map(|buffer| &buffer.runs);
+    runs.filter(|run| matches!(run.values, Values::List(_))).map(|run| run.end() - run.offset).sum()
+}
+
+impl<'s> Evaluator<'s> {
+    fn load(&mut self, place: &Place, ty: Type) -> Option<Loaded<'s>> {
+        let offset = self.int(&place.offset)?;
+        let Some((object, placed, start)) = self.pointee(self.scope.operands[place.pointer]?)
+        else {
+            self.is_unspecified = true;
+            return None;
+        };
+        let (offset, width) = (offset.plus(start)?, ty.bytes());
+        let Interval { low, high } = offset.hull(&self.bound)?;
+        let last = i128::from(placed.bytes) - i128::from(width);
+        self.is_unspecified |= high < 0 || low > last;
+        if low < 0 || high > last {
+            return None;
+        }
+        let bytes = low as u64..high as u64 + width;
+        if let Some(present) = self.scope.present.as_mut().filter(|_| !place.old && placed.written)
+        {
+            return (low == high).then(|| present(object, bytes.start, width))?.map(Loaded::Same);
+        }
+        let pieces = placed.contents.within(bytes.clone());
+        let given: u64 = pieces
+            .iter()
+            .take(8)
+            .map(|piece| piece.bytes.end.min(bytes.end) - piece.bytes.start.max(bytes.start))
+            .sum();
+        let is_given = given == bytes.end - bytes.start;
+        let same = Some(Loaded::Same(placed.initial_value(bytes.start, width)));
+        match (pieces, &placed.object.initial) {
+            ([], Initial::Unset) => {
+                self.is_unspecified = true;
+                None
+            }
+            (_, initial) if low == high => same.filter(|_| is_given || *initial != Initial::Unset),
+            ([], Initial::Input) => same,
+            ([piece], _) if is_given => {
+                let (run, stride) = (piece.run, i128::from(piece.run.ty.bytes()));
+                match run.values {
+                    Values::Constant { .. } => offset.plus(-low)?.divided_exactly(stride).and(same),
+                    Values::Range { .. } if run.ty == ty => Some(Loaded::Rising(
+                        run,
+                        offset.plus(-i128::from(run.offset))?.divided_exactly(stride)?,
+                    )),
+                    _ => None,
+                }
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn load_int(
+        &mut self,
+        place: &Place,
+        Scalar { ty, sign }: Scalar,
+    ) -> Option<Linear> {
+        let (run, index) = match self.load(place, ty)? {
+            Loaded::Same(bits) => return Some(Interval::point(ty.interpret(bits, sign)).into()),
+            Loaded::Rising(run, index) => (run, index),
+        };
+        let least = index.hull(&self.bound)?.low;
+        let first = run.get(least as u64);
+        let step = ty.interpret(run.get(least as u64 + 1).wrapping_sub(first), Sign::Signed);
+        let values = index.plus(-least)?.times(step)?.plus(ty.interpret(first, sign))?;
+        let (Interval { low, high }, (min, max)) = (values.hull(&self.bound)?, ty.limits(sign));
+        Some(if min <= low && high <= max { values } else { Interval::new(min, max)?.into() })
+    }
+
+    pub(super) fn load_float(&mut self, place: &Place, ty: Type) -> Option<Between> {
+        match self.load(place, ty)? {
+            Loaded::Same(bits) => Some(Between::exactly(bits)),
+            Loaded::Rising(run, index) => {
+                let Interval { low, high } = index.hull(&self.bound)?;
+                Between::around(ty, &[run.get(low as u64), run.get(high as u64)])
+            }
+        }
+    }
+
+    /// Whether the elements at `indices` all differ. Stretches of evenly spaced values are told
+    /// apart by their limits, and are listed only if those overlap.
+    pub(super) fn distinct(
+        &mut self,
+        pointer: Arg,
+        scalar: Scalar,
+        indices: Range<i128>,
+    ) -> Option<bool> {
+        let Some(all) = Interval::new(indices.start, indices.end.checked_sub(1)?) else {
+            return Some(true);
+        };
+        let depth = self.bound.len();
+        let stride = Int::Const(scalar.ty.bytes().into());
+        let offset = Int::Binary(IntOp::Mul, Int::Bound(depth).into(), stride.into());
+        let place = Place { pointer, offset: offset.into(), old: false };
+
+        let (mut pending, mut stretches) = (vec![all], Vec::new());
+        while let Some(range) = pending.pop() {
+            let values = self.within(range, |this| {
+                let values = this.load_int(&place, scalar)?.divided_exactly(1)?;
+                values.hull(&this.bound)
+            });
+            match values {
+                Some(values) if values.is_point() && !range.is_point() => return Some(false),
+                Some(values) => stretches
+                    .push((values, (values.high - values.low) / (range.high - range.low).max(1))),
+                None if self.work > self.allowed => return None,
+                None => pending.extend(<[_; 2]>::from(range.halves()?)),
+            }
+        }
+        stretches.sort_unstable_by_key(|(values, _)| values.low);
+        if stretches.windows(2).all(|pair| pair[0].0.high < pair[1].0.low) {
+            return Some(true);
+        }
+        if all.high - all.low > self.allowed.into() {
+            return None;
+        }
+        let listed = stretches
+            .into_iter()
+            .flat_map(|(values, step)| (values.low..=values.high).step_by(step.max(1) as usize));
+        let mut listed: Vec<_> = listed.collect();
+        listed.sort_unstable();
+        Some(listed.windows(2).all(|pair| pair[0] != pair[1]))
+    }
+}

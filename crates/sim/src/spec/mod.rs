@@ -1,0 +1,203 @@
+//! Evaluates contract clauses on concrete launches.
+//!
+//! A quantifier's variable stands for a whole range of numbers at once. Where the body cannot be
+//! decided so, the range is halved, down to single numbers, at which evaluation is exact. A clause
+//! over billions of elements of a few runs thus takes a few steps. Every answer may be `None`,
+//! "cannot tell": for an unspecified value, or when the work allowed is spent.
+
+mod float;
+mod linear;
+mod memory;
+
+use warpvet_ir::spec::{Bool, Int, IntOp, Span};
+use warpvet_ir::{Quantity, Sign, Type};
+
+use crate::Thread;
+use crate::memory::{Layout, Placed, Window};
+use linear::{Interval, Linear};
+
+/// The most ranges that one clause may be tried on, besides one for each listed byte of the launch.
+const MAX_WORK: u64 = 1 << 21;
+
+#[derive(Clone, Copy)]
+pub struct Operand {
+    ty: Type,
+    bits: u64,
+    window: Window,
+}
+
+impl Operand {
+    pub fn new(ty: Type, bits: u64, window: Option<Window>) -> Self {
+        Operand { ty, bits, window: window.unwrap_or(Window::of(bits)) }
+    }
+}
+
+/// Reads a running kernel's memory, given an object's position in the layout, an offset and a
+/// width. It gives `None` for bytes that are undefined.
+pub type Present<'s> = &'s mut dyn FnMut(usize, u64, u64) -> Option<u64>;
+
+/// What a clause's names stand for.
+pub struct Scope<'s> {
+    pub layout: &'s Layout<'s>,
+    /// `None` for a value that is undefined.
+    pub operands: &'s [Option<Operand>],
+    pub thread: Thread,
+    /// `None` before the kernel starts.
+    pub present: Option<Present<'s>>,
+}
+
+/// Whether a condition holds, and how much work it took.
+pub fn evaluate(condition: &Bool, scope: Scope) -> (Option<bool>, u64) {
+    let allowed = MAX_WORK + memory::listed_bytes(scope.layout);
+    let mut evaluator =
+        Evaluator { scope, bound: Vec::new(), work: 0, allowed, is_unspecified: false };
+    (evaluator.truth(condition), evaluator.work)
+}
+
+struct Evaluator<'s> {
+    scope: Scope<'s>,
+    /// The numbers that each enclosing quantifier's variable stands for.
+    bound: Vec<Interval>,
+    work: u64,
+    allowed: u64,
+    /// Set when a value is unspecified for all those numbers, so that halving cannot help.
+    is_unspecified: bool,
+}
+
+/// Three-valued logic: `decisive` in either operand decides the result.
+fn either(decisive: bool, a: Option<bool>, b: impl FnOnce() -> Option<bool>) -> Option<bool> {
+    if a == Some(decisive) {
+        return a;
+    }
+    b().filter(|&b| b == decisive || a.is_some())
+}
+
+impl<'s> Evaluator<'s> {
+    fn truth(&mut self, condition: &Bool) -> Option<bool> {
+        match condition {
+            Bool::Const(value) => Some(*value),
+            Bool::Not(a) => self.truth(a).map(|a| !a),
+            Bool::And(a, b) => either(false, self.truth(a), || self.truth(b)),
+            Bool::Or(a, b) => either(true, self.truth(a), || self.truth(b)),
+            Bool::Implies(a, b) => either(true, self.truth(a).map(|a| !a), || self.truth(b)),
+            Bool::Compare(relation, a, b) => {
+                let (a, b) = (self.int(a)?, self.int(b)?);
+                a.compare(*relation, &b, &self.bound)
+            }
+            Bool::FloatCompare(relations, a, b) => {
+                float::compare(*relations, a.ty, self.float(a)?, self.float(b)?)
+            }
+            Bool::Forall(span, body) => self.quantify(false, span, body),
+            Bool::Exists(span, body) => self.quantify(true, span, body),
+            Bool::Distinct { pointer, scalar, span } => {
+                let (start, end) = (self.exact(&span.start)?, self.exact(&span.end)?);
+                self.distinct(*pointer, *scalar, start..end)
+            }
+            Bool::Aligned { pointer, bytes } => {
+                Some(self.scope.operands[*pointer]?.bits.checked_rem(*bytes)? == 0)
+            }
+            Bool::IsNull(pointer) => Some(self.scope.operands[*pointer]?.bits == 0),
+        }
+    }
+
+    /// `forall` if the `decisive` value of the body is false, and `exists` if it is true.
+    fn quantify(&mut self, decisive: bool, span: &Span, body: &Bool) -> Option<bool> {
+        let (start, end) = (self.int(&span.start)?, self.int(&span.end)?);
+        let (start, end) = (start.hull(&self.bound)?, end.hull(&self.bound)?);
+        let Some(widest) = Interval::new(start.low, end.high.checked_sub(1)?) else {
+            return Some(!decisive);
+        };
+        if self.bound.iter().all(|range| range.is_point()) {
+            return self.search(decisive, widest, body);
+        }
+        // An outer variable is still a range. If this one look fails, that range is halved.
+        let verdict = self.within(widest, |this| this.truth(body))?;
+        (verdict != decisive || start.high < end.low).then_some(verdict)
+    }
+
+    fn search(&mut self, decisive: bool, range: Interval, body: &Bool) -> Option<bool> {
+        self.is_unspecified = false;
+        let verdict = self.within(range, |this| this.truth(body));
+        if verdict.is_some() || self.is_unspecified || self.work > self.allowed {
+            return verdict;
+        }
+        let (low, high) = range.halves()?;
+        either(decisive, self.search(decisive, low, body), || self.search(decisive, high, body))
+    }
+
+    fn sum(&mut self, range: Interval, term: &Int) -> Option<i128> {
+        let depth = self.bound.len();
+        let total = self.within(range, |this| this.int(term)?.sum(depth, range));
+        if total.is_some() || self.work > self.allowed {
+            return total;
+        }
+        let (low, high) = range.halves()?;
+        self.sum(low, term)?.checked_add(self.sum(high, term)?)
+    }
+
+    fn within<T>(&mut self, range: Interval, evaluate: impl FnOnce(&mut Self) -> T) -> T {
+        self.work += 1;
+        self.bound.push(range);
+        let result = evaluate(self);
+        self.bound.pop();
+        result
+    }
+
+    fn exact(&mut self, number: &Int) -> Option<i128> {
+        self.int(number)?.exact()
+    }
+
+    fn int(&mut self, number: &Int) -> Option<Linear> {
+        let value = match number {
+            Int::Const(value) => *value,
+            Int::Arg(arg, sign) => {
+                let Operand { ty, bits, .. } = self.scope.operands[*arg]?;
+                ty.interpret(bits, if ty == Type::Bool { Sign::Unsigned } else { *sign })
+            }
+            Int::Launch(var) => {
+                let values = match var.quantity {
+                    Quantity::ThreadIdx => self.scope.thread.thread,
+                    Quantity::BlockIdx => self.scope.thread.block,
+                    Quantity::BlockDim => self.scope.layout.launch.block,
+                    Quantity::GridDim => self.scope.layout.launch.grid,
+                };
+                values[usize::from(var.axis)].into()
+            }
+            Int::Bound(depth) => return Some(Linear::variable(*depth, *self.bound.get(*depth)?)),
+            Int::Len { pointer, stride } => {
+                let bytes = match self.pointee(self.scope.operands[*pointer]?) {
+                    Some((_, placed, offset)) => i128::from(placed.bytes) - offset,
+                    None => 0,
+                };
+                bytes.max(0).checked_div((*stride).into())?
+            }
+            Int::Load(place, scalar) => return self.load_int(place, *scalar),
+            Int::Binary(op, a, b) => {
+                let (a, b) = (self.int(a)?, self.int(b)?);
+                self.is_unspecified |=
+                    matches!(op, IntOp::Div | IntOp::Rem) && b.exact() == Some(0);
+                return a.apply(*op, &b, &self.bound);
+            }
+            Int::If(condition, a, b) => {
+                let chosen = if self.truth(condition)? { a } else { b };
+                return self.int(chosen);
+            }
+            Int::Sum(span, term) => {
+                let (start, end) = (self.exact(&span.start)?, self.exact(&span.end)?);
+                match Interval::new(start, end.checked_sub(1)?) {
+                    None => 0,
+                    Some(_) if !self.bound.iter().all(|range| range.is_point()) => return None,
+                    Some(range) => self.sum(range, term)?,
+                }
+            }
+        };
+        Some(Linear::from(Interval::point(value)))
+    }
+
+    /// A pointer's object, by position and in full, and its offset there.
+    fn pointee(&self, pointer: Operand) -> Option<(usize, &'s Placed<'s>, i128)> {
+        let index = self.scope.layout.index(pointer.window)?;
+        let placed = &self.scope.layout.objects[index];
+        Some((index, placed, (pointer.bits.wrapping_sub(placed.base) as i64).into()))
+    }
+}
