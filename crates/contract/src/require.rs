@@ -2,7 +2,7 @@
 
 use warpvet_ir::finding::Position;
 use warpvet_ir::spec::{Bool, Clause, ClauseId, Origin, Requirement};
-use warpvet_ir::{Def, Initial, Kernel, Loc, ObjectId, ParamKind, Quantity, Value};
+use warpvet_ir::{Def, Initial, Kernel, Loc, ObjectId, ParamKind, Quantity, Value, transform};
 
 use crate::Error;
 use crate::lower::{Effect, Lowered, When, lower};
@@ -11,6 +11,8 @@ use crate::syntax::parse;
 
 /// Adds the precondition `text`, which may name the kernel's parameters, its shared, constant and
 /// global variables, and the launch. After an error the kernel is unchanged.
+///
+/// `uninitialized` and `may_alias` add checks, so they must come before `select_checks`.
 pub fn require(kernel: &mut Kernel, text: &str, origin: Origin) -> Result<(), Error> {
     let names = Names { kernel, answers: &Answers::default(), in_kernel: true };
     let lowered = parse(text).and_then(|expr| lower(&expr, names, When::Launch));
@@ -18,7 +20,13 @@ pub fn require(kernel: &mut Kernel, text: &str, origin: Origin) -> Result<(), Er
         position: Position::of(&kernel.sources, kernel.loc),
         message: format!("in `{}`, for `{}`: {}", abridge(text), kernel.name, problem.message),
     })?;
+    let adds_checks =
+        |effect: &Effect| matches!(effect, Effect::Uninitialized(_) | Effect::MayAlias(..));
+    let adds_checks = lowered.effects.iter().any(adds_checks);
     add_requirement(kernel, lowered, text.trim(), kernel.loc, origin);
+    if adds_checks {
+        transform::attach_checks(kernel);
+    }
     Ok(())
 }
 

@@ -20,6 +20,10 @@ pub enum Error {
     /// With clang's diagnostics, each of which has its file and line.
     #[error("{} does not compile\n{diagnostics}", path.display())]
     Compile { path: PathBuf, diagnostics: String },
+    #[error(transparent)]
+    Contract(#[from] warpvet_contract::Error),
+    #[error("cannot write a temporary file: {0}")]
+    Temporary(io::Error),
     #[error("{} is not LLVM IR for a GPU: {cause}", path.display())]
     InvalidIr { path: PathBuf, cause: String },
     #[error("{} has no kernel", .0.display())]

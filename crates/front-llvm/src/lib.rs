@@ -5,6 +5,7 @@
 
 mod builtins;
 mod clang;
+mod contracts;
 mod error;
 mod lift;
 mod llvm;
@@ -19,6 +20,7 @@ use warpvet_ir::Kernel;
 use warpvet_ir::device::{DEVICES, Device};
 use warpvet_toolchain::Toolchain;
 
+use contracts::{Contracts, Staged};
 pub use error::Error;
 use module::{Language, Module};
 
@@ -80,25 +82,31 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     if language.is_some() && contents.contains(&0) {
         return Err(Error::Binary(path.to_owned()));
     }
-    let (module, names) = read_module(path, &contents, language, options, toolchain)?;
-    if names.is_empty() {
-        return Err(Error::NoKernel(path.to_owned()));
-    }
-    let kernels = (module.kernels.par_iter())
-        .map(|entry| {
-            let mut kernel = lift::lift(&module, entry, path);
-            warpvet_ir::transform::settle_nullable(&mut kernel);
-            kernel
-        })
-        .collect();
+    let mut contracts = Contracts::new(path, contents, language.is_some());
+    let kernels = loop {
+        let staged = contracts.stage()?;
+        let (module, names) = read_module(path, &staged, language, options, toolchain)
+            .map_err(|error| contracts.explain(error))?;
+        if names.is_empty() {
+            return Err(Error::NoKernel(path.to_owned()));
+        }
+        let kernels: Vec<Kernel> =
+            module.kernels.par_iter().map(|entry| lift::lift(&module, entry, path)).collect();
+        if !contracts.need_another_pass(&staged, &kernels) {
+            break kernels;
+        }
+    };
+    let finished: Vec<_> =
+        kernels.into_par_iter().map(|kernel| contracts.finish(kernel, &options.requires)).collect();
+    let kernels = finished.into_iter().collect::<Result<_, _>>()?;
     Ok(Unit { kernels, unchecked: Vec::new() })
 }
 
 /// Gives the module with the wanted kernels, and the names of all its kernels. With no language,
-/// `contents` is LLVM IR.
+/// the text is LLVM IR.
 fn read_module(
     path: &Path,
-    contents: &[u8],
+    staged: &Staged,
     language: Option<Language>,
     options: &Options,
     toolchain: &Toolchain,
@@ -109,15 +117,20 @@ fn read_module(
     // Loading libLLVM takes about as long as compiling a small file.
     let (api, bitcode) = std::thread::scope(|scope| {
         let api = scope.spawn(|| llvm::Api::open(&library));
-        let bitcode =
-            compiler.as_ref().map(|clang| clang.compile(path, contents, &options.compiler_flags));
+        let bitcode = compiler.as_ref().map(|clang| {
+            clang.compile(
+                path,
+                &staged.text,
+                &[&options.compiler_flags[..], &staged.flags].concat(),
+            )
+        });
         (api.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), bitcode)
     });
     let bitcode = bitcode.transpose()?;
     let api = api.map_err(|cause| Error::Llvm { library, cause: cause.to_string() })?;
     let request = llvm::Request {
         path,
-        ir: bitcode.as_deref().unwrap_or(contents),
+        ir: bitcode.as_deref().unwrap_or(&staged.text),
         from_source: bitcode.is_some(),
         is_library: &|header| match &compiler {
             Some(compiler) => compiler.is_library(header),

@@ -5,7 +5,9 @@ mod fold;
 mod path;
 
 use warpvet_ir::spec::{Arg, Bool, Float, FloatNode, Int, IntOp, Relation, Span};
-use warpvet_ir::{Def, FloatOp, LaunchVar, Quantity, Type};
+use warpvet_ir::{FloatOp, LaunchVar, Quantity, Type};
+
+pub use call::Function;
 
 use crate::error::{Result, fail};
 use crate::names::{Names, Operand};
@@ -92,12 +94,11 @@ impl Lowerer<'_> {
 
     fn arg(&mut self, operand: Operand, name: &str, at: usize) -> Result<Arg> {
         let data = operand.data(self.names.kernel);
-        if self.when == When::Launch && matches!(data.def, Def::Result(_) | Def::BlockParam(_)) {
+        if self.when == When::Launch && !data.def.is_leaf() {
             return fail(at, format!("`{name}` is not a parameter or constant"));
         }
-        let is_same = |known: &Operand| match data.def {
-            Def::Result(_) | Def::BlockParam(_) => *known == operand,
-            _ => known.data(self.names.kernel) == data,
+        let is_same = |known: &Operand| {
+            *known == operand || (data.def.is_leaf() && known.data(self.names.kernel) == data)
         };
         Ok(self.args.iter().position(is_same).unwrap_or_else(|| {
             self.args.push(operand);

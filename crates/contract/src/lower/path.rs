@@ -6,7 +6,7 @@ use warpvet_ir::{Def, Scalar, Space, Type, WARP_SIZE};
 use super::{Lowerer, Term, When, choose, fold};
 use crate::error::{Problem, Result, fail};
 use crate::names::{Binding, Operand, object_of};
-use crate::query::{Form, Query, Shape, launch_variable};
+use crate::query::{self, Form, Query, Shape, launch_variable};
 use crate::syntax::{Path, Step};
 
 /// A pointer, or an array, `offset` bytes past `base`.
@@ -48,8 +48,8 @@ impl Lowerer<'_> {
         }
         match compiled.or_else(|| self.names.object(&head, !rest.is_empty())) {
             Some(found) => self.follow(head, found, rest, at),
-            None if head == "warpSize" => Ok(Term::Int(Int::Const(WARP_SIZE.into()))),
-            None => fail(at, format!("`{head}` is not a parameter of the kernel")),
+            None if head == query::WARP_SIZE => Ok(Term::Int(Int::Const(WARP_SIZE.into()))),
+            None => fail(at, format!("`{head}` is not a parameter or constant")),
         }
     }
 

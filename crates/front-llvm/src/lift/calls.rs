@@ -108,6 +108,12 @@ impl Lifter<'_> {
         }
         let args = site.arguments();
         let mut call = Call { b: &mut self.b, name, symbol, args: &args, result: site.result };
+        if self.module.from_source && symbol.contains(warpvet_contract::MARKER) {
+            let args = call.exactly()?;
+            let text = call.string(args[2]);
+            warpvet_contract::lift_marker(call.b, args, text);
+            return site.result.scalars().is_empty().then(Scalars::new);
+        }
         let result = builtins::lift(&mut call, self.module.language)?;
         // A user can declare a built-in's name with another type.
         result.iter().map(|&value| self.b.ty(value)).eq(site.result.scalars()).then_some(result)

@@ -1,0 +1,50 @@
+__host__ __device__ constexpr int twice(int v)
+{
+    //@ assert v < 1000
+    return 2 * v;
+}
+static_assert(twice(2) == 4, "a marker leaves a function constant");
+
+__global__ void statements(int *x, int n)
+{
+    __shared__ int count;
+    __shared__ bool done;
+    __shared__ int tile[4][8];
+    int i = threadIdx.x, unset;
+    //@ assume i < n && blockIdx.y == 0
+    if (i > 1)
+        //@ assert i >= 2
+        if (i > 5) x[0] = 1;
+        else x[1] = 2;
+    else //@ assert i <= 1
+        x[2] = twice(i);
+    if (n > 3) unset = 1;
+    //@ assert n > 3 ==> unset == 1
+    //@ assert count >= 0 && !done && tile[1][i] == old(x[i])
+    n /= 2;
+    //@ assert n <= old(n)
+    switch (n) {
+    case 1: //@ assert n == 1
+        break;
+    }
+    [&] { //@ assert i >= 0
+    }();
+}
+
+__global__ void loops(int *x, int n)
+{
+    //@ invariant 0 <= i
+    //@ invariant i <= n || n < 0
+#pragma unroll
+    for (int i = 0; i < n; i++) x[i] = i + 1;
+    int j = 0;
+#pragma unroll 2
+    //@ assert j == 0
+    //@ invariant j <= 8
+    while (j < 8) j += 2;
+    //@ invariant j >= 8
+    do x[j] = 0; while (++j < n);
+    if (n > 0)
+        //@ invariant j > 0
+        for (;;) if (x[j++]) break;
+}

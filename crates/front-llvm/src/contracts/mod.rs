@@ -1,0 +1,123 @@
+//! Compiles a source with its contracts as markers, and binds them in the lifted kernels.
+//!
+//! One compile is enough, unless a header that is found through `-I` has contracts, or a macro in a
+//! contract hides names.
+
+mod diagnostics;
+mod files;
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::{fs, io};
+
+use tempfile::TempDir;
+use warpvet_contract::{File, Overlay, PRELUDE};
+use warpvet_ir::spec::Origin;
+use warpvet_ir::{Kernel, transform};
+
+use crate::Error;
+use files::Files;
+
+const HEADER_LIST: &str = "headers";
+
+pub struct Contracts {
+    files: Files,
+    overlay: Overlay,
+    copies: Vec<File>,
+    /// Whether the compiler has said which headers it reads.
+    knows_headers: bool,
+}
+
+/// What one compile needs besides the user's flags.
+pub struct Staged {
+    /// To compile in place of the main file.
+    pub text: Vec<u8>,
+    pub flags: Vec<OsString>,
+    folder: TempDir,
+}
+
+impl Contracts {
+    /// Unless it `is_source`, the file is LLVM IR, and has no contracts.
+    pub fn new(path: &Path, contents: Vec<u8>, is_source: bool) -> Self {
+        let mut files = Files::new(path, contents);
+        if is_source {
+            files.add_neighbours();
+        }
+        let mut overlay = Overlay::new(if is_source { files.all() } else { &[] });
+        let copies = overlay.copies(files.all());
+        Contracts { files, overlay, copies, knows_headers: !is_source }
+    }
+
+    pub fn stage(&self) -> Result<Staged, Error> {
+        self.write_copies().map_err(Error::Temporary)
+    }
+
+    fn write_copies(&self) -> io::Result<Staged> {
+        let (main, folder) = (&self.files.all()[0], TempDir::new()?);
+        let (mut text, mut flags) = (&main.bytes, Vec::<OsString>::new());
+        let mut pass = |flag: &str, value: OsString| {
+            flags.extend(["-Xclang".into(), flag.into(), "-Xclang".into(), value]);
+        };
+        pass("-header-include-file", folder.path().join(HEADER_LIST).into());
+        if !self.copies.is_empty() {
+            let prelude = folder.path().join("contracts.h");
+            fs::write(&prelude, PRELUDE)?;
+            pass("-include", prelude.into());
+        }
+        for (number, copy) in self.copies.iter().enumerate() {
+            if copy.path == main.path {
+                text = &copy.bytes;
+                continue;
+            }
+            let path = folder.path().join(number.to_string());
+            fs::write(&path, &copy.bytes)?;
+            pass("-remap-file", [copy.path.as_os_str(), path.as_os_str()].join(OsStr::new(";")));
+        }
+        Ok(Staged { text: text.clone(), flags, folder })
+    }
+
+    /// Puts an error in a marker in the contract's own terms.
+    pub fn explain(&self, error: Error) -> Error {
+        match error {
+            Error::Compile { path, diagnostics } => {
+                diagnostics::explain(&self.overlay, path, diagnostics)
+            }
+            error => error,
+        }
+    }
+
+    /// Learns from a compile and the kernels lifted from it, and says whether it must be repeated.
+    pub fn need_another_pass(&mut self, staged: &Staged, kernels: &[Kernel]) -> bool {
+        if !std::mem::replace(&mut self.knows_headers, true)
+            && self.files.add_listed(&staged.folder.path().join(HEADER_LIST))
+        {
+            self.overlay = Overlay::new(self.files.all());
+            let copies = self.overlay.copies(self.files.all());
+            if std::mem::replace(&mut self.copies, copies) != self.copies {
+                return true;
+            }
+        }
+        let is_stale = self.overlay.learn(kernels);
+        if is_stale {
+            self.copies = self.overlay.copies(self.files.all());
+        }
+        is_stale
+    }
+
+    /// Normalizes a lifted kernel, with its contracts and the preconditions `requires`.
+    pub fn finish(&self, mut kernel: Kernel, requires: &[String]) -> Result<Kernel, Error> {
+        let identify = |path: &Path| self.files.index_of(path);
+        self.overlay.prepare(&mut kernel, &identify);
+        transform::simplify(&mut kernel);
+        transform::settle_nullable(&mut kernel);
+        if !kernel.clauses.is_empty() {
+            self.overlay.bind(&mut kernel, &identify)?;
+            transform::simplify(&mut kernel);
+        }
+        for clause in requires {
+            warpvet_contract::require(&mut kernel, clause, Origin::Contract)?;
+        }
+        transform::attach_checks(&mut kernel);
+        Ok(kernel)
+    }
+}
