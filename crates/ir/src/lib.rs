@@ -18,9 +18,11 @@ mod op;
 pub mod provenance;
 mod source;
 pub mod spec;
+pub mod text;
 pub mod transform;
 mod types;
 mod uses;
+mod validate;
 
 pub use builder::{Builder, ShuffleMode};
 pub use check::{Check, Kind, Kinds, Waiver};
@@ -29,3 +31,4 @@ pub use object::*;
 pub use op::*;
 pub use source::*;
 pub use types::*;
+pub use validate::{Invalid, Site, validate};
