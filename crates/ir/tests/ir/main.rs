@@ -1,0 +1,4 @@
+mod eval;
+mod files;
+mod flow;
+mod launches;
