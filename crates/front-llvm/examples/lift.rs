@@ -13,10 +13,9 @@ fn main() -> ExitCode {
     match load(&path, &options, &Toolchain::locate()) {
         Ok(unit) => {
             for kernel in &unit.kernels {
-                for (block, data) in kernel.blocks.iter() {
-                    println!("{block}: {:?}", data.params);
-                    data.insts.iter().for_each(|&inst| println!("  {:?}", kernel.insts[inst]));
-                    println!("  {:?}", data.terminator);
+                println!("{kernel}");
+                if let Err(fault) = warpvet_ir::validate(kernel) {
+                    println!("invalid IR: {fault}");
                 }
             }
             for template in &unit.unchecked {

@@ -20,6 +20,7 @@ use warpvet_ir::Kernel;
 use warpvet_ir::device::{DEVICES, Device};
 use warpvet_toolchain::Toolchain;
 
+use clang::templates;
 use contracts::{Contracts, Staged};
 pub use error::Error;
 use module::{Language, Module};
@@ -52,13 +53,21 @@ impl Default for Options {
     }
 }
 
-/// What one file holds. Both lists are empty if [`Options::kernel`] matches nothing in it.
-#[derive(Clone, Debug)]
+impl Options {
+    fn wants_kernel(&self, name: &str) -> bool {
+        self.kernel.as_ref().is_none_or(|pattern| pattern.is_match(name))
+    }
+}
+
+/// What one file holds. Its lists are empty if [`Options::kernel`] matches nothing in it.
+#[derive(Clone, Debug, Default)]
 pub struct Unit {
     /// Normalized, in the order of the source.
     pub kernels: Vec<Kernel>,
     /// The kernel templates that nothing instantiates.
     pub unchecked: Vec<Template>,
+    /// Those of [`Options::instantiate`] whose templates this file names.
+    pub instantiated: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,24 +91,29 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     if language.is_some() && contents.contains(&0) {
         return Err(Error::Binary(path.to_owned()));
     }
-    let mut contracts = Contracts::new(path, contents, language.is_some());
-    let kernels = loop {
-        let staged = contracts.stage()?;
+    let template_source = if language == Some(Language::Cuda) { &contents[..] } else { &[] };
+    let instantiated = templates::wanted(template_source, &options.instantiate);
+    let mut contracts = Contracts::new(path, contents.clone(), language.is_some());
+    let (kernels, names) = loop {
+        let mut staged = contracts.stage()?;
+        staged.text.extend(templates::instantiations(&instantiated).bytes());
         let (module, names) = read_module(path, &staged, language, options, toolchain)
             .map_err(|error| contracts.explain(error))?;
-        if names.is_empty() {
-            return Err(Error::NoKernel(path.to_owned()));
-        }
         let kernels: Vec<Kernel> =
             module.kernels.par_iter().map(|entry| lift::lift(&module, entry, path)).collect();
-        if !contracts.need_another_pass(&staged, &kernels) {
-            break kernels;
+        if names.is_empty() || !contracts.need_another_pass(&staged, &kernels) {
+            break (kernels, names);
         }
     };
+    let mut unchecked = templates::unchecked(path, template_source, &names);
+    if names.is_empty() && unchecked.is_empty() {
+        return Err(Error::NoKernel(path.to_owned()));
+    }
+    unchecked.retain(|template| options.wants_kernel(&template.name));
     let finished: Vec<_> =
         kernels.into_par_iter().map(|kernel| contracts.finish(kernel, &options.requires)).collect();
     let kernels = finished.into_iter().collect::<Result<_, _>>()?;
-    Ok(Unit { kernels, unchecked: Vec::new() })
+    Ok(Unit { kernels, unchecked, instantiated })
 }
 
 /// Gives the module with the wanted kernels, and the names of all its kernels. With no language,
@@ -117,13 +131,7 @@ fn read_module(
     // Loading libLLVM takes about as long as compiling a small file.
     let (api, bitcode) = std::thread::scope(|scope| {
         let api = scope.spawn(|| llvm::Api::open(&library));
-        let bitcode = compiler.as_ref().map(|clang| {
-            clang.compile(
-                path,
-                &staged.text,
-                &[&options.compiler_flags[..], &staged.flags].concat(),
-            )
-        });
+        let bitcode = compiler.as_ref().map(|clang| clang.compile(path, &staged.text, &staged.flags));
         (api.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), bitcode)
     });
     let bitcode = bitcode.transpose()?;
@@ -134,11 +142,9 @@ fn read_module(
         from_source: bitcode.is_some(),
         is_library: &|header| match &compiler {
             Some(compiler) => compiler.is_library(header),
-            None => ["/rustc", "/usr/include", "/usr/lib", "/usr/local/cuda"]
-                .iter()
-                .any(|folder| header.starts_with(folder)),
+            None => clang::is_system_header(header),
         },
-        wants_kernel: &|name| options.kernel.as_ref().is_none_or(|pattern| pattern.is_match(name)),
+        wants_kernel: &|name| options.wants_kernel(name),
     };
     let (mut module, names) = llvm::read(&api, &request)
         .map_err(|cause| Error::InvalidIr { path: path.to_owned(), cause })?;

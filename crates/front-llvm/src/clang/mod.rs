@@ -1,84 +1,87 @@
 //! Compiles a source file's device code to unoptimised bitcode.
 
+mod flags;
+mod precompiled;
+mod scan;
+pub mod templates;
+
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::{fs, io};
 
 use warpvet_toolchain::{Clang, Toolchain};
 
 use crate::module::Language;
 use crate::{Error, Options};
+use flags::Flag;
 
-const COMMON_FLAGS: &[&str] = &[
+/// These follow the user's flags, and so overrule them.
+const FINAL_FLAGS: &[&str] = &[
     "-O0",
     "-g",
     "-fstandalone-debug",
     // Paths stay as they were typed.
     "-fdebug-compilation-dir=.",
     "-fno-discard-value-names",
-    "-w",
+    // Unlike `-w`, this also allows what clang forbids by default and GPU compilers accept.
+    "-Wno-everything",
     "-Xclang",
     "-disable-llvm-passes",
+    // With these checks clang does not fold faulty arithmetic on constants. They are removed again.
+    "-Xclang",
+    "-fsanitize=signed-integer-overflow,integer-divide-by-zero,shift-exponent",
+    "-Xclang",
+    "-fsanitize-trap=signed-integer-overflow,integer-divide-by-zero,shift-exponent",
 ];
 
-/// With these checks clang does not fold faulty arithmetic on constants. They are removed again.
-const CHECKS: &str = "signed-integer-overflow,integer-divide-by-zero,shift-exponent";
+/// Parts of the names that `legacy.cuh` declares.
+const LEGACY_NAMES: [&str; 4] = ["texture", "Texture", "cudaThread", "cudaDeviceProp"];
 
 pub struct Compiler {
     clang: Clang,
-    /// All but the user's own.
-    flags: Vec<OsString>,
+    language: Language,
+    language_flags: Vec<OsString>,
+    user_flags: Vec<Flag>,
     /// The folders whose headers are not the user's own code.
     libraries: Vec<PathBuf>,
     cache: PathBuf,
-    language: Language,
 }
 
 impl Compiler {
-    pub fn new(
-        language: Language,
-        options: &Options,
-        toolchain: &Toolchain,
-    ) -> Result<Self, Error> {
+    pub fn new(language: Language, options: &Options, toolchain: &Toolchain) -> Result<Self, Error> {
+        let clang = toolchain.clang()?;
         let cache = toolchain.cache_dir().join("headers");
-        let mut libraries = vec!["/usr/include".into(), "/usr/lib".into(), cache.clone()];
-        let mut flags: Vec<OsString> = COMMON_FLAGS.iter().map(Into::into).collect();
-        for option in ["-fsanitize", "-fsanitize-trap"] {
-            flags.extend(["-Xclang".into(), format!("{option}={CHECKS}").into()]);
-        }
+        let user_flags = flags::parse(&options.compiler_flags);
+        let system = flags::folders(&user_flags).filter(|&(_, is_system)| is_system);
+        let mut libraries: Vec<PathBuf> = system.map(|(folder, _)| folder.to_owned()).collect();
+        let mut language_flags = Vec::new();
         match language {
             Language::Cuda => {
                 let cuda = toolchain.cuda()?;
-                flags.extend(["-x", "cuda", "--cuda-device-only", "-std=c++17"].map(Into::into));
-                flags.push(format!("--cuda-gpu-arch=sm_{}", options.device.architecture).into());
-                flags.extend(cuda.flags);
+                let architecture = format!("--cuda-gpu-arch=sm_{}", options.device.architecture);
+                let own = ["-x", "cuda", "--cuda-device-only", "-std=c++17", &architecture];
+                language_flags.extend(own.map(Into::into).into_iter().chain(cuda.flags));
                 libraries.push(cuda.root);
             }
             Language::OpenCl => {
                 // In C, a function that is only `inline` would have no definition.
-                let opencl = ["-x", "cl", "--target=spir64", "-cl-std=CL3.0", "-fgnu89-inline"];
-                flags.extend(opencl.map(Into::into));
+                let own = ["-x", "cl", "--target=spir64", "-cl-std=CL3.0", "-fgnu89-inline"];
+                language_flags.extend(own.map(Into::into));
             }
         }
-        Ok(Compiler { clang: toolchain.clang()?, flags, libraries, cache, language })
+        Ok(Compiler { clang, language, language_flags, user_flags, libraries, cache })
     }
 
     pub fn is_library(&self, path: &Path) -> bool {
-        let text = path.to_string_lossy();
-        self.libraries.iter().any(|folder| path.starts_with(folder))
-            || ["/lib/clang/", "/include/c++/"].iter().any(|part| text.contains(part))
+        is_system_header(path) || self.libraries.iter().any(|folder| path.starts_with(folder))
     }
 
-    /// Compiles `text` as if it were the contents of `path`.
-    pub fn compile(
-        &self,
-        path: &Path,
-        text: &[u8],
-        user_flags: &[OsString],
-    ) -> Result<Vec<u8>, Error> {
+    /// Compiles `text` as if it were the contents of `path`. The `extra` flags must not affect
+    /// the headers that it starts with.
+    pub fn compile(&self, path: &Path, text: &[u8], extra: &[OsString]) -> Result<Vec<u8>, Error> {
         let failed = |cause| Error::Clang { program: self.clang.program.clone(), cause };
-        let output = self.run(path, text, user_flags).map_err(failed)?;
+        let output = self.run(path, text, extra).map_err(failed)?;
         if !output.status.success() {
             let diagnostics = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
             return Err(Error::Compile { path: path.to_owned(), diagnostics });
@@ -86,25 +89,73 @@ impl Compiler {
         Ok(output.stdout)
     }
 
-    fn run(&self, path: &Path, text: &[u8], user_flags: &[OsString]) -> io::Result<Output> {
-        let mut contents = tempfile::NamedTempFile::new()?;
-        contents.write_all(text)?;
-        let mut prelude = tempfile::NamedTempFile::new()?;
-        prelude.write_all(match self.language {
-            Language::Cuda => include_bytes!("prelude.cuh"),
-            Language::OpenCl => include_bytes!("prelude.cl"),
-        })?;
-        let _ = &self.cache;
-        let remap = [path.as_os_str(), contents.path().as_os_str()].join(OsStr::new(";"));
-        Command::new(&self.clang.program)
-            .args(&self.flags)
-            .arg("-include")
-            .arg(prelude.path())
-            .args(user_flags)
-            .args(["-c", "-emit-llvm", "-o", "-", "-Xclang", "-remap-file", "-Xclang"])
-            .arg(remap)
-            .arg(path)
-            .stdin(Stdio::null())
-            .output()
+    fn command<'a>(&self, user_flags: impl Iterator<Item = &'a Flag>) -> Command {
+        let mut command = Command::new(&self.clang.program);
+        command.args(&self.language_flags).args(user_flags.flat_map(|flag| &flag.words));
+        command.args(FINAL_FLAGS).stdin(Stdio::null());
+        command
     }
+
+    fn run(&self, path: &Path, text: &[u8], extra: &[OsString]) -> io::Result<Output> {
+        let folder = tempfile::tempdir()?;
+        let file = |name: &str, contents: &[u8]| {
+            let path = folder.path().join(name);
+            fs::write(&path, contents).map(|()| path.into_os_string())
+        };
+        // So that no name is taken for an option.
+        let source = if path.to_string_lossy().starts_with(['-', '@']) { &Path::new(".").join(path) } else { path };
+        let mut flags = extra.to_vec();
+        if fs::read(path)? != text {
+            let remap = [source.as_os_str(), &file("source", text)?].join(OsStr::new(";"));
+            flags.extend(frontend(["-remap-file".into(), remap]));
+        }
+        let attempt = |headers: &[OsString]| {
+            let mut command = self.command(self.user_flags.iter());
+            command.args(&flags).args(headers).args(["-c", "-emit-llvm", "-o", "-"]).arg(source).output()
+        };
+        let include = |name: &str, text: &str| io::Result::Ok(["-include".into(), file(name, text.as_bytes())?]);
+        if self.language == Language::OpenCl {
+            return attempt(&include(OWN_HEADERS[0], include_str!("prelude.cl"))?);
+        }
+        let prelude = include_str!("prelude.cuh");
+        let attempt_with_legacy = |headers: &[OsString]| {
+            let output = attempt(headers)?;
+            let diagnostics = String::from_utf8_lossy(&output.stderr);
+            let mut errors = diagnostics.lines().filter_map(|line| line.split_once("error: "));
+            if !errors.any(|(_, error)| LEGACY_NAMES.iter().any(|name| error.contains(name))) {
+                return Ok(output);
+            }
+            attempt(&[headers, &include(OWN_HEADERS[1], include_str!("legacy.cuh"))?].concat())
+        };
+        let precompiled = self.precompiled(prelude, text);
+        if let Some(precompiled) = &precompiled {
+            let pch = ["-fmodules-validate-system-headers".into(), "-include-pch".into(), precompiled.path().into()];
+            let output = attempt_with_legacy(&frontend(pch).collect::<Vec<_>>())?;
+            if output.status.success() {
+                return Ok(output);
+            }
+        }
+        // The fault is in the source, unless the precompiled header was stale or damaged.
+        let output = attempt_with_legacy(&include(OWN_HEADERS[0], prelude)?)?;
+        if let Some(precompiled) = precompiled.filter(|_| output.status.success()) {
+            precompiled.discard();
+        }
+        Ok(output)
+    }
+}
+
+/// The names under which warpvet's own headers are included.
+const OWN_HEADERS: [&str; 2] = ["warpvet_prelude.h", "warpvet_legacy.h"];
+
+/// Whether a header belongs to the system, to a compiler or to warpvet, wherever they are.
+pub fn is_system_header(path: &Path) -> bool {
+    let text = path.to_string_lossy();
+    ["/usr/include", "/usr/lib", "/usr/local/cuda", "/rustc"].iter().any(|folder| path.starts_with(folder))
+        || ["/lib/clang/", "/include/c++/", "/lib/rustlib/"].iter().any(|part| text.contains(part))
+        || OWN_HEADERS.iter().any(|name| path.ends_with(name))
+}
+
+/// Passes words through clang's driver to its front end.
+fn frontend(words: impl IntoIterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+    words.into_iter().flat_map(|word| ["-Xclang".into(), word])
 }
