@@ -131,7 +131,8 @@ fn read_module(
     // Loading libLLVM takes about as long as compiling a small file.
     let (api, bitcode) = std::thread::scope(|scope| {
         let api = scope.spawn(|| llvm::Api::open(&library));
-        let bitcode = compiler.as_ref().map(|clang| clang.compile(path, &staged.text, &staged.flags));
+        let bitcode =
+            compiler.as_ref().map(|clang| clang.compile(path, &staged.text, &staged.flags));
         (api.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), bitcode)
     });
     let bitcode = bitcode.transpose()?;

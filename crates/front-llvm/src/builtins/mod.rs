@@ -3,6 +3,7 @@
 //! Each family has a `lift` that takes a [`Call`] and gives the result's scalars, or `None`
 //! (having appended nothing that has an effect) if it does not know the function.
 
+mod assembly;
 mod generic;
 mod libdevice;
 mod nvvm;
@@ -11,6 +12,8 @@ mod runtime;
 use std::path::Path;
 
 use warpvet_ir::{Builder, Def, Initial, Op, Quantity, Type, Value};
+
+pub use assembly::{assembly, settle_unmodelled};
 
 pub use crate::lift::Scalars;
 use crate::lift::results;

@@ -15,7 +15,10 @@ pub enum Effect {
     /// Defines or undefines this macro.
     Macro(String),
     /// Adds a folder to search for headers.
-    Folder { path: PathBuf, is_system: bool },
+    Folder {
+        path: PathBuf,
+        is_system: bool,
+    },
     /// Includes a file before the source.
     Include,
     Other,
@@ -27,7 +30,8 @@ pub fn parse(words: &[OsString]) -> Vec<Flag> {
     let (mut words, mut flags) = (words.iter(), Vec::new());
     while let Some(word) = words.next() {
         let mut flag = Flag { words: vec![word.clone()], effect: Effect::Other };
-        let option = WITH_VALUE.iter().find(|option| word.as_bytes().starts_with(option.as_bytes()));
+        let option =
+            WITH_VALUE.iter().find(|option| word.as_bytes().starts_with(option.as_bytes()));
         if let Some(&option) = option {
             let mut value = &word.as_bytes()[option.len()..];
             if value.is_empty()

@@ -49,7 +49,11 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    pub fn new(language: Language, options: &Options, toolchain: &Toolchain) -> Result<Self, Error> {
+    pub fn new(
+        language: Language,
+        options: &Options,
+        toolchain: &Toolchain,
+    ) -> Result<Self, Error> {
         let clang = toolchain.clang()?;
         let cache = toolchain.cache_dir().join("headers");
         let user_flags = flags::parse(&options.compiler_flags);
@@ -103,7 +107,11 @@ impl Compiler {
             fs::write(&path, contents).map(|()| path.into_os_string())
         };
         // So that no name is taken for an option.
-        let source = if path.to_string_lossy().starts_with(['-', '@']) { &Path::new(".").join(path) } else { path };
+        let source = if path.to_string_lossy().starts_with(['-', '@']) {
+            &Path::new(".").join(path)
+        } else {
+            path
+        };
         let mut flags = extra.to_vec();
         if fs::read(path)? != text {
             let remap = [source.as_os_str(), &file("source", text)?].join(OsStr::new(";"));
@@ -111,9 +119,16 @@ impl Compiler {
         }
         let attempt = |headers: &[OsString]| {
             let mut command = self.command(self.user_flags.iter());
-            command.args(&flags).args(headers).args(["-c", "-emit-llvm", "-o", "-"]).arg(source).output()
+            command
+                .args(&flags)
+                .args(headers)
+                .args(["-c", "-emit-llvm", "-o", "-"])
+                .arg(source)
+                .output()
         };
-        let include = |name: &str, text: &str| io::Result::Ok(["-include".into(), file(name, text.as_bytes())?]);
+        let include = |name: &str, text: &str| {
+            io::Result::Ok(["-include".into(), file(name, text.as_bytes())?])
+        };
         if self.language == Language::OpenCl {
             return attempt(&include(OWN_HEADERS[0], include_str!("prelude.cl"))?);
         }
@@ -129,7 +144,11 @@ impl Compiler {
         };
         let precompiled = self.precompiled(prelude, text);
         if let Some(precompiled) = &precompiled {
-            let pch = ["-fmodules-validate-system-headers".into(), "-include-pch".into(), precompiled.path().into()];
+            let pch = [
+                "-fmodules-validate-system-headers".into(),
+                "-include-pch".into(),
+                precompiled.path().into(),
+            ];
             let output = attempt_with_legacy(&frontend(pch).collect::<Vec<_>>())?;
             if output.status.success() {
                 return Ok(output);
@@ -150,7 +169,9 @@ const OWN_HEADERS: [&str; 2] = ["warpvet_prelude.h", "warpvet_legacy.h"];
 /// Whether a header belongs to the system, to a compiler or to warpvet, wherever they are.
 pub fn is_system_header(path: &Path) -> bool {
     let text = path.to_string_lossy();
-    ["/usr/include", "/usr/lib", "/usr/local/cuda", "/rustc"].iter().any(|folder| path.starts_with(folder))
+    ["/usr/include", "/usr/lib", "/usr/local/cuda", "/rustc"]
+        .iter()
+        .any(|folder| path.starts_with(folder))
         || ["/lib/clang/", "/include/c++/", "/lib/rustlib/"].iter().any(|part| text.contains(part))
         || OWN_HEADERS.iter().any(|name| path.ends_with(name))
 }

@@ -10,9 +10,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Compiler, OWN_HEADERS};
 use super::flags::{self, Effect, Flag};
 use super::scan;
+use super::{Compiler, OWN_HEADERS};
 
 /// How many entries are kept. Each takes 10 to 50 MB.
 const MAX_ENTRIES: usize = 24;
@@ -51,8 +51,14 @@ impl Precompiled {
 fn is_heavy(header: &str) -> bool {
     match header.strip_suffix(".h") {
         Some("cuda" | "cuda_runtime" | "cuda_runtime_api" | "cuda_profiler_api") => false,
-        Some(name) => ["cu", "cooperative", "mma", "thrust"].iter().any(|start| name.starts_with(start)),
-        None => !header.starts_with('c') || header.contains('/') || ["chrono", "complex"].contains(&header),
+        Some(name) => {
+            ["cu", "cooperative", "mma", "thrust"].iter().any(|start| name.starts_with(start))
+        }
+        None => {
+            !header.starts_with('c')
+                || header.contains('/')
+                || ["chrono", "complex"].contains(&header)
+        }
     }
 }
 
@@ -65,13 +71,18 @@ impl Compiler {
             let is_users = |name: &str| {
                 flags::folders(&self.user_flags).any(|(folder, _)| folder.join(name).exists())
             };
-            let leading = scan::leading_includes(source).into_iter().take_while(|name| !is_users(name));
-            header.extend(leading.filter(|name| is_heavy(name)).map(|name| format!("#include <{name}>\n")));
+            let leading =
+                scan::leading_includes(source).into_iter().take_while(|name| !is_users(name));
+            header.extend(
+                leading.filter(|name| is_heavy(name)).map(|name| format!("#include <{name}>\n")),
+            );
         }
-        let mut used: Vec<bool> = self.user_flags.iter().map(|flag| flag.effect == Effect::Other).collect();
+        let mut used: Vec<bool> =
+            self.user_flags.iter().map(|flag| flag.effect == Effect::Other).collect();
         loop {
             let flags = self.user_flags.iter().zip(&used).filter(|(_, used)| **used);
-            let entry = self.entry(&header, &flags.map(|(flag, _)| flag).collect::<Vec<_>>()).ok()?;
+            let entry =
+                self.entry(&header, &flags.map(|(flag, _)| flag).collect::<Vec<_>>()).ok()?;
             let before = used.clone();
             for (flag, used) in self.user_flags.iter().zip(&mut used) {
                 *used = *used || entry.is_affected_by(flag);
@@ -98,22 +109,32 @@ impl Compiler {
         lock.set_modified(SystemTime::now())?;
         let (words_path, source) = (folder.join("words"), folder.join(OWN_HEADERS[0]));
         // The list ends with a blank line, which shows that the entry is complete.
-        if let Some(words) = fs::read_to_string(&words_path).ok().filter(|words| words.ends_with("\n\n")) {
+        if let Some(words) =
+            fs::read_to_string(&words_path).ok().filter(|words| words.ends_with("\n\n"))
+        {
             return Ok(Precompiled { folder, words });
         }
         evict(&self.cache);
         fs::write(&source, header)?;
         let mut entry = Precompiled { folder, words: String::new() };
-        let output = (command.args(["-S", "-Xclang", "-emit-pch", "-fpch-instantiate-templates", "-H", "-o"]))
-            .arg(entry.path())
-            .arg(&source)
-            .output()?;
+        let output = (command.args([
+            "-S",
+            "-Xclang",
+            "-emit-pch",
+            "-fpch-instantiate-templates",
+            "-H",
+            "-o",
+        ]))
+        .arg(entry.path())
+        .arg(&source)
+        .output()?;
         if !output.status.success() {
             let _ = fs::remove_dir_all(&entry.folder);
             return Err(io::Error::other("the headers do not compile"));
         }
         let included = String::from_utf8_lossy(&output.stderr);
-        let included = included.lines().filter_map(|line| line.trim_start_matches('.').strip_prefix(' '));
+        let included =
+            included.lines().filter_map(|line| line.trim_start_matches('.').strip_prefix(' '));
         let mut words = BTreeSet::new();
         for path in included.map(Path::new).chain([source.as_path()]).collect::<BTreeSet<_>>() {
             scan::directive_words(&fs::read(path)?, &mut words);
@@ -126,7 +147,8 @@ impl Compiler {
 
 /// Removes the entries that were used longest ago.
 fn evict(cache: &Path) {
-    let last_used = |folder: &Path| fs::metadata(folder.join("lock")).and_then(|lock| lock.modified()).ok();
+    let last_used =
+        |folder: &Path| fs::metadata(folder.join("lock")).and_then(|lock| lock.modified()).ok();
     let mut entries: Vec<PathBuf> =
         fs::read_dir(cache).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     entries.sort_by_cached_key(|folder| std::cmp::Reverse(last_used(folder)));

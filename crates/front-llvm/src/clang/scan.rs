@@ -11,16 +11,18 @@ fn tokens(source: &[u8]) -> impl Iterator<Item = (u32, &[u8])> {
     let mut rest = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source);
     let mut line = 1;
     let pieces = std::iter::from_fn(move || {
-        let until = |is_end: &dyn Fn(usize) -> bool| (1..rest.len()).find(|&i| is_end(i)).unwrap_or(rest.len());
+        let until = |is_end: &dyn Fn(usize) -> bool| {
+            (1..rest.len()).find(|&i| is_end(i)).unwrap_or(rest.len())
+        };
         let ends_line = |i: usize| rest[i] == b'\n' && !rest[..i].trim_ascii_end().ends_with(b"\\");
         let len = match *rest {
             [] => return None,
             [b'/', b'*', ..] => until(&|i| i > 3 && rest[..i].ends_with(b"*/")),
             [b'/', b'/', ..] => until(&ends_line),
             [b'#', ..] => until(&|i| ends_line(i) || rest[i..].starts_with(b"/*")),
-            [quote @ (b'"' | b'\''), ..] => {
-                until(&|i| rest[i] == b'\n' || i > 1 && rest[i - 1] == quote && rest[i - 2] != b'\\')
-            }
+            [quote @ (b'"' | b'\''), ..] => until(&|i| {
+                rest[i] == b'\n' || i > 1 && rest[i - 1] == quote && rest[i - 2] != b'\\'
+            }),
             [first, ..] if is_word_byte(first) => until(&|i| !is_word_byte(rest[i])),
             _ => 1,
         };
@@ -45,7 +47,9 @@ fn directive<'a>(token: &'a [u8], name: &str) -> Option<&'a str> {
 pub fn leading_includes(source: &[u8]) -> Vec<String> {
     tokens(source)
         .filter(|(_, token)| directive(token, "pragma") != Some("once"))
-        .map_while(|(_, token)| Some(directive(token, "include")?.strip_prefix('<')?.split_once('>')?.0.to_owned()))
+        .map_while(|(_, token)| {
+            Some(directive(token, "include")?.strip_prefix('<')?.split_once('>')?.0.to_owned())
+        })
         .collect()
 }
 
@@ -78,9 +82,13 @@ pub fn kernel_templates(source: &[u8]) -> Vec<(String, u32)> {
         match token {
             b";" | b"{" | b"}" if depth == 0 => {
                 let words: Vec<&[u8]> = head.iter().map(|&(_, word)| word).collect();
-                let is_template = matches!(words[..], [b"template", b"<", first, ..] if first != b">");
-                let is_name = |pair: &&[(u32, &[u8])]| pair[1].1 == b"(" && !NOT_NAMES.contains(&pair[0].1);
-                if token == b"{" && is_template && words.contains(&&b"__global__"[..])
+                let is_template =
+                    matches!(words[..], [b"template", b"<", first, ..] if first != b">");
+                let is_name =
+                    |pair: &&[(u32, &[u8])]| pair[1].1 == b"(" && !NOT_NAMES.contains(&pair[0].1);
+                if token == b"{"
+                    && is_template
+                    && words.contains(&&b"__global__"[..])
                     && let Some(&[(line, name), _]) = head.windows(2).rfind(is_name)
                 {
                     templates.push((String::from_utf8_lossy(name).into_owned(), line));

@@ -23,7 +23,11 @@ pub fn unchecked(path: &Path, source: &[u8], kernels: &[String]) -> Vec<Template
 
 /// The instances whose templates the source names. The others are meant for other files.
 pub fn wanted(source: &[u8], instances: &[String]) -> Vec<String> {
-    instances.iter().filter(|instance| scan::mentions(source, base_name(instance))).cloned().collect()
+    instances
+        .iter()
+        .filter(|instance| scan::mentions(source, base_name(instance)))
+        .cloned()
+        .collect()
 }
 
 /// Text to follow the source, which makes clang instantiate these kernels.

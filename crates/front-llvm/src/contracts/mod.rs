@@ -117,6 +117,7 @@ impl Contracts {
         for clause in requires {
             warpvet_contract::require(&mut kernel, clause, Origin::Contract)?;
         }
+        crate::builtins::settle_unmodelled(&mut kernel);
         transform::attach_checks(&mut kernel);
         Ok(kernel)
     }

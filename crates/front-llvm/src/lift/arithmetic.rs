@@ -60,6 +60,21 @@ impl Lifter<'_> {
         })
     }
 
+    /// Converts between a shared pointer and its address, which in CUDA counts from the start of
+    /// the block's shared memory.
+    pub(super) fn shared_window(&mut self, value: Value, to: &TyData) -> Option<Value> {
+        Some(match to.scalar()? {
+            Type::Ptr => {
+                let address = self.resize(value, Type::I32, Sign::Unsigned);
+                self.b.cast(CastOp::FromSharedAddress, address, Type::Ptr)
+            }
+            int => {
+                let address = self.b.cast(CastOp::ToSharedAddress, value, Type::I32);
+                self.resize(address, int, Sign::Unsigned)
+            }
+        })
+    }
+
     fn checks(&self, op: BinaryOp, overflow: Overflow) -> Kinds {
         match (op, overflow) {
             (BinaryOp::Div(Sign::Signed) | BinaryOp::Rem(Sign::Signed), _) => {

@@ -1,6 +1,5 @@
 //! Calls: inlined, built in, through a pointer, or inline assembly.
 
-use warpvet_front_ptx::Asm;
 use warpvet_ir::Comparison;
 
 use super::*;
@@ -46,11 +45,10 @@ impl Lifter<'_> {
                 self.indirect_call(site.args[count].scalars[0], &passed)
             }
             Callee::Assembly { template, constraints } => {
-                let inputs: Scalars =
-                    site.args.iter().flat_map(|arg| arg.scalars.clone()).collect();
-                let outputs = site.result.scalars();
-                let asm = Asm { template, constraints, inputs: &inputs, outputs: &outputs };
-                Scalars::from_vec(self.assembly.lift(&mut self.b, asm)).into()
+                let args = site.arguments();
+                let mut call =
+                    Call { b: &mut self.b, name: "", symbol: "", args: &args, result: site.result };
+                builtins::assembly(&mut call, &mut self.assembly, template, constraints).into()
             }
         }
     }

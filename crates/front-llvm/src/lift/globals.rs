@@ -6,8 +6,6 @@ use warpvet_ir::{Initial, Object, ObjectId, Scalar, Space};
 
 use super::*;
 
-const SHARED_SPACE: u32 = 3;
-
 #[derive(Default)]
 pub(super) struct Addresses {
     variables: FxHashMap<GlobalId, Value>,

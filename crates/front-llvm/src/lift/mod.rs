@@ -24,6 +24,8 @@ use crate::module::*;
 /// The scalars of one LLVM value, in the order of [`TyData::scalars`].
 pub type Scalars = SmallVec<[Value; 4]>;
 
+const SHARED_SPACE: u32 = 3;
+
 #[derive(Clone, Default)]
 struct Lifted {
     scalars: Scalars,
@@ -138,6 +140,11 @@ impl<'m> Lifter<'m> {
         if let Some(name) = unsupported {
             return self.unknown(format!("a value of type `{name}`"), args, &instr.ty);
         }
+        let is_shared_window = self.module.language == Language::Cuda
+            && tys
+                .iter()
+                .chain([&&instr.ty])
+                .any(|ty| ty.kind == TyKind::Pointer { address_space: SHARED_SPACE });
         let lifted = match &instr.opcode {
             Opcode::Same => Some(args[0].clone()),
             Opcode::Unsupported(what) => Some(self.unknown(what.clone(), args, &instr.ty)),
@@ -153,6 +160,9 @@ impl<'m> Lifter<'m> {
             Opcode::Fence(atomicity) => {
                 self.b.effect(Op::Fence(*atomicity), &[]);
                 Some(Lifted::default())
+            }
+            Opcode::PointerToInt | Opcode::IntToPointer if is_shared_window => {
+                self.shared_window(args[0].scalars[0], &instr.ty).map(Lifted::from)
             }
             Opcode::Select => Some(self.select(args)),
             Opcode::Bitcast => self.bitcast(tys[0], &instr.ty, &args[0].scalars).map(Lifted::from),
