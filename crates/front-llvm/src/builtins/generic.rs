@@ -98,12 +98,7 @@ fn lane(b: &mut Builder, words: &[&str], args: &[Value], ty: Type) -> Option<Val
             absolute(b, x, b.kernel.constant(least_is_a_fault) != Some(0))
         }
         ([name @ ("fshl" | "fshr"), ..], &[high, low, count]) => {
-            let count = b.binary_const(Rem(Unsigned), count, ty.bits().into());
-            let width = b.constant(ty, ty.bits().into());
-            let rest = b.binary(Sub, width, count);
-            let (left, right) = if *name == "fshl" { (count, rest) } else { (rest, count) };
-            let (high, low) = (b.binary(Shl, high, left), b.binary(Shr(Unsigned), low, right));
-            b.binary(Or, high, low)
+            funnel_shift(b, *name == "fshl", high, low, count)
         }
         ([op @ ("smin" | "smax" | "umin" | "umax"), ..], &[x, y]) => {
             b.binary(signed_op(op)?.0, x, y)
@@ -122,10 +117,7 @@ fn lane(b: &mut Builder, words: &[&str], args: &[Value], ty: Type) -> Option<Val
         }
         ([op @ ("fptosi" | "fptoui"), "sat", ..], &[x]) => {
             let sign = if *op == "fptosi" { Signed } else { Unsigned };
-            let is_nan = is_nan(b, x);
-            let zero = b.constant(b.ty(x), 0);
-            let number = b.select(is_nan, zero, x);
-            b.cast(CastOp::FloatToInt(sign, Rounding::TowardZero), number, ty)
+            float_to_saturated(b, x, ty, sign, Rounding::TowardZero)
         }
         (["ptrmask", ..], &[pointer, mask]) => {
             let address = b.reinterpret(pointer, Type::I64);
@@ -151,6 +143,38 @@ fn lane(b: &mut Builder, words: &[&str], args: &[Value], ty: Type) -> Option<Val
         ([name, ..], _) => libdevice::math(b, name, args, ty)?,
         _ => return None,
     })
+}
+
+/// Shifts `high` and `low` as one number, by `count` modulo their width. Gives the half that it
+/// shifts toward.
+pub fn funnel_shift(
+    b: &mut Builder,
+    is_left: bool,
+    high: Value,
+    low: Value,
+    count: Value,
+) -> Value {
+    let ty = b.ty(high);
+    let count = b.binary_const(Rem(Unsigned), count, ty.bits().into());
+    let width = b.constant(ty, ty.bits().into());
+    let rest = b.binary(Sub, width, count);
+    let (left, right) = if is_left { (count, rest) } else { (rest, count) };
+    let (high, low) = (b.binary(Shl, high, left), b.binary(Shr(Unsigned), low, right));
+    b.binary(Or, high, low)
+}
+
+/// The nearest integer of type `ty`, or 0 for NaN.
+pub fn float_to_saturated(
+    b: &mut Builder,
+    x: Value,
+    ty: Type,
+    sign: Sign,
+    rounding: Rounding,
+) -> Value {
+    let is_nan = is_nan(b, x);
+    let zero = b.constant(b.ty(x), 0);
+    let number = b.select(is_nan, zero, x);
+    b.cast(CastOp::FloatToInt(sign, rounding), number, ty)
 }
 
 pub fn is_nan(b: &mut Builder, x: Value) -> Value {
@@ -216,6 +240,7 @@ pub fn saturating(b: &mut Builder, op: BinaryOp, sign: Sign, x: Value, y: Value)
 /// The classes of `llvm.is.fpclass`.
 pub const NAN: u64 = 0b11;
 pub const INFINITE: u64 = 1 << 2 | 1 << 9;
+pub const NORMAL: u64 = 1 << 3 | 1 << 8;
 pub const FINITE: u64 = 0x3ff & !NAN & !INFINITE;
 
 /// Whether the float `x` is in one of these classes.

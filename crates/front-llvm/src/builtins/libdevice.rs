@@ -36,15 +36,15 @@ pub fn lift(call: &mut Call, name: &str) -> Option<Scalars> {
     Some(smallvec![value])
 }
 
-fn store(b: &mut Builder, to: Value, value: Value) {
+pub fn store(b: &mut Builder, to: Value, value: Value) {
     b.effect(Op::Store(Access::plain(b.ty(value).bytes())), &[to, value]);
 }
 
-fn float(b: &mut Builder, op: FloatOp, rounding: Rounding, args: &[Value]) -> Value {
+pub fn float(b: &mut Builder, op: FloatOp, rounding: Rounding, args: &[Value]) -> Value {
     b.value(Op::Float(op, FloatMode { rounding, ..FloatMode::default() }), args, b.ty(args[0]))
 }
 
-fn number(b: &mut Builder, ty: Type, value: f64) -> Value {
+pub fn number(b: &mut Builder, ty: Type, value: f64) -> Value {
     b.constant(ty, eval::from_f64(ty, value))
 }
 
@@ -145,7 +145,7 @@ fn rounded(b: &mut Builder, name: &str, args: &[Value], ty: Type) -> Option<Valu
 }
 
 /// Functions that classify a float, take it apart or put it together.
-fn parts(b: &mut Builder, name: &str, args: &[Value], ty: Type) -> Option<Value> {
+pub fn parts(b: &mut Builder, name: &str, args: &[Value], ty: Type) -> Option<Value> {
     let class = |b: &mut Builder, x, classes| {
         let holds = generic::in_classes(b, x, classes);
         b.resize(holds, ty, Unsigned)
@@ -233,7 +233,7 @@ fn join_words(b: &mut Builder, high: Value, low: Value) -> Value {
     b.binary(Or, high, low)
 }
 
-fn integer(b: &mut Builder, name: &str, args: &[Value], ty: Type) -> Option<Value> {
+pub fn integer(b: &mut Builder, name: &str, args: &[Value], ty: Type) -> Option<Value> {
     let (name, sign): (_, Sign) =
         name.strip_prefix('u').map_or((name, Signed), |name| (name, Unsigned));
     let unary = |b: &mut Builder, op, x| {

@@ -7,6 +7,7 @@ mod assembly;
 mod generic;
 mod libdevice;
 mod nvvm;
+pub mod opencl;
 mod runtime;
 
 use std::path::Path;
@@ -38,7 +39,7 @@ pub struct Argument {
     pub align: u64,
 }
 
-pub fn lift(call: &mut Call, language: Language) -> Option<Scalars> {
+pub fn lift(call: &mut Call, language: Language, opencl: &mut opencl::State) -> Option<Scalars> {
     if let Some(name) = call.symbol.strip_prefix("llvm.nvvm.") {
         nvvm::lift(call, name)
     } else if let Some(name) = call.name.strip_prefix("llvm.") {
@@ -47,7 +48,8 @@ pub fn lift(call: &mut Call, language: Language) -> Option<Scalars> {
         libdevice::lift(call, name)
     } else {
         runtime::lift(call).or_else(|| match language {
-            Language::Cuda | Language::OpenCl => None,
+            Language::Cuda => None,
+            Language::OpenCl => opencl::lift(call, opencl),
         })
     }
 }
@@ -105,9 +107,14 @@ impl Call<'_> {
         Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned())
     }
 
-    /// Reads an index or size of the launch. If that is on the user's own behalf, the axis is
-    /// named, and so no longer taken to be 1.
+    /// Reads an index or size of the launch.
     pub fn launch(&mut self, quantity: Quantity, axis: u8) -> Value {
+        self.name_axis(quantity, axis);
+        self.b.launch(quantity, axis)
+    }
+
+    /// An axis that is read on the user's own behalf is no longer taken to be 1.
+    fn name_axis(&mut self, quantity: Quantity, axis: u8) {
         if axis == 0 || self.is_users_own() {
             let rules = &mut self.b.kernel.rules;
             let named = match quantity {
@@ -116,7 +123,6 @@ impl Call<'_> {
             };
             named[usize::from(axis)] = true;
         }
-        self.b.launch(quantity, axis)
     }
 
     /// Whether the user's code made this call, directly or through an accessor that exposes the

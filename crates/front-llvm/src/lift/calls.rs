@@ -112,7 +112,7 @@ impl Lifter<'_> {
             warpvet_contract::lift_marker(call.b, args, text);
             return site.result.scalars().is_empty().then(Scalars::new);
         }
-        let result = builtins::lift(&mut call, self.module.language)?;
+        let result = builtins::lift(&mut call, self.module.language, &mut self.opencl)?;
         // A user can declare a built-in's name with another type.
         result.iter().map(|&value| self.b.ty(value)).eq(site.result.scalars()).then_some(result)
     }

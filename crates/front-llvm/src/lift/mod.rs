@@ -19,6 +19,7 @@ use smallvec::{SmallVec, smallvec};
 use warpvet_front_ptx::InlineAssembly;
 use warpvet_ir::{Builder, Kernel, Kinds, Loc, Location, Op, SourceFile, Spelling, Type, Value};
 
+use crate::builtins::opencl;
 use crate::module::*;
 
 /// The scalars of one LLVM value, in the order of [`TyData::scalars`].
@@ -55,6 +56,7 @@ struct Lifter<'m> {
     locs: FxHashMap<(PlaceId, Option<Loc>), Loc>,
     addresses: globals::Addresses,
     assembly: InlineAssembly,
+    opencl: opencl::State,
 }
 
 /// One inlined call.
@@ -87,6 +89,7 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
         locs: FxHashMap::default(),
         addresses: globals::Addresses::default(),
         assembly: InlineAssembly::default(),
+        opencl: opencl::State::default(),
     };
     let args = lifter.params(&module.functions[entry.function]);
     // The entry block stays free for the tables of pointers that the body turns out to use.

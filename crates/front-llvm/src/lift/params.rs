@@ -22,6 +22,9 @@ impl Lifter<'_> {
     }
 
     fn param(&mut self, name: &str, param: &Parameter) -> Lifted {
+        if let Some(handle) = self.opencl.handle_param(&mut self.b, name, &param.ty) {
+            return handle.into();
+        }
         let types = &self.module.source_types;
         let ty = param.by_value.as_ref().map_or(&param.ty, |(ty, _)| ty);
         let source = param.source_type.filter(|&source| types.0[source].bytes == ty.bytes);

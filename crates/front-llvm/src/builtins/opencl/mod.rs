@@ -1,0 +1,82 @@
+//! The built-in functions of OpenCL C 1.2, 2.0 and 3.0, as clang names them for SPIR.
+
+mod async_copy;
+mod atomic;
+mod control;
+mod convert;
+mod geometric;
+mod group;
+mod image;
+mod integer;
+mod math;
+mod relational;
+mod signature;
+mod sync;
+mod vector_data;
+mod work_item;
+
+use warpvet_ir::{Access, Builder, Object, Op, Scalar, Sign, Space, Type, Value};
+
+use super::{Call, Scalars};
+use crate::module::{TyData, TyKind};
+use signature::Signature;
+
+/// What the built-ins of one kernel share.
+#[derive(Default)]
+pub struct State {
+    images: Vec<image::Image>,
+    /// The address of the set of this work-item's events that it has not waited for.
+    open_events: Option<Value>,
+    /// The address of the shared cell in which a work-group combines its values.
+    group_cell: Option<Value>,
+    work_dimensions: Option<Value>,
+}
+
+impl State {
+    /// Declares a kernel parameter that is an image or a sampler, and gives its handle.
+    pub fn handle_param(&mut self, b: &mut Builder, name: &str, ty: &TyData) -> Option<Value> {
+        match &ty.kind {
+            TyKind::Handle(kind) if kind == "spirv.Image" => Some(image::declare(b, self, name)),
+            TyKind::Handle(kind) if kind == "spirv.Sampler" => Some(image::host_sampler(b)),
+            _ => None,
+        }
+    }
+}
+
+pub fn lift(call: &mut Call, state: &mut State) -> Option<Scalars> {
+    let signature = Signature::parse(call.symbol);
+    // All but clang's own helpers are overloaded, so a plain C name is the user's function.
+    if signature.name == call.symbol && !call.symbol.starts_with("__") {
+        return None;
+    }
+    (work_item::lift(call, &signature, state))
+        .or_else(|| sync::lift(call, &signature))
+        .or_else(|| atomic::lift(call, &signature))
+        .or_else(|| async_copy::lift(call, &signature, state))
+        .or_else(|| group::lift(call, &signature, state))
+        .or_else(|| image::lift(call, &signature, state))
+        .or_else(|| vector_data::lift(call, &signature))
+        .or_else(|| convert::lift(call, &signature))
+        .or_else(|| relational::lift(call, &signature))
+        .or_else(|| geometric::lift(call, &signature))
+        .or_else(|| integer::lift(call, &signature))
+        .or_else(|| math::lift(call, &signature))
+}
+
+/// The address of a number that the implementation chooses for a whole launch.
+fn implementation_choice(b: &mut Builder, name: &str) -> Value {
+    let element = Scalar { ty: Type::I32, sign: Sign::Unsigned }.into();
+    let object = b.kernel.objects.push(Object::new(name, Space::Global, Some(4), 4, element));
+    b.address_of(object)
+}
+
+fn load(b: &mut Builder, from: Value, ty: Type) -> Value {
+    b.value(Op::Load(Access::plain(ty.bytes())), &[from], ty)
+}
+
+/// `pointer` advanced by `index` steps of `stride` bytes.
+fn element(b: &mut Builder, pointer: Value, index: Value, stride: u64) -> Value {
+    let index = b.resize(index, Type::I64, Sign::Unsigned);
+    let bytes = b.binary_const(warpvet_ir::BinaryOp::Mul, index, stride);
+    b.value(Op::Offset, &[pointer, bytes], Type::Ptr)
+}
