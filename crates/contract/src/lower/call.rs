@@ -5,10 +5,10 @@ use warpvet_ir::spec::{Arg, Bool, Float, FloatNode, Int, IntOp, Relation};
 use warpvet_ir::{Def, FloatOp, LaunchVar, Quantity, Scalar, Type, eval};
 
 use super::path::Pointer;
-use super::{Effect, Lowerer, Term, When, arithmetic, common_float, float_of, fold};
+use super::{Effect, Lowerer, Term, When, arithmetic, choose, common_float, float_of, fold};
 use crate::error::{Result, fail};
 use crate::query::Form;
-use crate::syntax::{Expr, Node};
+use crate::syntax::{Expr, Node, Path};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Function {
@@ -28,6 +28,9 @@ pub enum Function {
     /// With the type that its name fixes, as `sqrtf` does.
     Float(FloatOp, Option<Type>),
     Math(MathFn, Option<Type>),
+    /// `floor` or `ceil`: the nearest integer, moved by this step if it stands so to the operand.
+    Integral(Relation, IntOp),
+    Widen,
     IsNan,
     /// Whether the magnitude stands so to infinity.
     Magnitude(Relation),
@@ -57,6 +60,9 @@ impl Function {
             "min" => Extreme(IntOp::Min),
             "max" => Extreme(IntOp::Max),
             "abs" | "labs" | "llabs" => Abs,
+            "floor" | "floorf" => Integral(Relation::Gt, IntOp::Sub),
+            "ceil" | "ceilf" => Integral(Relation::Lt, IntOp::Add),
+            "__half2float" | "__bfloat162float" => Widen,
             "isnan" => IsNan,
             "isinf" => Magnitude(Relation::Eq),
             "isfinite" => Magnitude(Relation::Lt),
@@ -159,6 +165,8 @@ impl Lowerer<'_> {
                 let (ty, args) = self.floats(ty, args, at)?;
                 Ok(Term::Float(fold::float(ty, FloatNode::Math(function, args))))
             }
+            Function::Integral(overshoots, step) => self.integral(overshoots, step, args, at),
+            Function::Widen => float_of(self.term(&args[0])?, Type::F32, at).map(Term::Float),
             Function::IsNan => {
                 let (a, b) = (self.term(&args[0])?, self.term(&args[0])?);
                 self.compare(Relation::Ne, a, b, at).map(Term::Bool)
@@ -187,13 +195,19 @@ impl Lowerer<'_> {
     }
 
     fn length(&mut self, function: Function, expr: &Expr) -> Result<Int> {
+        // An array inside an argument has a type, but no address.
+        let shape =
+            |name: &str| self.names.answers.shapes.get(name).filter(|shape| shape.bytes > 0);
+        if let Some(name) = Path::of(expr).map(|path| path.spelling())
+            && let Some(array) = shape(&name).filter(|shape| shape.form == Form::Array)
+        {
+            let element = shape(&format!("{name}[0]")).filter(|_| function == Function::Len);
+            return Ok(Int::Const((array.bytes / element.map_or(1, |shape| shape.bytes)).into()));
+        }
         let pointer = self.pointer(expr)?;
         let stride =
             if function == Function::Len { self.element(&pointer, expr.at)?.bytes } else { 1 };
-        Ok(match pointer.bytes {
-            Some(bytes) => Int::Const((bytes / stride).into()),
-            None => Int::Len { pointer: self.pointer_arg(&pointer, expr.at)?, stride },
-        })
+        Ok(Int::Len { pointer: self.pointer_arg(&pointer, expr.at)?, stride })
     }
 
     fn old(&mut self, expr: &Expr, at: usize) -> Result<Term> {
@@ -267,6 +281,23 @@ impl Lowerer<'_> {
                 arithmetic(IntOp::Max, term, Term::Int(negated), expr.at)
             }
         }
+    }
+
+    fn integral(
+        &mut self,
+        overshoots: Relation,
+        step: IntOp,
+        args: &[Expr],
+        at: usize,
+    ) -> Result<Term> {
+        let mut nearest = || {
+            let (ty, args) = self.floats(None, args, at)?;
+            Ok(Term::Float(fold::float_op(FloatOp::Round, ty, args)))
+        };
+        let (tested, moved, kept) = (nearest()?, nearest()?, nearest()?);
+        let operand = self.term(&args[0])?;
+        let moved = arithmetic(step, moved, Term::Int(Int::Const(1)), at)?;
+        choose(self.compare(overshoots, tested, operand, at)?, moved, kept, at)
     }
 
     /// `args` as floats of one type, which is `ty` if the function fixes it.

@@ -14,8 +14,6 @@ pub struct Pointer {
     pub name: String,
     pub base: Operand,
     pub offset: Int,
-    /// The size of an array whose type gives one.
-    pub bytes: Option<u64>,
 }
 
 /// The part of a path that has been followed.
@@ -219,9 +217,9 @@ impl Lowerer<'_> {
 impl Cursor {
     fn pointer(self, at: usize) -> Result<Pointer> {
         let Cursor { spelling: name, shape, base, offset } = self;
-        let bytes = match shape.form {
-            Form::Array => Some(shape.bytes).filter(|&bytes| bytes > 0),
-            Form::Pointer if offset.is_none() => None,
+        match shape.form {
+            Form::Array => {}
+            Form::Pointer if offset.is_none() => {}
             Form::Pointer => {
                 return fail(at, format!("a contract cannot follow `{name}`, a pointer in memory"));
             }
@@ -229,8 +227,8 @@ impl Cursor {
             Form::Vector | Form::Other => {
                 return fail(at, format!("`{name}` is not a number, a pointer or an array"));
             }
-        };
-        Ok(Pointer { name, base, offset: offset.unwrap_or(Int::Const(0)), bytes })
+        }
+        Ok(Pointer { name, base, offset: offset.unwrap_or(Int::Const(0)) })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Turns a kernel's markers into its requirements, clauses and waivers.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use cranelift_entity::SecondaryMap;
@@ -11,7 +12,7 @@ use warpvet_ir::{
 
 use super::marker::{Call, Passes};
 use super::plan::NO_KERNEL;
-use super::{Overlay, Role};
+use super::{Allowance, Overlay, Role};
 use crate::error::Problem;
 use crate::lower::{Lowered, When, lower};
 use crate::names::{Answers, Binding, Names, Operand};
@@ -27,16 +28,7 @@ pub type Identify<'a> = &'a dyn Fn(&Path) -> Option<usize>;
 impl Overlay {
     /// The first step for a kernel that is just lifted. Then simplify it, and [`bind`](Self::bind).
     pub fn prepare(&self, kernel: &mut Kernel, identify: Identify) {
-        for (file, source) in kernel.sources.files.iter().filter(|_| !self.allowances.is_empty()) {
-            let index = identify(&source.path);
-            for allowance in
-                self.allowances.iter().filter(|allowance| Some(allowance.file) == index)
-            {
-                let (kind, lines, reason) =
-                    (allowance.kind, allowance.lines.clone(), allowance.reason.clone());
-                kernel.waivers.push(Waiver { kind, file, lines, reason });
-            }
-        }
+        self.add_waivers(kernel, identify);
         // A `requires` finds parameters by name. Were the address of an array inside one still
         // passed, the whole argument would have to stay in memory.
         let calls = self.calls(kernel);
@@ -57,6 +49,32 @@ impl Overlay {
                 };
             if is_parameter && matches!(self.sites[pair[0].site].role, Role::Requires { .. }) {
                 kernel.insts[pair[0].inst].args.truncate(2);
+            }
+        }
+    }
+
+    /// Adds the waivers that cover some line of the kernel.
+    fn add_waivers(&self, kernel: &mut Kernel, identify: Identify) {
+        if self.allowances.is_empty() {
+            return;
+        }
+        let locations = kernel.sources.locations.values();
+        let lines: BTreeSet<(FileId, u32)> =
+            locations.map(|location| (location.file, location.line)).collect();
+        for (file, source) in &kernel.sources.files {
+            let index = identify(&source.path);
+            for Allowance { kind, lines: allowed, reason, .. } in
+                self.allowances.iter().filter(|allowance| Some(allowance.file) == index)
+            {
+                let first = lines.range((file, *allowed.start())..).next();
+                if first.is_some_and(|&first| first <= (file, *allowed.end())) {
+                    kernel.waivers.push(Waiver {
+                        kind: *kind,
+                        file,
+                        lines: allowed.clone(),
+                        reason: reason.clone(),
+                    });
+                }
             }
         }
     }

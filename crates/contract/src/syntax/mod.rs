@@ -145,4 +145,9 @@ impl<'a> Path<'a> {
         let (head, rest) = self.steps.split_at(fields);
         (head.iter().fold(self.root.to_owned(), |base, step| step.after(&base)), rest)
     }
+
+    /// The spelling of the whole path, with every subscript 0.
+    pub fn spelling(&self) -> String {
+        self.steps.iter().fold(self.root.to_owned(), |base, step| step.after(&base))
+    }
 }

@@ -1,1 +1,3 @@
 mod clauses;
+mod edits;
+mod sources;
