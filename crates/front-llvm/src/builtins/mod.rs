@@ -125,6 +125,14 @@ impl Call<'_> {
         }
     }
 
+    /// Whether the call comes from a library header in a folder of this name.
+    fn is_within(&self, folder: &str) -> bool {
+        let sources = &self.b.kernel.sources;
+        let mut files =
+            sources.chain(self.b.loc).map(|loc| &sources.files[sources.locations[loc].file]);
+        files.any(|file| file.library && file.path.iter().any(|part| part == folder))
+    }
+
     /// Whether the user's code made this call, directly or through an accessor that exposes the
     /// launch's axes.
     fn is_users_own(&self) -> bool {

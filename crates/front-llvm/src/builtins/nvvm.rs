@@ -50,6 +50,11 @@ fn direct(call: &mut Call, words: &[&str]) -> Option<Scalars> {
             let align = call.b.kernel.constant(align).filter(|align| align.is_power_of_two())?;
             call.b.value(Op::Load(Access::plain(align)), &[address], ty)
         }
+        // A block's `sync()` is documented as `__syncthreads()`.
+        ["barrier", "cta", "sync", "all"] if call.is_within("cooperative_groups") => {
+            call.b.effect(Op::Barrier { shared: true, global: true }, &[]);
+            return Some(smallvec![]);
+        }
         ["texsurf", "handle", ..] => call.b.constant(Type::I64, 0),
         _ => return None,
     };

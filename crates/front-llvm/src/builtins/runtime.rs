@@ -5,6 +5,7 @@ use warpvet_ir::{Comparison, Op, Type};
 
 use super::{Call, Scalars};
 use crate::lift::fail;
+use crate::module::RETYPE;
 
 pub fn lift(call: &mut Call) -> Option<Scalars> {
     match (call.name, &call.scalars()[..]) {
@@ -20,6 +21,7 @@ pub fn lift(call: &mut Call) -> Option<Scalars> {
             let text = call.string(text).unwrap_or_else(|| "the asserted condition".to_owned());
             fail(call.b, &text);
         }
+        (RETYPE, lanes) => return Some(lanes.into()),
         ("vprintf" | "printf", _) => return Some(call.opaque(Op::Arbitrary("printf".into()))),
         ("malloc" | "free" | "operator new" | "operator new[]", _) => {
             let what = format!("`{}` in device code", call.name);

@@ -12,7 +12,7 @@ use std::{fs, io};
 
 use warpvet_toolchain::{Clang, Toolchain};
 
-use crate::module::Language;
+use crate::module::{Language, RETYPE};
 use crate::{Error, Options};
 use flags::Flag;
 
@@ -113,6 +113,8 @@ impl Compiler {
             path
         };
         let mut flags = extra.to_vec();
+        file("omp.h", include_bytes!("omp.h"))?;
+        flags.extend(["-idirafter".into(), folder.path().into()]);
         if fs::read(path)? != text {
             let remap = [source.as_os_str(), &file("source", text)?].join(OsStr::new(";"));
             flags.extend(frontend(["-remap-file".into(), remap]));
@@ -130,7 +132,7 @@ impl Compiler {
             io::Result::Ok(["-include".into(), file(name, text.as_bytes())?])
         };
         if self.language == Language::OpenCl {
-            return attempt(&include(OWN_HEADERS[0], include_str!("prelude.cl"))?);
+            return attempt(&include(OWN_HEADERS[0], &opencl_prelude())?);
         }
         let prelude = include_str!("prelude.cuh");
         let attempt_with_legacy = |headers: &[OsString]| {
@@ -142,7 +144,7 @@ impl Compiler {
             }
             attempt(&[headers, &include(OWN_HEADERS[1], include_str!("legacy.cuh"))?].concat())
         };
-        let precompiled = self.precompiled(prelude, text);
+        let precompiled = self.precompiled(prelude, path, text);
         if let Some(precompiled) = &precompiled {
             let pch = [
                 "-fmodules-validate-system-headers".into(),
@@ -161,6 +163,20 @@ impl Compiler {
         }
         Ok(output)
     }
+}
+
+/// Makes each `as_int4(x)` and its kin a call, without which the change of sign leaves no trace.
+fn opencl_prelude() -> String {
+    let mut prelude = include_str!("prelude.cl").to_owned();
+    for lane in ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong"] {
+        for ty in [2, 3, 4, 8, 16].map(|count| format!("{lane}{count}")) {
+            prelude += &format!(
+                "__attribute__((overloadable)) {ty} {RETYPE}({ty});\n#undef as_{ty}\n\
+                 #define as_{ty}(x) {RETYPE}(__builtin_astype((x), {ty}))\n"
+            );
+        }
+    }
+    prelude
 }
 
 /// The names under which warpvet's own headers are included.

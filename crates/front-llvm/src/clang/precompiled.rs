@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::flags::{self, Effect, Flag};
-use super::scan;
+use super::scan::{self, Leading};
 use super::{Compiler, OWN_HEADERS};
 
 /// How many entries are kept. Each takes 10 to 50 MB.
@@ -33,14 +33,17 @@ impl Precompiled {
         let _ = fs::remove_file(self.folder.join("words"));
     }
 
+    fn tests(&self, name: &str) -> bool {
+        self.words.lines().any(|word| word == name)
+    }
+
     fn is_affected_by(&self, flag: &Flag) -> bool {
-        let mut words = self.words.lines();
         match &flag.effect {
-            Effect::Macro(name) => name.starts_with('_') || words.any(|word| word == name),
+            Effect::Macro(name) => name.starts_with('_') || self.tests(name),
             Effect::Folder { path, .. } => {
                 let entries = fs::read_dir(path).into_iter().flatten().flatten();
                 let names: BTreeSet<_> = entries.map(|entry| entry.file_name()).collect();
-                words.any(|word| names.contains(std::ffi::OsStr::new(word)))
+                self.words.lines().any(|word| names.contains(std::ffi::OsStr::new(word)))
             }
             Effect::Include | Effect::Other => false,
         }
@@ -65,24 +68,52 @@ fn is_heavy(header: &str) -> bool {
 impl Compiler {
     /// The entry that holds `prelude` and the heavy headers that `source` starts with. Compiling
     /// works without one, so failures are not reported.
-    pub(super) fn precompiled(&self, prelude: &str, source: &[u8]) -> Option<Precompiled> {
-        let mut header = prelude.to_owned();
-        if self.user_flags.iter().all(|flag| flag.effect != Effect::Include) {
-            let is_users = |name: &str| {
-                flags::folders(&self.user_flags).any(|(folder, _)| folder.join(name).exists())
+    pub(super) fn precompiled(
+        &self,
+        prelude: &str,
+        path: &Path,
+        source: &[u8],
+    ) -> Option<Precompiled> {
+        let mut leading = scan::leading_directives(path, source);
+        let is_users = |item: &Leading| {
+            let mut folders = flags::folders(&self.user_flags);
+            matches!(item, Leading::Header(name) if folders.any(|(folder, _)| folder.join(name).exists()))
+        };
+        let has_forced = self.user_flags.iter().any(|flag| flag.effect == Effect::Include);
+        let end = leading.iter().position(|item| has_forced || is_users(item));
+        leading.truncate(end.unwrap_or(leading.len()));
+        loop {
+            let heavy = |item: &Leading| match item {
+                Leading::Header(name) if is_heavy(name) => Some(format!("#include <{name}>\n")),
+                _ => None,
             };
-            let leading =
-                scan::leading_includes(source).into_iter().take_while(|name| !is_users(name));
-            header.extend(
-                leading.filter(|name| is_heavy(name)).map(|name| format!("#include <{name}>\n")),
+            leading.truncate(
+                leading.iter().rposition(|item| heavy(item).is_some()).map_or(0, |last| last + 1),
             );
+            let entry = self.shared_entry(
+                &leading
+                    .iter()
+                    .filter_map(heavy)
+                    .fold(prelude.to_owned(), |text, line| text + &line),
+            )?;
+            // A macro that the headers test must come before them, so they must wait for it.
+            let is_tested =
+                |item: &Leading| matches!(item, Leading::Macro(name) if entry.tests(name));
+            match leading.iter().position(is_tested) {
+                Some(first) => leading.truncate(first),
+                None => return Some(entry),
+            }
         }
+    }
+
+    /// The entry for `header`, with only the flags that affect it.
+    fn shared_entry(&self, header: &str) -> Option<Precompiled> {
         let mut used: Vec<bool> =
             self.user_flags.iter().map(|flag| flag.effect == Effect::Other).collect();
         loop {
             let flags = self.user_flags.iter().zip(&used).filter(|(_, used)| **used);
             let entry =
-                self.entry(&header, &flags.map(|(flag, _)| flag).collect::<Vec<_>>()).ok()?;
+                self.entry(header, &flags.map(|(flag, _)| flag).collect::<Vec<_>>()).ok()?;
             let before = used.clone();
             for (flag, used) in self.user_flags.iter().zip(&mut used) {
                 *used = *used || entry.is_affected_by(flag);

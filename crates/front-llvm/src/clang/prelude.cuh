@@ -1,6 +1,42 @@
-// What every CUDA file can use without including it.
+// What every CUDA file can use without including it: what nvcc supplies and clang does not.
 #include <assert.h>
+#include <math.h>
 #include <stdio.h>
+#include <time.h>
 
 // Rules out the executions in which the condition is false.
 extern "C" __host__ __device__ void __warpvet_assume(bool);
+
+// All that follows is a template, so that any other declaration of the name is preferred.
+namespace __warpvet {
+template <class T, bool = true> struct same { using type = T; };
+template <class T> struct same<T, false> {};
+}
+
+// Cache hints do not change what an access means.
+#define __WARPVET_LOAD(name) \
+  template <class __T> __device__ __T name(const __T *__from) { return *__from; }
+#define __WARPVET_STORE(name)                                                     \
+  template <class __T>                                                            \
+  __device__ void name(__T *__to, typename __warpvet::same<__T>::type __value) {  \
+    *__to = __value;                                                              \
+  }
+__WARPVET_LOAD(__ldg) __WARPVET_LOAD(__ldca) __WARPVET_LOAD(__ldcg)
+__WARPVET_LOAD(__ldcs) __WARPVET_LOAD(__ldlu) __WARPVET_LOAD(__ldcv)
+__WARPVET_STORE(__stwb) __WARPVET_STORE(__stcg) __WARPVET_STORE(__stcs) __WARPVET_STORE(__stwt)
+
+// The host's versions of CUDA's own math functions.
+#define __WARPVET_CHOICE(name, comparison)                                                         \
+  template <class __A, class __B,                                                                  \
+            class = typename __warpvet::same<void, (__is_arithmetic(__A) || __is_enum(__A)) &&     \
+                                                   (__is_arithmetic(__B) || __is_enum(__B))>::type> \
+  __host__ auto name(__A __a, __B __b) -> decltype(__a + __b) {                                    \
+    return __a comparison __b ? __a : __b;                                                         \
+  }
+__WARPVET_CHOICE(min, <) __WARPVET_CHOICE(max, >)
+#define __WARPVET_MATH(name)                             \
+  template <class = void> __host__ double name(double);  \
+  template <class = void> __host__ float name##f(float);
+__WARPVET_MATH(rsqrt) __WARPVET_MATH(rcbrt) __WARPVET_MATH(sinpi) __WARPVET_MATH(cospi)
+__WARPVET_MATH(erfinv) __WARPVET_MATH(erfcinv) __WARPVET_MATH(erfcx)
+__WARPVET_MATH(normcdf) __WARPVET_MATH(normcdfinv)

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::scan;
+use warpvet_contract::{Kernelness, Outline};
+
 use crate::Template;
 
 /// `k` of `ns::k<half, 128>`.
@@ -15,19 +16,28 @@ fn base_name(kernel: &str) -> &str {
 pub fn unchecked(path: &Path, source: &[u8], kernels: &[String]) -> Vec<Template> {
     let is_instantiated =
         |name: &str| kernels.iter().any(|kernel| kernel.contains('<') && base_name(kernel) == name);
-    (scan::kernel_templates(source).into_iter())
-        .filter(|(name, _)| !is_instantiated(name))
-        .map(|(name, line)| Template { name, path: path.to_owned(), line })
+    let outline = Outline::new(source);
+    let is_template = |start| {
+        let head = [0, 1, 2].map(|ahead| outline.text(start + ahead));
+        matches!(head, ["template", "<", first] if first != ">")
+    };
+    (outline.definitions())
+        .filter(|function| function.kernelness == Kernelness::Yes && is_template(function.start))
+        .filter(|function| !is_instantiated(outline.text(function.name)))
+        .map(|function| Template {
+            name: outline.text(function.name).to_owned(),
+            path: path.to_owned(),
+            line: outline.line(outline.code[function.name].start),
+        })
         .collect()
 }
 
 /// The instances whose templates the source names. The others are meant for other files.
 pub fn wanted(source: &[u8], instances: &[String]) -> Vec<String> {
-    instances
-        .iter()
-        .filter(|instance| scan::mentions(source, base_name(instance)))
-        .cloned()
-        .collect()
+    let is_named = |instance: &&String| {
+        Outline::new(source).code.iter().any(|token| token.text() == base_name(instance))
+    };
+    instances.iter().filter(is_named).cloned().collect()
 }
 
 /// Text to follow the source, which makes clang instantiate these kernels.

@@ -84,15 +84,10 @@ impl Lifter<'_> {
 
     fn pass(&mut self, param: &Parameter, arg: &Lifted) -> Lifted {
         let Some((ty, align)) = &param.by_value else { return arg.clone() };
-        self.check_subscripts(arg);
         let element = param.source_type.and_then(|ty| self.module.source_types.element(ty));
         let copy =
             self.b.variable(&param.name, ty.bytes, *align, element.unwrap_or_else(|| ty.element()));
-        let bytes = self.b.constant(Type::I64, ty.bytes);
-        self.b.effect(
-            Op::Copy { to_align: *align, from_align: *align },
-            &[copy, arg.scalars[0], bytes],
-        );
+        self.copy(&copy.into(), *align, arg, *align, ty.bytes);
         Lifted::pointer_to(copy, ty)
     }
 

@@ -83,6 +83,7 @@ impl<'m> Lifter<'m> {
         let joined = self.b.new_block();
         for (end, value) in paths {
             self.b.block = end;
+            let value = self.released(value, ty);
             self.b.jump(Edge { block: joined, args: value.scalars.into_vec() });
         }
         self.b.block = joined;
@@ -102,8 +103,16 @@ impl<'m> Lifter<'m> {
         if let Some(place) = instr.place.filter(|&place| self.module.places[place].line != 0) {
             self.b.loc = self.loc(place, frame.caller);
         }
-        let args: SmallVec<[Lifted; 3]> =
-            instr.args.iter().map(|arg| self.operand(frame, arg)).collect();
+        let takes_held = matches!(
+            instr.opcode,
+            Opcode::Same | Opcode::Store(_) | Opcode::ExtractValue(_) | Opcode::Return
+        );
+        let args: SmallVec<[Lifted; 3]> = (instr.args.iter())
+            .map(|arg| {
+                let value = self.operand(frame, arg);
+                if takes_held { value } else { self.released(value, function.type_of(arg)) }
+            })
+            .collect();
         let tys: SmallVec<[&Ty; 3]> = instr.args.iter().map(|arg| function.type_of(arg)).collect();
         match &instr.opcode {
             Opcode::Jump(target) => self.jump(frame, walk, block, *target),
@@ -164,7 +173,8 @@ impl<'m> Lifter<'m> {
         for (phi, sources) in phis(function, to) {
             let mut incoming = sources.iter().zip(&function.instrs[phi].args);
             if let Some((_, operand)) = incoming.find(|(source, _)| **source == from) {
-                args.extend(self.operand(frame, operand).scalars);
+                let value = self.operand(frame, operand);
+                args.extend(self.released(value, function.type_of(operand)).scalars);
             }
         }
         Edge { block, args }

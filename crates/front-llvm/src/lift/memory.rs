@@ -53,7 +53,68 @@ impl Memory {
     }
 }
 
+impl Lifted {
+    pub(super) fn held_at(address: Value) -> Lifted {
+        Lifted { is_held: true, ..address.into() }
+    }
+}
+
 impl Lifter<'_> {
+    /// The value as scalars, even if it was held in memory.
+    pub(super) fn released(&mut self, value: Lifted, ty: &TyData) -> Lifted {
+        if value.is_held { self.load(ty, &value, Memory::plain(1)).into() } else { value }
+    }
+
+    pub(super) fn held_part(
+        &mut self,
+        ty: &TyData,
+        whole: &Lifted,
+        path: &[usize],
+    ) -> Option<Lifted> {
+        let (offset, part) = path.iter().try_fold((0, ty), |(start, ty), &index| {
+            ty.part(index).map(|(offset, part)| (start + offset, &**part))
+        })?;
+        let held = Lifted::held_at(self.b.offset(whole.scalars[0], offset as i64));
+        Some(if part.part(0).is_some() { held } else { self.released(held, part) })
+    }
+
+    pub(super) fn copy(
+        &mut self,
+        to: &Lifted,
+        to_align: u64,
+        from: &Lifted,
+        from_align: u64,
+        bytes: u64,
+    ) {
+        self.check_subscripts(to);
+        self.check_subscripts(from);
+        let bytes = self.b.constant(Type::I64, bytes);
+        self.b.effect(Op::Copy { to_align, from_align }, &[to.scalars[0], from.scalars[0], bytes]);
+    }
+
+    /// Writing a bit-field reads its neighbours, so the bytes around one count as written. This
+    /// covers temporaries, which have no source type to say so.
+    fn count_as_padding(&mut self, mut address: Value, bytes: u64) -> Option<()> {
+        let (kernel, mut start) = (&mut self.b.kernel, 0u64);
+        while let Def::Result(inst) = kernel.values[address].def {
+            let inst = Some(&kernel.insts[inst]).filter(|inst| inst.op == Op::Offset)?;
+            (address, start) = (inst.args[0], start.wrapping_add(kernel.constant(inst.args[1])?));
+        }
+        let Def::Object(object) = kernel.values[address].def else { return None };
+        let element = &mut kernel.objects[object].element;
+        let mut range = start % element.bytes..(start % element.bytes + bytes).min(element.bytes);
+        element.padding.retain(|other| {
+            let is_apart = other.end < range.start || range.end < other.start;
+            if !is_apart {
+                range = range.start.min(other.start)..range.end.max(other.end);
+            }
+            is_apart
+        });
+        element.padding.push(range);
+        element.padding.sort_by_key(|range| range.start);
+        Some(())
+    }
+
     pub(super) fn alloca(
         &mut self,
         ty: &Ty,
@@ -89,6 +150,9 @@ impl Lifter<'_> {
             return self.unknown("a load of this type".to_owned(), &[], ty).scalars;
         };
         self.check_subscripts(from);
+        if memory.is_bit_field {
+            self.count_as_padding(from.scalars[0], ty.bytes);
+        }
         let mut scalars = Scalars::new();
         for (lane, (start, leaf, pieces)) in leaves.into_iter().enumerate() {
             let loaded: SmallVec<[(Value, u32); 2]> = (pieces.iter())

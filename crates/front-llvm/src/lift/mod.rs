@@ -32,17 +32,19 @@ struct Lifted {
     scalars: Scalars,
     /// For a pointer, what the source's types say that it points to.
     target: Option<Rc<subscripts::Target>>,
+    /// Whether it is a returned struct that still lies at the address in `scalars`.
+    is_held: bool,
 }
 
 impl From<Scalars> for Lifted {
     fn from(scalars: Scalars) -> Self {
-        Lifted { scalars, target: None }
+        Lifted { scalars, ..Lifted::default() }
     }
 }
 
 impl From<Value> for Lifted {
     fn from(value: Value) -> Self {
-        Lifted { scalars: smallvec![value], target: None }
+        Lifted { scalars: smallvec![value], ..Lifted::default() }
     }
 }
 
@@ -152,6 +154,12 @@ impl<'m> Lifter<'m> {
             Opcode::Same => Some(args[0].clone()),
             Opcode::Unsupported(what) => Some(self.unknown(what.clone(), args, &instr.ty)),
             Opcode::Address { source, name } => self.address(source, name, tys, args),
+            Opcode::Hold => Some(Lifted::held_at(args[0].scalars[0])),
+            Opcode::ExtractValue(path) if args[0].is_held => self.held_part(tys[0], &args[0], path),
+            Opcode::Store(memory) if args[0].is_held => {
+                self.copy(&args[1], memory.align, &args[0], 1, tys[0].bytes);
+                Some(Lifted::default())
+            }
             Opcode::Load(memory) => Some(self.load(&instr.ty, &args[0], *memory).into()),
             Opcode::Store(memory) => {
                 self.store(tys[0], &args[1], &args[0].scalars, *memory);

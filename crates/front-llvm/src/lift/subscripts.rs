@@ -30,7 +30,11 @@ struct Subscript {
 impl Lifted {
     pub(super) fn pointer_to(address: Value, ty: &Ty) -> Lifted {
         let has_parts = ty.part(0).is_some();
-        Lifted { scalars: smallvec![address], target: has_parts.then(|| Rc::new(Target::new(ty))) }
+        Lifted {
+            scalars: smallvec![address],
+            target: has_parts.then(|| Rc::new(Target::new(ty))),
+            is_held: false,
+        }
     }
 }
 
@@ -109,7 +113,7 @@ impl Lifter<'_> {
         }
         // An optimiser may use any array type for any arithmetic.
         let target = self.module.from_source.then(|| Rc::new(target));
-        Some(Lifted { scalars: smallvec![address], target })
+        Some(Lifted { scalars: smallvec![address], target, is_held: false })
     }
 
     fn advance(&mut self, address: Value, index: Value, stride: u64) -> Value {

@@ -164,6 +164,7 @@ impl Reader<'_> {
             volatile: self.api.is_volatile(value) != 0,
             atomic: (ordering != 0).then(|| self.atomicity(value, ordering)),
             lanes: ALL_LANES,
+            is_bit_field: self.api.name(value).starts_with("bf.load"),
         }
     }
 

@@ -6,6 +6,7 @@
 mod simplify;
 mod source_type;
 mod ty;
+mod vector_signs;
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ use warpvet_ir::{
 pub use simplify::simplify;
 pub use source_type::{Field, Leaf, Shape, SourceType, SourceTypeId, SourceTypes};
 pub use ty::{Ty, TyData, TyKind};
+pub use vector_signs::RETYPE;
 
 macro_rules! ids {
     ($($name:ident),*) => {$(
@@ -199,11 +201,13 @@ pub struct Memory {
     pub volatile: bool,
     pub atomic: Option<Atomicity>,
     pub lanes: Lanes,
+    /// Whether it reads the bytes around a bit-field.
+    pub is_bit_field: bool,
 }
 
 impl Memory {
     pub fn plain(align: u64) -> Self {
-        Memory { align, volatile: false, atomic: None, lanes: ALL_LANES }
+        Memory { align, volatile: false, atomic: None, lanes: ALL_LANES, is_bit_field: false }
     }
 }
 
@@ -257,6 +261,8 @@ pub enum Opcode {
     /// The declaration of a variable that nothing has used yet.
     Declare,
     Load(Memory),
+    /// A load of the struct that the function is about to return.
+    Hold,
     Store(Memory),
     /// `getelementptr`, with the name that clang gave its result.
     Address {

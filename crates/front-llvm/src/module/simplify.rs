@@ -8,6 +8,9 @@ use warpvet_ir::{BinaryOp, Kind};
 use super::*;
 
 pub fn simplify(module: &mut Module) {
+    if module.from_source {
+        vector_signs::infer(module);
+    }
     let symbols: PrimaryMap<FunctionId, String> =
         module.functions.values().map(|function| function.symbol.clone()).collect();
     for function in module.functions.values_mut().filter(|function| !function.blocks.is_empty()) {
@@ -18,6 +21,7 @@ pub fn simplify(module: &mut Module) {
         let users = users(function);
         narrow_vector_accesses(function, &users);
         forward_single_stores(function, &users);
+        hold_returned_structs(function, &users);
     }
 }
 
@@ -165,6 +169,24 @@ fn narrow_vector_accesses(function: &mut Function, users: &Users) {
             {
                 memory.lanes = lanes;
             }
+        }
+    }
+}
+
+/// A struct is returned as its LLVM fields, which for a union are not those that were written.
+/// Left in memory, it reaches the caller's variable as a copy of bytes.
+fn hold_returned_structs(function: &mut Function, users: &Users) {
+    for block in function.blocks.values() {
+        let [.., load, last] = block[..] else { continue };
+        let instrs = &mut function.instrs;
+        if matches!((&instrs[load].opcode, &instrs[last].opcode), (Opcode::Load(_), Opcode::Return))
+            && matches!(instrs[load].ty.kind, TyKind::Struct(_))
+            && users[load] == [last]
+            && instrs[load].args[0]
+                .instr()
+                .is_some_and(|at| matches!(instrs[at].opcode, Opcode::Alloca { .. }))
+        {
+            instrs[load].opcode = Opcode::Hold;
         }
     }
 }

@@ -50,11 +50,16 @@ pub struct SourceTypes(pub PrimaryMap<SourceTypeId, SourceType>);
 
 impl SourceTypes {
     /// The layout of a variable: that of its elements, if it is an array.
-    pub fn variable_element(&self, mut id: SourceTypeId) -> Option<Element> {
+    pub fn variable_element(&self, id: SourceTypeId) -> Option<Element> {
+        self.element(self.innermost(id))
+    }
+
+    /// The elements of nested arrays, or else the type itself.
+    pub fn innermost(&self, mut id: SourceTypeId) -> SourceTypeId {
         while let Shape::Array(element, _) = self.0[id].shape {
             id = element;
         }
-        self.element(id)
+        id
     }
 
     pub fn element(&self, id: SourceTypeId) -> Option<Element> {
