@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use warpvet_ir::Kind;
-use warpvet_ir::finding::{Finding, KernelReport, Position, Verdict};
+use warpvet_ir::finding::{Finding, KernelReport, Position, Related, Verdict};
 
 use crate::{ProofReport, RunReport, Witness, shown};
 
@@ -45,6 +45,7 @@ pub(crate) fn run(report: &RunReport, base: &Path) -> String {
         "version": VERSION,
         "status": status,
         "kernels": [{"name": report.kernel, "status": status, "unfinished": report.unfinished}],
+        "trace": notes(&report.trace, base),
         "findings": Value::from_iter(findings),
     });
     format!("{document:#}\n")
@@ -74,11 +75,6 @@ fn checks(counts: &BTreeMap<(Kind, Verdict), u32>) -> Value {
 }
 
 fn finding(kernel: &str, finding: &Finding, witness: Option<&Witness>, base: &Path) -> Value {
-    let related = finding.related.iter().map(|related| {
-        let mut place = place(&related.position, base);
-        place["note"] = related.note.clone().into();
-        place
-    });
     let witness = witness.map(|witness| {
         json!({
             "grid": witness.grid,
@@ -94,10 +90,18 @@ fn finding(kernel: &str, finding: &Finding, witness: Option<&Witness>, base: &Pa
         "kernel": kernel,
         "message": finding.message,
         "location": place(&finding.position, base),
-        "related": Value::from_iter(related),
+        "related": notes(&finding.related, base),
         "help": finding.help,
         "witness": witness,
     })
+}
+
+fn notes(notes: &[Related], base: &Path) -> Value {
+    Value::from_iter(notes.iter().map(|Related { position, note }| {
+        let mut place = place(position, base);
+        place["note"] = note.clone().into();
+        place
+    }))
 }
 
 fn place(position: &Position, base: &Path) -> Value {

@@ -10,7 +10,7 @@ mod witness;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use warpvet_ir::finding::{Finding, KernelReport, Method, Position, Verdict};
+use warpvet_ir::finding::{Finding, KernelReport, Method, Position, Related, Verdict};
 use warpvet_ir::{Kind, Kinds};
 
 pub use manual::manual_page;
@@ -115,6 +115,8 @@ pub enum RunStatus {
 pub struct RunReport {
     pub kernel: String,
     pub launch: Witness,
+    /// What the traced threads did, in order.
+    pub trace: Vec<Related>,
     pub findings: Vec<Finding>,
     /// Why the launch was not run to its end, if the cause is a limit of the simulator.
     pub unfinished: Option<String>,

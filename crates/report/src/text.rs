@@ -6,7 +6,7 @@ mod table;
 use std::path::Path;
 
 use annotate_snippets::{Group, Level, Message, Renderer, normalize_untrusted_str};
-use warpvet_ir::finding::{Finding, KernelReport, Position, Verdict};
+use warpvet_ir::finding::{Finding, KernelReport, Position, Related, Verdict};
 
 use self::excerpt::Excerpts;
 use crate::{InputError, ProofReport, RunReport, UncheckedTemplate, Witness, list, shown};
@@ -22,7 +22,7 @@ pub(crate) fn proof(report: &ProofReport, color: bool, base: &Path) -> String {
         }
     }
     report.unchecked.iter().for_each(|template| page.unchecked(template));
-    report.errors.iter().for_each(|error| page.error(error));
+    // Errors are only counted here: the command line prints them on standard error.
     if report.kernels.is_empty() {
         return page.finish();
     }
@@ -34,6 +34,12 @@ pub(crate) fn proof(report: &ProofReport, color: bool, base: &Path) -> String {
 
 pub(crate) fn run(report: &RunReport, color: bool, base: &Path) -> String {
     let mut page = Page::new(color, base);
+    if !report.trace.is_empty() {
+        let step = |Related { position, note }: &Related| {
+            format!("{}:{}: {note}", shown(&position.file, base), position.line)
+        };
+        page.lines(&Vec::from_iter(report.trace.iter().map(step)));
+    }
     report.findings.iter().for_each(|finding| page.finding(&report.kernel, finding, None));
     let mut lines = vec![format!("ran `{}` with {}", report.kernel, report.launch.summary())];
     lines.extend(report.unfinished.iter().map(|why| format!("stopped early: {why}")));
@@ -62,7 +68,7 @@ impl<'a> Page<'a> {
     }
 
     fn finish(self) -> String {
-        self.paragraphs.join("\n\n") + "\n"
+        if self.paragraphs.is_empty() { String::new() } else { self.paragraphs.join("\n\n") + "\n" }
     }
 
     fn group(&mut self, group: Group<'_>) {

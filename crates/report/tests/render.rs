@@ -158,7 +158,8 @@ fn an_error_leaves_no_verdict() {
     let mut report = report();
     report.errors.push(InputError { message: "does not compile\nwhy".into(), position: None });
     assert_eq!(report.verdict(), None);
-    assert!(text_of(&report, None).contains("error: does not compile\nwhy"));
+    assert!(text_of(&report, None).ends_with("result: error (1 kernel failed, 1 error)\n"));
+    assert_eq!(report.errors[0].render(false, Path::new("/")), "error: does not compile\nwhy\n");
 }
 
 #[test]

@@ -1,0 +1,145 @@
+//! The commands and their flags. The comments here are the text of `--help`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use warpvet_ir::Kind;
+
+use crate::values::{self, Checks, DeviceName, FailOn, FormatName, Pattern, Seconds, Shape};
+
+const EXIT_CODES: &str = "Exit status: 0 proved or clean, 1 failed, 2 an error of use or input, \
+    3 conditional, unproved or partial.";
+
+/// Proves GPU kernels free of run-time errors, or shows an input that breaks them
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Prove kernels for every input and schedule
+    #[command(after_help = EXIT_CODES)]
+    Prove(Box<ProveArgs>),
+    /// Run one launch from a file, such as a witness that `prove` saved
+    #[command(after_help = EXIT_CODES)]
+    Replay(ReplayArgs),
+    /// Show the manual page of a kind of check, or list the kinds
+    Explain {
+        #[arg(value_parser = values::kind)]
+        kind: Option<Kind>,
+    },
+    /// Find or install clang, Z3 and CUDA's headers, and print what will be used
+    Setup {
+        /// Also get the headers of cuBLAS, cuFFT, cuRAND, cuSOLVER, cuSPARSE, NVTX and the profiler
+        /// (a download of 1 GB, of which 4 MB is kept)
+        #[arg(long)]
+        cuda_libraries: bool,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub struct SharedArgs {
+    /// Check just these kinds (a,b), or change the default set (+a,-b)
+    #[arg(long, value_name = "KINDS", allow_hyphen_values = true)]
+    pub checks: Vec<Checks>,
+    /// Only kernels whose name matches
+    #[arg(long, value_name = "REGEX")]
+    pub kernel: Option<Pattern>,
+    /// The device to compile for, whose limits apply [default: sm_90]
+    #[arg(long, value_name = "NAME")]
+    pub device: Option<DeviceName>,
+    /// The report's format [default: text]
+    #[arg(long)]
+    pub format: Option<FormatName>,
+    /// Write the report to a file
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// What makes the exit status other than 0 [default: undecided]
+    #[arg(long, value_name = "WHAT")]
+    pub fail_on: Option<FailOn>,
+    /// How many files and kernels to work on at once [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// The time limit for each kernel [default: 30]
+    #[arg(long, value_name = "SECONDS")]
+    pub timeout: Option<Seconds>,
+    /// The settings file [default: the nearest warpvet.toml]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ProveArgs {
+    /// Files (.cu, .cl, .ptx, .ll, .bc), or folders to search for them
+    #[arg(value_name = "FILE", required_unless_present = "compile_commands")]
+    pub inputs: Vec<PathBuf>,
+    /// Take files and their flags from a compile_commands.json, or the folder that holds one
+    #[arg(short = 'p', long, value_name = "FILE")]
+    pub compile_commands: Option<PathBuf>,
+    /// Search a folder for headers
+    #[arg(short = 'I', value_name = "DIR")]
+    pub include: Vec<PathBuf>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    pub define: Vec<String>,
+    /// The size of a block, or work-group
+    #[arg(long, value_name = "X[,Y,Z]")]
+    pub block: Option<Shape>,
+    /// The number of blocks, or work-groups
+    #[arg(long, value_name = "X[,Y,Z]")]
+    pub grid: Option<Shape>,
+    /// Add a precondition to every kernel that is checked
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub requires: Vec<String>,
+    /// Infer preconditions even for a kernel that has some
+    #[arg(long, overrides_with = "no_infer")]
+    pub infer: bool,
+    /// Infer no preconditions
+    #[arg(long)]
+    pub no_infer: bool,
+    /// Write inferred preconditions into the source, above their kernels
+    #[arg(long)]
+    pub write_contracts: bool,
+    /// Check an instance of a template, such as 'k<half, 128>'
+    #[arg(long, value_name = "INSTANCE")]
+    pub instantiate: Vec<String>,
+    /// Where witnesses are saved [default: warpvet-witnesses]
+    #[arg(long, value_name = "DIR")]
+    pub witness_dir: Option<PathBuf>,
+    /// Reuse no earlier result. Results are not cached, so this changes nothing
+    #[arg(long)]
+    pub no_cache: bool,
+    /// Print each kernel's IR with its checks, and prove nothing
+    #[arg(long, conflicts_with = "write_contracts")]
+    pub emit_ir: bool,
+    /// Flags for the compiler, as clang or nvcc spells them
+    #[arg(last = true, value_name = "COMPILER FLAGS")]
+    pub compiler_flags: Vec<String>,
+    #[command(flatten)]
+    pub shared: SharedArgs,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    #[arg(value_name = "LAUNCH.toml")]
+    pub launch: PathBuf,
+    /// Where to run it
+    #[arg(long, default_value = "sim")]
+    pub on: Target,
+    /// Show each step of the threads that have the first fault
+    #[arg(long)]
+    pub trace: bool,
+    #[command(flatten)]
+    pub shared: SharedArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Target {
+    /// The simulator, on the CPU
+    Sim,
+}

@@ -1,0 +1,83 @@
+//! Decides which files to check, and with which flags.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use walkdir::WalkDir;
+
+use crate::compiler_flags::CompilerFlags;
+use crate::{compile_commands, files};
+
+const EXTENSIONS: [&str; 5] = ["cu", "cl", "ptx", "ll", "bc"];
+
+pub struct Input {
+    /// Absolute.
+    pub path: PathBuf,
+    pub flags: CompilerFlags,
+}
+
+/// The files that `paths` name, or that the folders among them hold. With a database, they are
+/// its entries below `paths`, or all its entries if there is no path.
+pub fn collect(
+    paths: &[PathBuf],
+    database: Option<&Path>,
+    flags: &CompilerFlags,
+) -> Result<Vec<Result<Input>>> {
+    let paths: Vec<_> = paths.iter().map(|path| files::absolute(path)).collect::<Result<_>>()?;
+    let mut inputs = match database {
+        Some(database) => from_database(database, &paths, flags)?,
+        None => (paths.iter().flat_map(|path| files_at(path)))
+            .map(|path| Ok(Input { path: path?, flags: flags.clone() }))
+            .collect(),
+    };
+    let mut seen = HashSet::new();
+    inputs.retain(|input| {
+        input.as_ref().map_or(true, |input| seen.insert((input.path.clone(), input.flags.clone())))
+    });
+    let kinds = EXTENSIONS.map(|extension| format!(".{extension}")).join(", ");
+    ensure!(!inputs.is_empty(), "nothing to check: found no file of a kind in {kinds}");
+    Ok(inputs)
+}
+
+fn has_known_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
+}
+
+fn files_at(path: &Path) -> Vec<Result<PathBuf>> {
+    if !path.is_dir() {
+        let exists = path.metadata().with_context(|| format!("cannot read {}", path.display()));
+        return vec![exists.map(|_| path.into())];
+    }
+    let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(|entry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    });
+    let paths = entries.map(|entry| Ok(entry.map_err(|error| anyhow!("{error}"))?.into_path()));
+    let is_wanted = |path: &PathBuf| has_known_extension(path) && path.is_file();
+    paths.filter(|path| path.as_ref().map_or(true, is_wanted)).collect()
+}
+
+fn from_database(
+    database: &Path,
+    paths: &[PathBuf],
+    own_flags: &CompilerFlags,
+) -> Result<Vec<Result<Input>>> {
+    let mut entries = compile_commands::read(database)?;
+    entries.retain(|(file, flags)| {
+        has_known_extension(file) || flags.as_ref().is_ok_and(|flags| flags.forces_cuda)
+    });
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+    for path in paths {
+        let is_listed = entries.iter().any(|(file, _)| real(file).starts_with(real(path)));
+        ensure!(is_listed, "{} has no GPU source at {}", database.display(), path.display());
+    }
+    entries.retain(|(file, _)| {
+        paths.is_empty() || paths.iter().any(|path| real(file).starts_with(real(path)))
+    });
+    let inputs = entries.into_iter().map(|(path, build_flags)| {
+        let mut flags = own_flags.clone();
+        flags.fall_back_on(build_flags?);
+        Ok(Input { path, flags })
+    });
+    Ok(inputs.collect())
+}

@@ -1,0 +1,47 @@
+//! The command line.
+
+mod args;
+mod compile_commands;
+mod compiler_flags;
+mod error;
+mod files;
+mod inputs;
+mod load;
+mod output;
+mod prove;
+mod replay;
+mod settings;
+mod setup;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::{Cli, Command};
+use crate::output::Exit;
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Prove(args) => prove::run(*args),
+        Command::Replay(args) => replay::run(args),
+        Command::Explain { kind } => explain(kind),
+        Command::Setup { cuda_libraries } => setup::run(cuda_libraries),
+    };
+    let exit = result.unwrap_or_else(|error| {
+        output::print_error(&error::describe(&error));
+        Exit::Error
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn explain(kind: Option<warpvet_ir::Kind>) -> anyhow::Result<Exit> {
+    output::to_stdout(|out| match kind {
+        Some(kind) => out.write_all(warpvet_report::manual_page(kind).as_bytes()),
+        None => warpvet_ir::Kinds::all().iter().try_for_each(|kind| {
+            let is_default = warpvet_ir::Kind::defaults().contains(kind);
+            writeln!(out, "{kind}{}", if is_default { "" } else { " (off by default)" })
+        }),
+    })?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,193 @@
+//! `warpvet prove`: works through files and their kernels in parallel, and makes one report.
+
+mod kernel;
+mod progress;
+mod witnesses;
+mod write_contracts;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use rayon::prelude::*;
+use warpvet_ir::Kernel;
+use warpvet_ir::device::DEVICES;
+use warpvet_ir::finding::{Position, Verdict};
+use warpvet_report::{InputError, ProofReport, UncheckedTemplate};
+use warpvet_toolchain::Toolchain;
+
+use self::kernel::Proof;
+use self::progress::Progress;
+use crate::args::ProveArgs;
+use crate::error;
+use crate::inputs::{self, Input};
+use crate::load::{self, Source};
+use crate::output::{self, Exit};
+use crate::settings::{ProveSettings, SettingsFile};
+
+pub fn run(mut args: ProveArgs) -> Result<Exit> {
+    let (paths, database) = (std::mem::take(&mut args.inputs), args.compile_commands.take());
+    let (emit_ir, write_contracts) = (args.emit_ir, args.write_contracts);
+    let first = paths.first().or(database.as_ref()).expect("clap requires one of them");
+    let settings = SettingsFile::find(&args.shared, first)?.for_prove(args)?;
+    let inputs = inputs::collect(&paths, database.as_deref(), &settings.compiler_flags)?;
+    let job = Job { toolchain: Toolchain::locate(), settings };
+    job.settings.shared.in_parallel(|| match emit_ir {
+        true => job.emit_ir(inputs),
+        false => job.prove(inputs, write_contracts),
+    })
+}
+
+struct Job {
+    settings: ProveSettings,
+    toolchain: Toolchain,
+}
+
+/// What came of some files, in their order.
+struct Harvest<T> {
+    kernels: Vec<T>,
+    unchecked: Vec<UncheckedTemplate>,
+    errors: Vec<InputError>,
+    /// Those of `--instantiate` that some file has the template of.
+    instantiated: Vec<String>,
+}
+
+impl Job {
+    fn emit_ir(&self, inputs: Vec<Result<Input>>) -> Result<Exit> {
+        let harvest = self.for_each_kernel(inputs, |_, kernel| Ok(kernel.to_string()));
+        self.settings.shared.destination.write(&harvest.kernels.join("\n"))?;
+        harvest.errors.iter().for_each(output::print_error);
+        Ok(if harvest.errors.is_empty() { Exit::Success } else { Exit::Error })
+    }
+
+    fn prove(&self, inputs: Vec<Result<Input>>, write_contracts: bool) -> Result<Exit> {
+        let (settings, z3) = (&self.settings, self.toolchain.z3());
+        let Harvest { kernels: mut proofs, unchecked, mut errors, .. } = self
+            .for_each_kernel(inputs, |source, kernel| {
+                kernel::prove(source, kernel, settings, z3.as_deref().ok())
+            });
+        if let Some(missing) = z3.err().filter(|_| !proofs.is_empty()) {
+            output::print_warning(&format!("{missing}. Checks that need it stay unproved"));
+        }
+        if write_contracts {
+            errors.extend(write_contracts::write(&proofs).iter().map(error::describe));
+        }
+        let mut seen = HashSet::new();
+        proofs.retain(|proof| seen.insert(proof.identity()));
+        witnesses::save(&mut proofs, settings);
+
+        let kernels = proofs.into_iter().map(|proof: Proof| proof.checked).collect();
+        let report = ProofReport { enabled: settings.shared.enabled, kernels, unchecked, errors };
+        let destination = &settings.shared.destination;
+        report.errors.iter().for_each(output::print_error);
+        destination.report(|format, base| report.render(format, base))?;
+        Ok(match report.verdict() {
+            None => Exit::Error,
+            Some(Verdict::Proved | Verdict::Waived) => Exit::Success,
+            Some(Verdict::Conditional | Verdict::Unproved) => destination.undecided(),
+            Some(Verdict::Failed) => Exit::Failed,
+        })
+    }
+
+    /// Gives `work` each kernel, ready to prove. An error costs only its own file or kernel.
+    fn for_each_kernel<T: Send>(
+        &self,
+        inputs: Vec<Result<Input>>,
+        work: impl Fn(&Arc<Source>, Kernel) -> Result<T> + Sync,
+    ) -> Harvest<T> {
+        let nothing_to_check = self.nothing_to_check(&inputs);
+        let progress = Progress::new(inputs.len());
+        let mut harvest = (inputs.into_par_iter().with_max_len(1))
+            .map(|input| {
+                let harvest = input.and_then(|input| self.file(input, &progress, &work));
+                harvest.unwrap_or_else(|error| Harvest::of_error(&error))
+            })
+            .reduce(Harvest::empty, Harvest::join);
+
+        let mut seen = HashSet::new();
+        harvest.errors.retain(|error| seen.insert((error.message.clone(), error.position.clone())));
+        harvest.unchecked.sort();
+        harvest.unchecked.dedup();
+        if harvest.errors.is_empty() {
+            let unused =
+                self.settings.instantiate.iter().filter(|i| !harvest.instantiated.contains(i));
+            let unused = unused.map(|instance| {
+                anyhow!("no input names the template of `{instance}`; pass the file that has it")
+            });
+            harvest.errors = unused.map(|error| error::describe(&error)).collect();
+        }
+        if harvest.errors.is_empty() && harvest.kernels.is_empty() {
+            harvest.errors.push(error::describe(&nothing_to_check));
+        }
+        harvest
+    }
+
+    fn file<T: Send>(
+        &self,
+        input: Input,
+        progress: &Progress,
+        work: &(impl Fn(&Arc<Source>, Kernel) -> Result<T> + Sync),
+    ) -> Result<Harvest<T>> {
+        let (settings, shared) = (&self.settings, &self.settings.shared);
+        let source = Source {
+            device: shared.device.or(input.flags.device()).unwrap_or(&DEVICES[0]),
+            path: input.path,
+            flags: input.flags,
+            instantiate: settings.instantiate.clone(),
+            requires: settings.requires.clone(),
+        };
+        let unit = progress.step(source.path.display().to_string(), || {
+            source.load(shared.kernel.as_ref().map(|pattern| &pattern.0), &self.toolchain)
+        })?;
+
+        progress.add_steps(unit.kernels.len());
+        let source = Arc::new(source);
+        let results = unit.kernels.into_par_iter().with_max_len(1).map(|mut kernel| {
+            progress.step(kernel.name.clone(), || {
+                let contract = settings.contract_of(&kernel.name);
+                load::prepare(&mut kernel, &contract, shared.enabled)?;
+                work(&source, kernel)
+            })
+        });
+        let (kernels, errors) = results.partition_map(|result| match result {
+            Ok(done) => rayon::iter::Either::Left(done),
+            Err(error) => rayon::iter::Either::Right(error::describe(&error)),
+        });
+        let unchecked = unit.unchecked.into_iter().map(|template| UncheckedTemplate {
+            position: Position { file: template.path, line: template.line, column: 0 },
+            name: template.name,
+        });
+        let instantiated = unit.instantiated;
+        Ok(Harvest { kernels, unchecked: unchecked.collect(), errors, instantiated })
+    }
+
+    fn nothing_to_check(&self, inputs: &[Result<Input>]) -> anyhow::Error {
+        let place = match inputs {
+            [Ok(input)] => input.path.display().to_string(),
+            _ => format!("{} files", inputs.len()),
+        };
+        let kernel = match &self.settings.shared.kernel {
+            Some(pattern) => format!("kernel that matches `{}`", pattern.0),
+            None => "kernel".into(),
+        };
+        anyhow!("nothing to check: there is no {kernel} in {place}")
+    }
+}
+
+impl<T> Harvest<T> {
+    fn empty() -> Self {
+        Harvest { kernels: vec![], unchecked: vec![], errors: vec![], instantiated: vec![] }
+    }
+
+    fn of_error(error: &anyhow::Error) -> Self {
+        Harvest { errors: vec![error::describe(error)], ..Self::empty() }
+    }
+
+    fn join(mut self, later: Self) -> Self {
+        self.kernels.extend(later.kernels);
+        self.unchecked.extend(later.unchecked);
+        self.errors.extend(later.errors);
+        self.instantiated.extend(later.instantiated);
+        self
+    }
+}

@@ -1,0 +1,99 @@
+//! Proves one kernel.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use warpvet_ir::finding::{Finding, KernelReport, Level, Position, Verdict};
+use warpvet_ir::{Kernel, Kind, Kinds};
+use warpvet_report::{CheckedKernel, Witness};
+
+use crate::error::contain_panic;
+use crate::load::Source;
+use crate::settings::ProveSettings;
+
+pub struct Proof {
+    pub source: Arc<Source>,
+    pub checked: CheckedKernel,
+    /// Whether the kernel was compiled from the user's own source, where comments are contracts.
+    pub is_editable: bool,
+    /// The kernel, which is kept only if it has witnesses to save.
+    pub refuted: Option<Kernel>,
+}
+
+impl Proof {
+    /// Equal for two proofs that tell the user the same, as when two files include one kernel.
+    pub fn identity(&self) -> impl Eq + std::hash::Hash + use<> {
+        let KernelReport { name, position, inferred, checks, findings, .. } = &self.checked.report;
+        let findings = findings.iter().map(|found| (found.position.clone(), found.message.clone()));
+        (name.clone(), position.clone(), inferred.clone(), checks.clone(), Vec::from_iter(findings))
+    }
+}
+
+pub fn prove(
+    source: &Arc<Source>,
+    kernel: Kernel,
+    settings: &ProveSettings,
+    z3: Option<&Path>,
+) -> Result<Proof> {
+    let start = Instant::now();
+    let _ = (z3, settings.infer, settings.shared.timeout); // WIRE
+    let report = match contain_panic(|| Err::<KernelReport, _>("the prover is not linked")) {
+        Ok(result) => result.unwrap_or_else(|why| undecided(&kernel, why, start)),
+        Err(why) => undecided(&kernel, &why, start),
+    };
+    let witnesses: BTreeMap<_, _> = (report.findings.iter().enumerate())
+        .filter_map(|(index, found)| Some((index, Witness::new(&kernel, found.witness.as_ref()?))))
+        .collect();
+    let file = &kernel.sources.files[kernel.sources.locations[kernel.loc].file];
+    let is_editable = !file.library && !source.is_compiled();
+    let refuted = (!witnesses.is_empty()).then_some(kernel);
+    Ok(Proof {
+        source: source.clone(),
+        checked: CheckedKernel { report, witnesses },
+        is_editable,
+        refuted,
+    })
+}
+
+/// The report of a kernel about which nothing is known, not even that it can be launched.
+fn undecided(kernel: &Kernel, why: &str, start: Instant) -> KernelReport {
+    let mut checks = BTreeMap::new();
+    for kind in kernel.checks().map(|check| check.kind).chain([Kind::InvalidLaunch]) {
+        *checks.entry((kind, Verdict::Unproved)).or_default() += 1;
+    }
+    let finding = |&(kind, verdict): &(Kind, Verdict)| {
+        Finding::new(&kernel.sources, kernel.loc, kind, verdict, why.into())
+    };
+    KernelReport {
+        name: kernel.name.clone(),
+        position: Position::of(&kernel.sources, kernel.loc),
+        verdict: Verdict::Unproved,
+        level: Level::None,
+        seconds: start.elapsed().as_secs_f64(),
+        inferred: Vec::new(),
+        assumptions: Vec::new(),
+        not_checked: Kinds::empty(),
+        findings: checks.keys().map(finding).collect(),
+        checks,
+        methods: BTreeMap::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use warpvet_ir::{Builder, SourceFile};
+
+    use super::*;
+
+    #[test]
+    fn a_panic_leaves_a_kernel_unproved_and_says_why() {
+        let file = SourceFile { path: "k.cu".into(), library: false };
+        let why = contain_panic(|| -> () { panic!("lost {}", 7) }).unwrap_err();
+        let report = undecided(&Builder::new("k", file, 1).kernel, &why, Instant::now());
+        assert_eq!(report.verdict, Verdict::Unproved);
+        assert_eq!(report.findings[0].message, "internal error in warpvet: lost 7");
+    }
+}

@@ -1,0 +1,235 @@
+//! `warpvet.toml`, and how flags combine with it: a flag replaces a value and extends a list.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use warpvet_ir::device::Device;
+use warpvet_ir::{Kind, Kinds};
+use warpvet_sim::launch_file::Header;
+
+use crate::args::{ProveArgs, SharedArgs};
+use crate::compiler_flags::CompilerFlags;
+use crate::error::Located;
+use crate::files;
+use crate::output::Destination;
+use crate::values::*;
+
+const FILE_NAME: &str = "warpvet.toml";
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct SettingsFile {
+    /// The folder that the file's paths are relative to.
+    #[serde(skip)]
+    folder: PathBuf,
+    checks: Option<Checks>,
+    kernel: Option<Pattern>,
+    device: Option<DeviceName>,
+    format: Option<FormatName>,
+    output: Option<PathBuf>,
+    fail_on: Option<FailOn>,
+    jobs: Option<NonZeroUsize>,
+    include: Vec<PathBuf>,
+    define: Vec<String>,
+    compiler_flags: Vec<String>,
+    block: Option<Shape>,
+    grid: Option<Shape>,
+    requires: Vec<String>,
+    infer: Option<bool>,
+    instantiate: Vec<String>,
+    witness_dir: Option<PathBuf>,
+    timeout: Option<Seconds>,
+    kernels: BTreeMap<String, Contract>,
+}
+
+/// What is said about a kernel outside its source.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Contract {
+    pub requires: Vec<String>,
+    pub block: Option<Shape>,
+    pub grid: Option<Shape>,
+    pub allow: Vec<Allowance>,
+}
+
+/// A waiver for a whole kernel, or for one line of the file that the kernel is in.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Allowance {
+    pub kind: KindName,
+    #[serde(deserialize_with = "not_blank")]
+    pub reason: String,
+    pub line: Option<u32>,
+}
+
+fn not_blank<'de, D: serde::Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    let reason = Some(String::deserialize(from)?).filter(|reason| !reason.trim().is_empty());
+    reason.ok_or_else(|| serde::de::Error::custom("a waiver needs a reason"))
+}
+
+/// The settings of every command that makes a report.
+pub struct Shared {
+    pub enabled: Kinds,
+    pub kernel: Option<Pattern>,
+    pub device: Option<&'static Device>,
+    pub jobs: Option<NonZeroUsize>,
+    pub timeout: Duration,
+    pub destination: Destination,
+}
+
+impl Shared {
+    pub fn selects(&self, kernel: &str) -> bool {
+        self.kernel.as_ref().is_none_or(|pattern| pattern.0.is_match(kernel))
+    }
+
+    /// Runs `work` on a pool of `jobs` threads.
+    pub fn in_parallel<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        // Analyses recurse over expressions. Stack that is never touched costs no memory.
+        let pool = rayon::ThreadPoolBuilder::new().stack_size(256 << 20);
+        pool.num_threads(self.jobs.map_or(0, NonZeroUsize::get)).build()?.install(work)
+    }
+}
+
+pub struct ProveSettings {
+    pub shared: Shared,
+    pub compiler_flags: CompilerFlags,
+    /// `None` leaves it to whether the kernel has a contract.
+    pub infer: Option<bool>,
+    pub instantiate: Vec<String>,
+    pub witness_dir: PathBuf,
+    /// Preconditions for every kernel.
+    pub requires: Vec<String>,
+    block: Layers,
+    grid: Layers,
+    by_kernel: BTreeMap<String, Contract>,
+}
+
+/// A shape that a flag gives overrides a kernel's own, which overrides the one for all kernels.
+struct Layers {
+    flag: Option<Shape>,
+    for_all: Option<Shape>,
+}
+
+impl ProveSettings {
+    pub fn contract_of(&self, kernel: &str) -> Contract {
+        let tables: Vec<_> = tables_of(&self.by_kernel, kernel).collect();
+        let shape = |layers: &Layers, own: fn(&&Contract) -> Option<Shape>| {
+            layers.flag.or_else(|| tables.iter().find_map(own)).or(layers.for_all)
+        };
+        Contract {
+            requires: tables.iter().flat_map(|table| table.requires.clone()).collect(),
+            block: shape(&self.block, |table| table.block),
+            grid: shape(&self.grid, |table| table.grid),
+            allow: tables.iter().flat_map(|table| table.allow.clone()).collect(),
+        }
+    }
+}
+
+pub struct ReplaySettings {
+    pub shared: Shared,
+    pub compiler_flags: CompilerFlags,
+    /// Only waivers: a launch file has its own shape and preconditions.
+    pub contract: Contract,
+}
+
+impl SettingsFile {
+    /// Reads the file that `args` name, or else the nearest one above `input`, or else the nearest
+    /// one above the current folder.
+    pub fn find(args: &SharedArgs, input: &Path) -> Result<Self> {
+        let starts = [files::absolute(input)?, std::env::current_dir()?];
+        let candidates = starts.iter().flat_map(|start| start.ancestors());
+        let nearest =
+            || candidates.map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file());
+        let Some(path) = args.config.clone().or_else(nearest) else { return Ok(Self::default()) };
+        let text = files::read_text(&path)?;
+        let mut file: Self = toml::from_str(&text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            Located::at_offset(&path, &text, offset, error.message())
+        })?;
+        file.folder = files::absolute(&path)?;
+        file.folder.pop();
+        Ok(file)
+    }
+
+    /// `kinds` is the set that `checks` starts from.
+    fn shared(&self, args: SharedArgs, kinds: Kinds) -> Result<Shared> {
+        let checks = self.checks.into_iter().chain(args.checks);
+        let enabled = checks.fold(kinds, |kinds, checks| checks.apply(kinds));
+        ensure!(!enabled.is_empty(), "nothing to check: every kind is turned off");
+        Ok(Shared {
+            enabled,
+            kernel: args.kernel.or_else(|| self.kernel.clone()),
+            device: args.device.or(self.device).map(|name| name.0),
+            jobs: args.jobs.or(self.jobs),
+            timeout: args.timeout.or(self.timeout).map_or(Duration::from_secs(30), |limit| limit.0),
+            destination: Destination {
+                format: args.format.or(self.format).unwrap_or_default(),
+                file: args.output.or_else(|| self.resolve(&self.output)),
+                fail_on: args.fail_on.or(self.fail_on).unwrap_or_default(),
+            },
+        })
+    }
+
+    pub fn for_prove(self, args: ProveArgs) -> Result<ProveSettings> {
+        let here = std::env::current_dir()?;
+        let mut compiler_flags = flags(&args.include, &args.define, &args.compiler_flags, &here)?;
+        compiler_flags.fall_back_on(self.compiler_flags()?);
+        let witness_dir = args.witness_dir.or_else(|| self.resolve(&self.witness_dir));
+        Ok(ProveSettings {
+            shared: self.shared(args.shared, Kind::defaults())?,
+            compiler_flags,
+            infer: (args.infer || args.no_infer).then_some(args.infer).or(self.infer),
+            instantiate: [self.instantiate, args.instantiate].concat(),
+            witness_dir: witness_dir.unwrap_or_else(|| "warpvet-witnesses".into()),
+            requires: [self.requires, args.requires].concat(),
+            block: Layers { flag: args.block, for_all: self.block },
+            grid: Layers { flag: args.grid, for_all: self.grid },
+            by_kernel: self.kernels,
+        })
+    }
+
+    /// What the launch file says comes before what this file says.
+    pub fn for_replay(mut self, args: SharedArgs, header: &Header) -> Result<ReplaySettings> {
+        self.kernel = None;
+        self.checks = self.checks.filter(|_| header.checks.is_none());
+        self.device = header.device.map(DeviceName).or(self.device);
+        let allow = tables_of(&self.kernels, &header.kernel).flat_map(|table| table.allow.clone());
+        Ok(ReplaySettings {
+            shared: self.shared(args, header.checks.unwrap_or(Kind::defaults()))?,
+            compiler_flags: self.compiler_flags()?,
+            contract: Contract { allow: allow.collect(), ..Contract::default() },
+        })
+    }
+
+    fn compiler_flags(&self) -> Result<CompilerFlags> {
+        flags(&self.include, &self.define, &self.compiler_flags, &self.folder)
+    }
+
+    fn resolve(&self, path: &Option<PathBuf>) -> Option<PathBuf> {
+        path.as_ref().map(|path| self.folder.join(path))
+    }
+}
+
+/// A table applies by a kernel's whole name, or by that name without template arguments.
+fn tables_of<'a>(
+    tables: &'a BTreeMap<String, Contract>,
+    kernel: &str,
+) -> impl Iterator<Item = &'a Contract> {
+    let template = kernel.split_once('<').map(|(template, _)| template);
+    [kernel].into_iter().chain(template).filter_map(|name| tables.get(name))
+}
+
+fn flags(
+    include: &[PathBuf],
+    define: &[String],
+    others: &[String],
+    folder: &Path,
+) -> Result<CompilerFlags> {
+    let include = include.iter().map(|folder| format!("-I{}", folder.display()));
+    let define = define.iter().map(|definition| format!("-D{definition}"));
+    CompilerFlags::from_user(include.chain(define).chain(others.iter().cloned()).collect(), folder)
+}

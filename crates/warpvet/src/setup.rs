@@ -1,0 +1,31 @@
+//! `warpvet setup`.
+
+use anyhow::Result;
+use warpvet_toolchain::{Missing, Part, Toolchain};
+
+use crate::error;
+use crate::output::{self, Exit};
+
+/// A part that cannot be installed does not stop the others.
+pub fn run(cuda_libraries: bool) -> Result<Exit> {
+    let toolchain = Toolchain::locate();
+    let mut exit = Exit::Success;
+    for part in [Part::Clang, Part::Z3, Part::Cuda, Part::CudaLibraries] {
+        let is_absent = toolchain.find(part) == Err(Missing::Absent(part));
+        if is_absent && part == Part::CudaLibraries && !cuda_libraries {
+            output::to_stdout(|out| writeln!(out, "{part}: none; --cuda-libraries installs them"))?;
+            continue;
+        }
+        if is_absent {
+            output::print_message(&format!("installing {part}"));
+        }
+        match toolchain.install(part) {
+            Ok(path) => output::to_stdout(|out| writeln!(out, "{part}: {}", path.display()))?,
+            Err(failure) => {
+                output::print_error(&error::describe(&failure.into()));
+                exit = Exit::Error;
+            }
+        }
+    }
+    Ok(exit)
+}

@@ -1,0 +1,10 @@
+//! Runs the `warpvet` program as a user would.
+
+mod bad_input;
+mod cases;
+mod manual;
+mod projects;
+mod replay;
+mod settings;
+mod support;
+mod variants;
