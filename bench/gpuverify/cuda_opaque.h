@@ -62,10 +62,15 @@ GV_WRITE(surf2Dwrite)
 GV_WRITE(surf3Dwrite)
 GV_WRITE(surf2DLayeredwrite)
 
+// Clang includes a part of the real cuRAND, if it is installed.
+#define curandState gv_thread_generator
+#define curandState_t gv_thread_generator
+#define curandStateMtgp32 gv_block_generator
+#define curandStateMtgp32_t gv_block_generator
 // One thread's generator, which each draw changes.
-typedef struct curandState { unsigned long long bits; } curandState_t;
+struct curandState { unsigned long long bits; };
 // One block's generator, which its threads draw from together.
-typedef struct curandStateMtgp32 { unsigned long long bits; } curandStateMtgp32_t;
+struct curandStateMtgp32 { unsigned long long bits; };
 
 namespace gv {
 __device__ inline void advance(curandState *state) { state->bits += any<unsigned long long>(); }

@@ -84,7 +84,7 @@ pub enum Op {
     /// `(bool)`: executions in which it is false are ruled out.
     Assume,
     /// `(i64)`: an index into the named array inside a struct, which, read as unsigned, must be
-    /// below `count`.
+    /// below `count`. An image's axis adds `(coordinate: i32, size: i32)`, for messages alone.
     Subscript { array: Arc<str>, count: u64 },
     /// `(...)`: a contract clause in the body, over these arguments and the present memory.
     Clause(ClauseRole, ClauseId),

@@ -86,6 +86,10 @@ impl Overlay {
         bypass_reads(kernel, &site_of);
         let calls = self.calls(kernel);
         let placeholders = std::mem::take(&mut kernel.clauses);
+        // The front end's own requirements stay.
+        for requirement in &mut kernel.requires {
+            requirement.clause = kernel.clauses.push(placeholders[requirement.clause].clone());
+        }
         let mut obsolete: FxHashSet<Inst> = calls.iter().map(|call| call.inst).collect();
         let mut pending = FxHashMap::<(usize, Option<Loc>), Vec<(&Query, Value)>>::default();
         // A `requires` may get answers from further down, where the body declares a name.

@@ -51,7 +51,7 @@ pub(super) fn admits(op: &Op, args: &[Type], results: &[Type]) -> bool {
         | (Op::Warp(WarpOp::Reduce(_)), [I32, I32], [I32])
         | (Op::ActiveMask, [], [I32])
         | (Op::Assert(_) | Op::Assume, [Bool], [])
-        | (Op::Subscript { .. }, [I64], [])
+        | (Op::Subscript { .. }, [I64] | [I64, I32, I32], [])
         | (Op::Clause(..), _, []) => true,
         _ => false,
     }

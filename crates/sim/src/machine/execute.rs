@@ -140,10 +140,20 @@ impl Machine<'_> {
         let failed = filter(mask, |lane| indices[lane] >= count);
         if failed != 0 {
             let index = Type::I64.interpret(indices[first(failed)], Sign::Signed);
-            self.report(Kind::OutOfBounds, step.inst, first(failed), |_| {
-                let size = describe::count(count, "element");
-                format!("uses {array}[{index}], but {array} has {size}")
-            });
+            let shown = |register| {
+                Type::I32
+                    .interpret(self.block.registers.lanes(register)[first(failed)], Sign::Signed)
+            };
+            let message = match step.args {
+                [_, coordinate, size] if self.kernel.insts[step.inst].args.len() == 3 => {
+                    format!("uses coordinate {}, but {array} is {}", shown(coordinate), shown(size))
+                }
+                _ => format!(
+                    "uses {array}[{index}], but {array} has {}",
+                    describe::count(count, "element")
+                ),
+            };
+            self.report(Kind::OutOfBounds, step.inst, first(failed), |_| message);
             self.halt(failed);
         }
     }

@@ -4,7 +4,7 @@
 //! its object has room for the largest image, so that an address is linear in the coordinates.
 
 use smallvec::smallvec;
-use warpvet_ir::BinaryOp::{And, Or};
+use warpvet_ir::BinaryOp::And;
 use warpvet_ir::Sign::{Signed, Unsigned};
 use warpvet_ir::spec::{Bool, Clause, Int, Origin, Relation, Requirement};
 use warpvet_ir::{Builder, Comparison, Object, Op, ParamKind, Scalar, Space, Type, Value};
@@ -87,16 +87,15 @@ impl Image {
         coordinates: &[Value],
     ) -> Value {
         let (mut address, mut stride) = (self.texels, TEXEL_BYTES);
-        let mut is_outside = b.constant(Type::Bool, 0);
         for (&axis, &coordinate) in axes.iter().zip(coordinates) {
             let size = self.property(b, axis);
             let is_beyond = b.compare(Comparison::Le(Unsigned), size, coordinate);
-            is_outside = b.binary(Or, is_outside, is_beyond);
+            let index = b.resize(is_beyond, Type::I64, Unsigned);
+            let array = format!("{}.{}", self.name, axis.0).into();
+            b.effect(Op::Subscript { array, count: 1 }, &[index, coordinate, size]);
             address = element(b, address, coordinate, stride);
             stride *= axis.1;
         }
-        let index = b.resize(is_outside, Type::I64, Unsigned);
-        b.effect(Op::Subscript { array: self.name.as_str().into(), count: 1 }, &[index]);
         address
     }
 }

@@ -70,7 +70,9 @@ pub(super) fn does_nothing(kernel: &Kernel, inst: &InstData) -> bool {
     let last = inst.args.last().and_then(|&arg| kernel.constant(arg));
     match inst.op {
         Op::Assert(_) | Op::Assume => last == Some(1),
-        Op::Subscript { count, .. } => last.is_some_and(|index| index < count),
+        Op::Subscript { count, .. } => {
+            kernel.constant(inst.args[0]).is_some_and(|index| index < count)
+        }
         Op::Copy { .. } | Op::Fill { .. } => last == Some(0),
         _ => false,
     }

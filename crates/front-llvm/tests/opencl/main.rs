@@ -1,0 +1,102 @@
+//! Runs each kernel of the `.cl` files here in the simulator.
+//!
+//! The kernels check their own results against values from the OpenCL C specification. Comments
+//! directly above one may say:
+//!
+//! - `// run block=8,2 grid=4`: the launch, which is otherwise one work-item.
+//! - `// expect KIND`: its one kind of fault, or `unknown`. Otherwise it has none.
+//! - `// names block=xy grid=x`: the axes that it names.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use warpvet_front_llvm::{Options, load};
+use warpvet_ir::launch::{Argument, Buffer, Launch};
+use warpvet_ir::{Kernel, Kind, ParamKind, transform, validate};
+use warpvet_sim::SimError;
+use warpvet_toolchain::Toolchain;
+
+const SCALAR_ARGUMENT: u64 = 40;
+const BUFFER_BYTES: u64 = 4096;
+
+struct Comments<'a>(Vec<&'a str>);
+
+impl<'a> Comments<'a> {
+    fn above(kernel: &Kernel, source: &'a str) -> Self {
+        let line = kernel.sources.locations[kernel.loc].line as usize;
+        let before: Vec<&str> = source.lines().take(line - 1).collect();
+        Comments(before.iter().rev().map_while(|line| line.strip_prefix("// ")).collect())
+    }
+
+    fn get(&self, keyword: &str) -> Option<&'a str> {
+        self.0.iter().find_map(|comment| Some(comment.strip_prefix(keyword)?.trim()))
+    }
+
+    fn shape(&self, key: &str) -> [u32; 3] {
+        let given =
+            self.get("run").and_then(|run| run.split(' ').find_map(|w| w.strip_prefix(key)));
+        let mut sizes = given.unwrap_or("1").split(',');
+        [(); 3].map(|()| sizes.next().map_or(1, |size| size.parse().unwrap()))
+    }
+}
+
+fn launch(kernel: &Kernel, comments: &Comments) -> Launch {
+    let args = kernel.params.values().map(|param| match param.kind {
+        ParamKind::Scalar(_) => Argument::Scalar(SCALAR_ARGUMENT),
+        ParamKind::Pointer { .. } => Argument::Buffer,
+    });
+    let buffers = (kernel.objects.iter())
+        .filter(|(_, object)| object.bytes.is_none())
+        .map(|(id, _)| (id, Buffer { bytes: BUFFER_BYTES, ..Buffer::default() }));
+    Launch {
+        block: comments.shape("block="),
+        grid: comments.shape("grid="),
+        args: args.collect(),
+        buffers: buffers.collect(),
+        ..Launch::default()
+    }
+}
+
+fn check(mut kernel: Kernel, comments: &Comments) -> Result<(), String> {
+    validate(&kernel).map_err(|fault| fault.to_string())?;
+    let letters = |named: [bool; 3]| -> String {
+        "xyz".chars().zip(named).filter_map(|(axis, is_named)| is_named.then_some(axis)).collect()
+    };
+    let (block, grid) = (letters(kernel.rules.named_block), letters(kernel.rules.named_grid));
+    let named = format!("block={block} grid={grid}");
+    if comments.get("names").is_some_and(|expected| expected != named) {
+        return Err(format!("names {named}"));
+    }
+    transform::select_checks(&mut kernel, Kind::defaults());
+    let outcome = match warpvet_sim::run(&kernel, &launch(&kernel, comments), &Default::default()) {
+        Err(SimError::Unknown { .. }) if comments.get("expect") == Some("unknown") => return Ok(()),
+        outcome => outcome.map_err(|error| error.to_string())?,
+    };
+    let found: BTreeSet<&str> = outcome.faults.iter().map(|fault| fault.kind.into()).collect();
+    if found.into_iter().eq(comments.get("expect")) {
+        return Ok(());
+    }
+    let faults = outcome.faults.iter().map(|fault| {
+        let line = kernel.sources.locations[fault.loc].line;
+        format!("line {line}: {}: {}", fault.kind, fault.message)
+    });
+    Err(format!("found {:?}", faults.collect::<Vec<_>>()))
+}
+
+#[test]
+fn built_ins_behave_as_specified() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/opencl");
+    let mut failures = Vec::new();
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    for path in paths.filter(|path| path.extension() == Some("cl".as_ref())) {
+        let source = std::fs::read_to_string(&path).unwrap();
+        let unit = load(&path, &Options::default(), &Toolchain::locate())
+            .unwrap_or_else(|error| panic!("{error}"));
+        assert_eq!(unit.kernels.len(), source.matches("\nkernel void").count());
+        for kernel in unit.kernels {
+            let (name, comments) = (kernel.name.clone(), Comments::above(&kernel, &source));
+            failures.extend(check(kernel, &comments).err().map(|why| format!("{name}: {why}")));
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
