@@ -33,7 +33,13 @@ pub fn check(layout: &Layout, options: &Options) -> Result<Option<Fault>, SimErr
         let clause = &kernel.clauses[requirement.clause];
         let operand = |&arg| Some(Operand::new(kernel.ty(arg), layout.leaf(arg), None));
         let operands: Vec<_> = requirement.args.iter().map(operand).collect();
-        let scope = Scope { layout, operands: &operands, thread: Thread::default(), present: None };
+        let scope = Scope {
+            layout,
+            operands: &operands,
+            thread: Thread::default(),
+            present: None,
+            deadline: options.deadline,
+        };
         match spec::evaluate(&clause.condition, scope).0 {
             Some(true) => {}
             Some(false) => {

@@ -1,7 +1,7 @@
 //! Writes a launch as a person would type it.
 
 use warpvet_ir::launch::{Argument, Buffer, Launch, Run, Values};
-use warpvet_ir::{Kernel, Object, ParamKind, Scalar};
+use warpvet_ir::{Kernel, Object, ParamKind, Scalar, Sign};
 
 use super::names::Names;
 use super::{Header, VERSION, number};
@@ -111,7 +111,8 @@ fn clipped(run: &Run, bytes: u64) -> Vec<Run> {
 
 fn run(object: &Object, run: &Run, bytes: u64) -> Vec<String> {
     let declared = object.element.scalar;
-    let scalar = Scalar { ty: run.ty, ..declared };
+    let scalar =
+        Scalar { ty: run.ty, sign: if run.ty.is_int() { declared.sign } else { Sign::Unsigned } };
     let show = |bits| number::write(scalar, bits);
     let count = (run.end() != bytes).then(|| format!("count = {}", run.count()));
     let (values, count) = match run.values {

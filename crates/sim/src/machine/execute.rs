@@ -185,6 +185,7 @@ impl Machine<'_> {
                 operands: &operands,
                 thread,
                 present: Some(&mut present),
+                deadline: self.options.deadline,
             };
             let (verdict, work) = spec::evaluate(&clause.condition, scope);
             self.steps += work;

@@ -2,6 +2,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use warpvet_ir::flow::{Flow, LoopId};
+use warpvet_ir::provenance::Provenance;
 use warpvet_ir::*;
 
 use super::loops_around;
@@ -22,7 +23,7 @@ pub struct Effects {
 impl Effects {
     pub fn new(kernel: &Kernel, flow: &Flow) -> Self {
         let mut effects = Effects::default();
-        let (roots, used) = (roots(kernel, flow), used(kernel, flow));
+        let (provenance, used) = (Provenance::new(kernel), used(kernel, flow));
         let mut last_acquire = None;
         let mut reads = Vec::new();
         for (position, &block) in flow.order().iter().enumerate() {
@@ -34,9 +35,9 @@ impl Effects {
                 | Op::Fill { .. }
                 | Op::AsyncCopy { .. } = data.op
                 {
-                    match roots[data.args[0]] {
-                        Root::Object(object) => drop(effects.written.insert(object)),
-                        Root::Unseen | Root::Any => effects.writes_anywhere = true,
+                    match provenance.objects(data.args[0]) {
+                        None | Some([]) => effects.writes_anywhere = true,
+                        Some(objects) => effects.written.extend(objects.iter().copied()),
                     }
                 }
                 effects.assumes |=
@@ -73,61 +74,6 @@ impl Effects {
     pub fn may_write(&self, object: ObjectId) -> bool {
         self.writes_anywhere || self.written.contains(object)
     }
-}
-
-/// The object that a pointer points into.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Root {
-    #[default]
-    Unseen,
-    Object(ObjectId),
-    Any,
-}
-
-impl Root {
-    fn join(self, other: Root) -> Root {
-        match (self, other) {
-            (Root::Unseen, root) | (root, Root::Unseen) => root,
-            _ if self == other => self,
-            _ => Root::Any,
-        }
-    }
-}
-
-fn roots(kernel: &Kernel, flow: &Flow) -> SecondaryMap<Value, Root> {
-    let mut roots = SecondaryMap::new();
-    for (value, data) in kernel.values.iter().filter(|(_, data)| data.ty == Type::Ptr) {
-        roots[value] = match data.def {
-            Def::Object(object) => Root::Object(object),
-            Def::Param(param) => match kernel.params[param].kind {
-                ParamKind::Pointer { object, .. } => Root::Object(object),
-                ParamKind::Scalar(_) => Root::Any,
-            },
-            Def::Const(_) => Root::Any,
-            Def::Result(_) | Def::BlockParam(_) => Root::Unseen,
-        };
-    }
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for data in flow.order().iter().map(|&block| &kernel.blocks[block]) {
-            for inst in data.insts.iter().map(|&inst| &kernel.insts[inst]) {
-                for &result in inst.results.iter().filter(|&&v| kernel.ty(v) == Type::Ptr) {
-                    roots[result] = match inst.op {
-                        Op::Offset | Op::Read(_) => roots[inst.args[0]],
-                        Op::Select => roots[inst.args[1]].join(roots[inst.args[2]]),
-                        _ => Root::Any,
-                    };
-                }
-            }
-            for edge in data.terminator.edges() {
-                for (&param, &arg) in kernel.blocks[edge.block].params.iter().zip(&edge.args) {
-                    let joined = roots[param].join(roots[arg]);
-                    changed |= std::mem::replace(&mut roots[param], joined) != joined;
-                }
-            }
-        }
-    }
-    roots
 }
 
 fn used(kernel: &Kernel, flow: &Flow) -> EntitySet<Value> {

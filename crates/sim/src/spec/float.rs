@@ -42,23 +42,36 @@ impl Between {
     }
 }
 
-pub fn compare(relations: FloatRelations, ty: Type, a: Between, b: Between) -> Option<bool> {
+/// The relations in which a value of `a` may stand to one of `b`.
+fn possible(ty: Type, a: Between, b: Between) -> FloatRelations {
     let ((a_low, a_high), (b_low, b_high)) = (a.limits(ty), b.limits(ty));
-    if a.exact().and(b.exact()).is_some() || a_low.is_nan() || b_low.is_nan() {
-        return Some(eval::float_compare(relations, ty, a.0, b.0));
-    }
     let cases = [
         (FloatRelation::Less, a_low < b_high),
         (FloatRelation::Equal, a_low <= b_high && b_low <= a_high),
         (FloatRelation::Greater, a_high > b_low),
+        (FloatRelation::Unordered, a_low.is_nan() || b_low.is_nan()),
     ];
-    let possible: FloatRelations =
-        cases.into_iter().filter_map(|(case, is)| is.then_some(case)).collect();
-    (possible.is_subset(relations) || possible.is_disjoint(relations))
-        .then_some(possible.is_subset(relations))
+    cases.into_iter().filter_map(|(case, is)| is.then_some(case)).collect()
 }
 
 impl Evaluator<'_> {
+    pub(super) fn compare_floats(
+        &mut self,
+        relations: FloatRelations,
+        a: &Float,
+        b: &Float,
+    ) -> Option<bool> {
+        let mut possible = possible(a.ty, self.float(a)?, self.float(b)?);
+        if let (FloatNode::Load(first), FloatNode::Load(second)) = (&*a.node, &*b.node)
+            && possible.len() > 1
+            && let Some(excluded) = self.excluded_by_order(first, second, a.ty)
+        {
+            possible -= excluded;
+        }
+        let holds = possible.is_subset(relations);
+        (holds || possible.is_disjoint(relations)).then_some(holds)
+    }
+
     pub(super) fn float(&mut self, float: &Float) -> Option<Between> {
         let (ty, rounding) = (float.ty, Rounding::NearestEven);
         match &*float.node {

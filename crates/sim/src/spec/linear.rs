@@ -51,6 +51,19 @@ pub struct Linear {
     slopes: SmallVec<[i128; 2]>,
 }
 
+/// The numbers that a quantifier's variable stands for.
+pub struct Variable {
+    pub range: Interval,
+    /// Its least and greatest value in terms of the outer variables, if it depends on them.
+    pub limits: Option<[Linear; 2]>,
+}
+
+impl From<Interval> for Variable {
+    fn from(range: Interval) -> Self {
+        Variable { range, limits: None }
+    }
+}
+
 impl From<Interval> for Linear {
     fn from(rest: Interval) -> Self {
         Linear { rest, slopes: SmallVec::new() }
@@ -73,13 +86,33 @@ impl Linear {
             .then_some(self.rest.low)
     }
 
-    pub fn hull(&self, bound: &[Interval]) -> Option<Interval> {
-        self.slopes.iter().zip(bound).try_fold(self.rest, |sum, (&slope, range)| {
-            sum.corners(IntOp::Add, range.corners(IntOp::Mul, Interval::point(slope))?)
-        })
+    pub fn hull(&self, bound: &[Variable]) -> Option<Interval> {
+        let loose =
+            self.slopes.iter().zip(bound).try_fold(self.rest, |sum, (&slope, variable)| {
+                sum.corners(IntOp::Add, variable.range.corners(IntOp::Mul, Interval::point(slope))?)
+            })?;
+        if self.slopes.iter().zip(bound).all(|(_, variable)| variable.limits.is_none()) {
+            return Some(loose);
+        }
+        let (low, high) = (self.extreme(bound, false)?.low, self.extreme(bound, true)?.high);
+        Interval::new(low.max(loose.low), high.min(loose.high))
     }
 
-    fn add(&self, op: IntOp, other: &Linear) -> Option<Linear> {
+    /// Replaces each variable, innermost first, by the limit that makes the value greatest or least.
+    fn extreme(&self, bound: &[Variable], greatest: bool) -> Option<Interval> {
+        let mut value = self.clone();
+        while let Some(slope) = value.slopes.pop() {
+            let variable = bound.get(value.slopes.len())?;
+            let limit = match &variable.limits {
+                Some(limits) => limits[usize::from((slope > 0) == greatest)].times(slope)?,
+                None => Linear::from(variable.range).times(slope)?,
+            };
+            value = value.add(IntOp::Add, &limit)?;
+        }
+        Some(value.rest)
+    }
+
+    pub fn add(&self, op: IntOp, other: &Linear) -> Option<Linear> {
         let slope = |of: &Linear, depth| of.slopes.get(depth).copied().unwrap_or(0);
         let depths = 0..self.slopes.len().max(other.slopes.len());
         let slopes = depths.map(|depth| eval::int_op(op, slope(self, depth), slope(other, depth)));
@@ -118,7 +151,7 @@ impl Linear {
         rising.checked_add(self.rest.low.checked_mul(count)?).filter(|_| self.rest.is_point())
     }
 
-    pub fn apply(&self, op: IntOp, other: &Linear, bound: &[Interval]) -> Option<Linear> {
+    pub fn apply(&self, op: IntOp, other: &Linear, bound: &[Variable]) -> Option<Linear> {
         let interval = match (op, self.exact(), other.exact()) {
             (_, Some(a), Some(b)) => Interval::point(eval::int_op(op, a, b)?),
             (IntOp::Add | IntOp::Sub, ..) => return self.add(op, other),
@@ -139,7 +172,7 @@ impl Linear {
     }
 
     /// The truth of a comparison, if it is the same for all values.
-    pub fn compare(&self, relation: Relation, other: &Linear, bound: &[Interval]) -> Option<bool> {
+    pub fn compare(&self, relation: Relation, other: &Linear, bound: &[Variable]) -> Option<bool> {
         let (low, high) = match self.exact().zip(other.exact()) {
             Some((a, b)) => (a.cmp(&b), a.cmp(&b)),
             None => {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use warpvet_ir::launch::{Run, Values};
 use warpvet_ir::spec::{Arg, Int, IntOp, Place};
-use warpvet_ir::{Initial, Scalar, Sign, Type};
+use warpvet_ir::{FloatRelation, Initial, Scalar, Sign, Type, eval};
 
 use super::Evaluator;
 use super::float::Between;
@@ -100,8 +100,27 @@ impl<'s> Evaluator<'s> {
         }
     }
 
-    /// Whether the elements at `indices` all differ. Stretches of evenly spaced values are told
-    /// apart by their limits, and are listed only if those overlap.
+    /// A relation in which two floats of one range run cannot stand, given their indices.
+    pub(super) fn excluded_by_order(
+        &mut self,
+        a: &Place,
+        b: &Place,
+        ty: Type,
+    ) -> Option<FloatRelation> {
+        let (Loaded::Rising(run, i), Loaded::Rising(other, j)) =
+            (self.load(a, ty)?, self.load(b, ty)?)
+        else {
+            return None;
+        };
+        let Values::Range { step, .. } = run.values else { return None };
+        let gap = i.add(IntOp::Sub, &j)?.hull(&self.bound)?;
+        let is_known = std::ptr::eq(run, other) && (gap.high <= 0 || gap.low >= 0);
+        let is_at_most = (gap.high <= 0) == (eval::to_f64(ty, step) >= 0.0);
+        is_known.then_some(if is_at_most { FloatRelation::Greater } else { FloatRelation::Less })
+    }
+
+    /// Whether the elements at `indices` all differ. They are cut into stretches of evenly spaced
+    /// values, and those whose limits overlap are compared.
     pub(super) fn distinct(
         &mut self,
         pointer: Arg,
@@ -131,17 +150,23 @@ impl<'s> Evaluator<'s> {
             }
         }
         stretches.sort_unstable_by_key(|(values, _)| values.low);
-        if stretches.windows(2).all(|pair| pair[0].0.high < pair[1].0.low) {
-            return Some(true);
+        for (index, &(values, step)) in stretches.iter().enumerate() {
+            let overlapping =
+                stretches[index + 1..].iter().take_while(|(later, _)| later.low <= values.high);
+            for &(later, later_step) in overlapping {
+                // Remainders by `step` repeat within that many values.
+                let common =
+                    (later.low..=later.high.min(values.high)).step_by(later_step.max(1) as usize);
+                for value in common.take(step.max(1) as usize) {
+                    self.work += 1;
+                    if (value - values.low) % step.max(1) == 0 {
+                        return Some(false);
+                    } else if self.work > self.allowed {
+                        return None;
+                    }
+                }
+            }
         }
-        if all.high - all.low > self.allowed.into() {
-            return None;
-        }
-        let listed = stretches
-            .into_iter()
-            .flat_map(|(values, step)| (values.low..=values.high).step_by(step.max(1) as usize));
-        let mut listed: Vec<_> = listed.collect();
-        listed.sort_unstable();
-        Some(listed.windows(2).all(|pair| pair[0] != pair[1]))
+        Some(true)
     }
 }

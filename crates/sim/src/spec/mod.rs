@@ -9,15 +9,19 @@ mod float;
 mod linear;
 mod memory;
 
+use std::time::Instant;
+
 use warpvet_ir::spec::{Bool, Int, IntOp, Span};
 use warpvet_ir::{Quantity, Sign, Type};
 
 use crate::Thread;
 use crate::memory::{Layout, Placed, Window};
-use linear::{Interval, Linear};
+use linear::{Interval, Linear, Variable};
 
 /// The most ranges that one clause may be tried on, besides one for each listed byte of the launch.
 const MAX_WORK: u64 = 1 << 21;
+/// Ranges between looks at the clock.
+const DEADLINE_INTERVAL: u64 = 1 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Operand {
@@ -44,6 +48,7 @@ pub struct Scope<'s> {
     pub thread: Thread,
     /// `None` before the kernel starts.
     pub present: Option<Present<'s>>,
+    pub deadline: Option<Instant>,
 }
 
 /// Whether a condition holds, and how much work it took.
@@ -57,7 +62,7 @@ pub fn evaluate(condition: &Bool, scope: Scope) -> (Option<bool>, u64) {
 struct Evaluator<'s> {
     scope: Scope<'s>,
     /// The numbers that each enclosing quantifier's variable stands for.
-    bound: Vec<Interval>,
+    bound: Vec<Variable>,
     work: u64,
     allowed: u64,
     /// Set when a value is unspecified for all those numbers, so that halving cannot help.
@@ -84,9 +89,7 @@ impl<'s> Evaluator<'s> {
                 let (a, b) = (self.int(a)?, self.int(b)?);
                 a.compare(*relation, &b, &self.bound)
             }
-            Bool::FloatCompare(relations, a, b) => {
-                float::compare(*relations, a.ty, self.float(a)?, self.float(b)?)
-            }
+            Bool::FloatCompare(relations, a, b) => self.compare_floats(*relations, a, b),
             Bool::Forall(span, body) => self.quantify(false, span, body),
             Bool::Exists(span, body) => self.quantify(true, span, body),
             Bool::Distinct { pointer, scalar, span } => {
@@ -102,17 +105,22 @@ impl<'s> Evaluator<'s> {
 
     /// `forall` if the `decisive` value of the body is false, and `exists` if it is true.
     fn quantify(&mut self, decisive: bool, span: &Span, body: &Bool) -> Option<bool> {
-        let (start, end) = (self.int(&span.start)?, self.int(&span.end)?);
-        let (start, end) = (start.hull(&self.bound)?, end.hull(&self.bound)?);
-        let Some(widest) = Interval::new(start.low, end.high.checked_sub(1)?) else {
+        let limits = [self.int(&span.start)?, self.int(&span.end)?.plus(-1)?];
+        let (first, last) = (limits[0].hull(&self.bound)?, limits[1].hull(&self.bound)?);
+        let Some(widest) = Interval::new(first.low, last.high) else {
             return Some(!decisive);
         };
-        if self.bound.iter().all(|range| range.is_point()) {
+        if self.is_at_one_point() {
             return self.search(decisive, widest, body);
         }
         // An outer variable is still a range. If this one look fails, that range is halved.
-        let verdict = self.within(widest, |this| this.truth(body))?;
-        (verdict != decisive || start.high < end.low).then_some(verdict)
+        let verdict =
+            self.within(Variable { range: widest, limits: Some(limits) }, |this| this.truth(body))?;
+        (verdict != decisive || first.high <= last.low).then_some(verdict)
+    }
+
+    fn is_at_one_point(&self) -> bool {
+        self.bound.iter().all(|variable| variable.range.is_point())
     }
 
     fn search(&mut self, decisive: bool, range: Interval, body: &Bool) -> Option<bool> {
@@ -135,9 +143,18 @@ impl<'s> Evaluator<'s> {
         self.sum(low, term)?.checked_add(self.sum(high, term)?)
     }
 
-    fn within<T>(&mut self, range: Interval, evaluate: impl FnOnce(&mut Self) -> T) -> T {
+    fn within<T>(
+        &mut self,
+        variable: impl Into<Variable>,
+        evaluate: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         self.work += 1;
-        self.bound.push(range);
+        if self.work.is_multiple_of(DEADLINE_INTERVAL)
+            && self.scope.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        {
+            self.allowed = 0;
+        }
+        self.bound.push(variable.into());
         let result = evaluate(self);
         self.bound.pop();
         result
@@ -163,7 +180,9 @@ impl<'s> Evaluator<'s> {
                 };
                 values[usize::from(var.axis)].into()
             }
-            Int::Bound(depth) => return Some(Linear::variable(*depth, *self.bound.get(*depth)?)),
+            Int::Bound(depth) => {
+                return Some(Linear::variable(*depth, self.bound.get(*depth)?.range));
+            }
             Int::Len { pointer, stride } => {
                 let bytes = match self.pointee(self.scope.operands[*pointer]?) {
                     Some((_, placed, offset)) => i128::from(placed.bytes) - offset,
@@ -186,7 +205,7 @@ impl<'s> Evaluator<'s> {
                 let (start, end) = (self.exact(&span.start)?, self.exact(&span.end)?);
                 match Interval::new(start, end.checked_sub(1)?) {
                     None => 0,
-                    Some(_) if !self.bound.iter().all(|range| range.is_point()) => return None,
+                    Some(_) if !self.is_at_one_point() => return None,
                     Some(range) => self.sum(range, term)?,
                 }
             }

@@ -1,0 +1,6 @@
+//! The simulator's tests. Most are data, in `tests/cases`.
+
+mod api;
+mod cases;
+mod launch_files;
+mod shorthand;
