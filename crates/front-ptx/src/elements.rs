@@ -50,6 +50,14 @@ fn uses(kernel: &Kernel) -> FxHashMap<Value, Uses> {
             _ => {}
         }
     }
+    // A masked load reaches its uses through a block parameter.
+    for edge in kernel.blocks.values().rev().flat_map(|block| block.terminator.edges()) {
+        for (&arg, param) in edge.args.iter().zip(&kernel.blocks[edge.block].params) {
+            if let Some(&later) = uses.get(param) {
+                uses.entry(arg).or_insert(later);
+            }
+        }
+    }
     uses
 }
 

@@ -6,7 +6,7 @@ use strum::{Display, EnumString};
 
 use crate::math::MathFn;
 use crate::spec::ClauseId;
-use crate::{ObjectId, Sign, Spelling};
+use crate::{ObjectId, Sign, Space, Spelling};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -31,6 +31,8 @@ pub enum Op {
     Math(MathFn),
     /// `(ptr, i64) -> ptr`: adds a signed byte count, wrapping, and keeps the object.
     Offset,
+    /// `(ptr) -> bool`: whether the pointer's object is in this space. Null counts as global.
+    InSpace(Space),
 
     /// `(ptr) -> T`.
     Load(Access),
@@ -51,6 +53,8 @@ pub enum Op {
     AsyncCommit,
     /// `()`: waits until at most the newest `pending` committed groups are incomplete.
     AsyncWait { pending: u32 },
+    /// The other ways in which asynchronous accesses start and complete.
+    Background(BackgroundOp),
     /// `()`: a private object's declaration is reached again, so its bytes are unset again.
     Forget(ObjectId),
 
@@ -105,6 +109,7 @@ impl Op {
                 | Op::FloatCompare(_)
                 | Op::Math(_)
                 | Op::Offset
+                | Op::InSpace(_)
         )
     }
 }
@@ -273,6 +278,38 @@ pub enum FloatRelation {
 
 pub type FloatRelations = enumset::EnumSet<FloatRelation>;
 
+/// Accesses that, like those of [`Op::AsyncCopy`], conflict with all others until they complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BackgroundOp {
+    /// `(to: ptr, from: ptr, bytes: i64)`: starts a copy between addresses that are multiples
+    /// of 16, in the thread's current group of the queue.
+    Copy(Queue),
+    /// `()`: closes the current group.
+    Commit(Queue),
+    /// `()`: completes all but the newest `pending` committed groups, or only their reads.
+    Wait { queue: Queue, pending: u32, reads_only: bool },
+    /// `(signal: ptr, phase: i32)`: lets a `Complete` with the same arguments, in any thread of
+    /// the block, complete what the thread has started in the queue. Those accesses then count
+    /// as made here.
+    Attach(Queue),
+    /// `(signal: ptr, phase: i32)`.
+    Complete,
+}
+
+/// A thread has one series of groups for each of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Queue {
+    /// The one that [`Op::AsyncCopy`] uses.
+    Plain,
+    /// Bulk copies that complete by groups.
+    Bulk,
+    /// Bulk copies that complete by a signal.
+    Signalled,
+    /// The reads of matrix products.
+    Matrix,
+}
+
 /// How a load or store touches memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
@@ -289,9 +326,9 @@ impl Access {
     }
 
     /// The access's atomicity when it lands in `space`.
-    pub fn atomicity(self, space: crate::Space) -> Option<Atomicity> {
+    pub fn atomicity(self, space: Space) -> Option<Atomicity> {
         let volatile = Atomicity { scope: Scope::System, order: Order::Relaxed };
-        self.atomic.or((self.volatile && space == crate::Space::Global).then_some(volatile))
+        self.atomic.or((self.volatile && space == Space::Global).then_some(volatile))
     }
 }
 

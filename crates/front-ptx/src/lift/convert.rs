@@ -3,7 +3,7 @@
 use warpvet_ir::BinaryOp::{Add, And, Min, Or, Shl};
 use warpvet_ir::FloatRelation::Unordered;
 use warpvet_ir::Rounding::{Down, NearestAway, NearestEven, TowardZero, Up};
-use warpvet_ir::{CastOp, FloatMode, FloatOp, Rounding, Sign, Space, Type, Value};
+use warpvet_ir::{CastOp, FloatMode, FloatOp, Op, Rounding, Sign, Space, Type, Value};
 
 use super::float::Limits;
 use super::{Form, Format, Lifted, Lifter, Refusal, require};
@@ -32,6 +32,17 @@ impl Lifter<'_, '_> {
             linker.note_pointer(self.ir, pointer);
         }
         let result = if to_space { self.address_in(space, pointer) } else { pointer };
+        self.write(destination, result)
+    }
+
+    pub(super) fn test_space(&mut self, form: &mut Form) -> Lifted {
+        // Parameters are private variables here, so they cannot be told from local ones.
+        require(form.word(&["param", "param::entry"]).is_err())?;
+        let space = form.space().ok_or(Refusal::Unsupported)?;
+        let [destination, address] = form.exactly()?;
+        let address = self.read_whole(address)?;
+        let pointer = self.pointer_from(None, address)?;
+        let result = self.ir.value(Op::InSpace(space), &[pointer], Type::Bool);
         self.write(destination, result)
     }
 

@@ -19,7 +19,7 @@ use crate::syntax::Operand;
 const EXACT_PRODUCT_BUDGET: usize = 10_000;
 
 /// `[m, n, k]` of `m16n8k16`.
-fn shape(word: &str) -> Option<[u32; 3]> {
+pub(super) fn shape(word: &str) -> Option<[u32; 3]> {
     let (m, rest) = word.strip_prefix('m')?.split_once('n')?;
     let (n, k) = rest.split_once('k')?;
     let extent = |text: &str| text.parse::<u16>().ok().filter(|&size| size <= 256).map(u32::from);
@@ -36,7 +36,7 @@ fn element(word: &str) -> Option<(Format, u64)> {
 
 impl Lifter<'_, '_> {
     /// Takes `.sync.aligned`: every lane of the warp must be here.
-    fn whole_warp(&mut self, form: &mut Form) -> Lifted {
+    pub(super) fn whole_warp(&mut self, form: &mut Form) -> Lifted {
         require(form.flag("sync"))?;
         form.flag("aligned");
         let everyone = self.word(u32::MAX);

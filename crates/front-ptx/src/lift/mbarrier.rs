@@ -6,7 +6,10 @@
 //! the two, because PTX lets no thread arrive again before a wait has seen the new phase.
 
 use warpvet_ir::BinaryOp::{Add, And, Mul, Shl, Sub};
-use warpvet_ir::{Access, AtomicOp, Atomicity, Comparison, Op, Order, Scope, Sign, Type, Value};
+use warpvet_ir::{
+    Access, AtomicOp, Atomicity, BackgroundOp, Comparison, Op, Order, Queue, Scope, Sign, Type,
+    Value,
+};
 
 use super::{Form, Lifted, Lifter, Refusal, require};
 use crate::syntax::Operand;
@@ -125,22 +128,50 @@ impl Lifter<'_, '_> {
     ) -> Lifted<Value> {
         let parity = if is_parity {
             let parity = self.read(phase, Type::I32)?;
-            let parity = self.ir.binary_const(And, parity, 1);
-            self.ir.resize(parity, Type::I64, Sign::Unsigned)
+            self.ir.binary_const(And, parity, 1)
         } else {
             let state = self.read(phase, Type::I64)?;
-            self.fixed_field(state, PHASE, 1, Sign::Unsigned)
+            self.parity(state)
         };
-        let load = |order| Op::Load(Access { atomic: Some(atomicity(order)), ..Access::plain(8) });
-        let state = self.ir.value(load(Order::Relaxed), &[barrier], Type::I64);
-        let current = self.fixed_field(state, PHASE, 1, Sign::Unsigned);
+        let current = self.current_parity(barrier, Order::Relaxed);
         let done = self.ir.compare(Comparison::Ne, current, parity);
-        if acquires {
-            // A wait that fails orders nothing.
-            self.only_if(done, |this| {
-                this.ir.value(load(Order::Acquire), &[barrier], Type::I64);
-            });
-        }
+        // A wait that fails orders nothing.
+        self.only_if(done, |this| {
+            if acquires {
+                this.current_parity(barrier, Order::Acquire);
+            }
+            this.background(BackgroundOp::Complete, &[barrier, parity]);
+        });
         Ok(done)
+    }
+
+    fn parity(&mut self, state: Value) -> Value {
+        let parity = self.fixed_field(state, PHASE, 1, Sign::Unsigned);
+        self.ir.resize(parity, Type::I32, Sign::Unsigned)
+    }
+
+    fn current_parity(&mut self, barrier: Value, order: Order) -> Value {
+        let load = Op::Load(Access { atomic: Some(atomicity(order)), ..Access::plain(8) });
+        let state = self.ir.value(load, &[barrier], Type::I64);
+        self.parity(state)
+    }
+
+    /// Makes the thread's accesses in `queue` complete with the current phase, and adds `change`
+    /// on their behalf.
+    pub(super) fn signal_when_complete(&mut self, queue: Queue, barrier: Value, change: Value) {
+        let parity = self.current_parity(barrier, Order::Relaxed);
+        self.background(BackgroundOp::Attach(queue), &[barrier, parity]);
+        self.update_mbarrier(barrier, change, Order::Release);
+    }
+
+    /// `cp.async.mbarrier.arrive`.
+    pub(super) fn arrive_after_copies(&mut self, form: &mut Form) -> Lifted {
+        require(form.flag("arrive") && form.flag("b64"))?;
+        let [barrier] = form.exactly()?;
+        let barrier = self.pointer(barrier, form.space())?;
+        let arrivals = u64::from(form.flag("noinc"));
+        let change = self.ir.constant(Type::I64, (arrivals << PENDING).wrapping_neg());
+        self.signal_when_complete(Queue::Plain, barrier, change);
+        Ok(())
     }
 }

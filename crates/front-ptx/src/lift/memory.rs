@@ -1,8 +1,6 @@
-//! Loads, stores, atomics and asynchronous copies.
+//! Loads, stores and atomics.
 
-use warpvet_ir::{
-    Access, AtomicOp, Atomicity, Comparison, Op, Order, Scope, Sign, Space, Type, Value,
-};
+use warpvet_ir::{Access, AtomicOp, Atomicity, Op, Order, Scope, Sign, Type, Value};
 
 use super::{Form, Lifted, Lifter, Refusal, require};
 use crate::syntax::Operand;
@@ -143,54 +141,6 @@ impl Lifter<'_, '_> {
         let old: Vec<_> =
             old.chunks(format.lanes as usize).map(|lanes| self.pack(lanes, container)).collect();
         destination.map_or(Ok(()), |destination| self.write_vector(destination, &old, format.sign))
-    }
-
-    pub(super) fn copy(&mut self, form: &mut Form) -> Lifted {
-        require(form.flag("async"))?;
-        match form.word(&["commit_group", "wait_group", "wait_all"]) {
-            Ok("commit_group") => self.ir.effect(Op::AsyncCommit, &[]),
-            Ok("wait_group") => {
-                let [pending] = form.exactly()?;
-                let pending = pending.int().and_then(|count| count.try_into().ok());
-                self.ir
-                    .effect(Op::AsyncWait { pending: pending.ok_or(Refusal::Unsupported)? }, &[]);
-            }
-            Ok(_) => {
-                self.ir.effect(Op::AsyncCommit, &[]);
-                self.ir.effect(Op::AsyncWait { pending: 0 }, &[]);
-            }
-            Err(_) => return self.start_copy(form),
-        }
-        Ok(())
-    }
-
-    fn start_copy(&mut self, form: &mut Form) -> Lifted {
-        form.drop_cache_hints();
-        require(form.space() == Some(Space::Shared) && form.space() == Some(Space::Global))?;
-        let [to, from, size, rest @ ..] = form.operands else { return Err(Refusal::Unsupported) };
-        let bytes =
-            size.int().filter(|size| matches!(size, 4 | 8 | 16)).ok_or(Refusal::Unsupported)?;
-        let to = self.pointer(to, Some(Space::Shared))?;
-        let from = self.pointer(from, Some(Space::Global))?;
-        let whole = self.ir.constant(Type::I64, bytes);
-        let read = match rest {
-            [] => whole,
-            [limit] => match self.read_whole(limit)? {
-                ignored if self.ir.ty(ignored) == Type::Bool => self.const_if(ignored, 0, whole),
-                read => {
-                    let read = self.fit(read, Type::I64, Sign::Unsigned);
-                    let fits = self.ir.compare(Comparison::Le(Sign::Unsigned), read, whole);
-                    self.ir.effect(
-                        Op::Assert("`cp.async` reads no more than it copies".into()),
-                        &[fits],
-                    );
-                    read
-                }
-            },
-            _ => return Err(Refusal::Unsupported),
-        };
-        self.ir.effect(Op::AsyncCopy { bytes }, &[to, from, read]);
-        Ok(())
     }
 
     /// An instruction whose results may be anything, and which touches no memory that is checked.

@@ -6,6 +6,7 @@
 //! A handler takes the modifiers that it understands from its [`Form`]. If it refuses, or any
 //! modifier is left, all that it emitted is dropped and the instruction becomes [`Op::Unknown`].
 
+mod background;
 mod bits;
 mod call;
 mod compare;
@@ -231,6 +232,7 @@ impl<'l, 'm> Lifter<'l, 'm> {
             "testp" => Self::classify,
             "mov" => Self::mov,
             "cvt" => Self::convert,
+            "isspacep" => Self::test_space,
             "cvta" => Self::convert_address,
             _ => return (Self::effectful_handler(opcode), Guarding::Branch),
         };
@@ -261,6 +263,7 @@ impl<'l, 'm> Lifter<'l, 'm> {
             "movmatrix" => Self::transpose_matrix,
             "mma" => Self::mma,
             "wmma" => Self::wmma,
+            "wgmma" => Self::wgmma,
             "bra" => Self::branch,
             "brx" => Self::indexed_branch,
             "call" => Self::call,

@@ -6,7 +6,7 @@ use warpvet_ir::{Op, Quantity, Sign, Type, Value};
 use super::{Lifted, Lifter, Refusal, operand};
 
 /// Registers whose value depends on the moment or the machine.
-const VARYING: [(&str, Type); 13] = [
+const VARYING: [(&str, Type); 9] = [
     ("%clock", Type::I32),
     ("%clock_hi", Type::I32),
     ("%clock64", Type::I64),
@@ -14,16 +14,12 @@ const VARYING: [(&str, Type); 13] = [
     ("%globaltimer_lo", Type::I32),
     ("%globaltimer_hi", Type::I32),
     ("%smid", Type::I32),
-    ("%nsmid", Type::I32),
-    ("%warpid", Type::I32),
-    ("%nwarpid", Type::I32),
     ("%gridid", Type::I64),
     ("%current_graph_exec", Type::I64),
-    ("%total_smem_size", Type::I32),
 ];
 
 /// How the names of the other special registers start.
-const UNMODELLED: [&str; 9] = [
+const UNMODELLED: [&str; 12] = [
     "%envreg",
     "%pm",
     "%cluster",
@@ -32,7 +28,10 @@ const UNMODELLED: [&str; 9] = [
     "%dynamic_smem",
     "%aggr_smem",
     "%reserved_smem",
-    "%lanemask",
+    "%total_smem",
+    "%nsmid",
+    "%warpid",
+    "%nwarpid",
 ];
 
 impl Lifter<'_, '_> {

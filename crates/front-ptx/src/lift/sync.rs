@@ -52,7 +52,7 @@ impl Lifter<'_, '_> {
     }
 
     pub(super) fn fence(&mut self, form: &mut Form) -> Lifted {
-        // These order only proxies and clusters, whose operations are not understood anyway.
+        // All proxies are taken to be one, and no block reaches another's mbarrier.
         if form.flag("proxy") || form.flag("mbarrier_init") {
             return form.ignore_rest();
         }

@@ -44,7 +44,7 @@ words!("a type": Type);
 words!("`signed` or `unsigned`": Sign);
 words!("a kind of check": Kind);
 words!("an address space": Space);
-words!("a keyword": UnaryOp, FloatOp, FloatRelation, Rounding, MathFn, Scope, Order, ClauseRole, Origin, Spelling);
+words!("a keyword": UnaryOp, FloatOp, FloatRelation, Rounding, MathFn, Scope, Order, ClauseRole, Origin, Spelling, Queue);
 
 /// Structs that are their fields in a row.
 macro_rules! records {
@@ -116,6 +116,7 @@ variants!(Op:
     "float_compare" => FloatCompare(relations),
     "math" => Math(function),
     "offset" => Offset,
+    "in_space" => InSpace(space),
     "load" => Load(access),
     "store" => Store(access),
     "atomic" => Atomic(op, atomicity),
@@ -124,6 +125,7 @@ variants!(Op:
     "async_copy" => AsyncCopy { bytes },
     "async_commit" => AsyncCommit,
     "async_wait" => AsyncWait { pending },
+    "background" => Background(op),
     "forget" => Forget(object),
     "unset" => Unset,
     "read" => Read(name),
@@ -144,6 +146,10 @@ variants!(BinaryOp:
     "add" => Add, "sub" => Sub, "mul" => Mul, "mul_high" => MulHigh(sign), "div" => Div(sign),
     "rem" => Rem(sign), "min" => Min(sign), "max" => Max(sign), "shl" => Shl, "shr" => Shr(sign),
     "and" => And, "or" => Or, "xor" => Xor
+);
+variants!(BackgroundOp:
+    "copy" => Copy(queue), "commit" => Commit(queue), "wait" => Wait { queue, pending, reads_only },
+    "attach" => Attach(queue), "complete" => Complete
 );
 variants!(Comparison: "eq" => Eq, "ne" => Ne, "lt" => Lt(sign), "le" => Le(sign));
 variants!(CastOp:

@@ -28,3 +28,14 @@ impl Address {
         object.bytes.is_some_and(fits) && align <= object.align && self.offset.is_multiple_of(align)
     }
 }
+
+/// The object whose address a pointer is, but for any offsets.
+pub(super) fn root(kernel: &Kernel, mut pointer: Value) -> Option<ObjectId> {
+    while let Some((Op::Offset, &[base, _])) = kernel.definition(pointer) {
+        pointer = base;
+    }
+    match kernel.values[pointer].def {
+        Def::Object(object) => Some(object),
+        _ => None,
+    }
+}

@@ -1,7 +1,9 @@
 //! Which checks each instruction carries.
 
 use crate::provenance::Provenance;
-use crate::{ClauseRole, Initial, InstData, Kernel, Kind, Kinds, Loc, Object, Op, Space, Value};
+use crate::{
+    BackgroundOp, ClauseRole, Initial, InstData, Kernel, Kind, Kinds, Loc, Object, Op, Space, Value,
+};
 
 /// Adds the checks that follow from each operation, to those that the front end gave it.
 pub fn attach_checks(kernel: &mut Kernel) {
@@ -46,6 +48,7 @@ impl Memory<'_> {
             Op::Copy { to_align, from_align } => write(to_align) | read(1, from_align),
             Op::Fill { align } => write(align),
             Op::AsyncCopy { bytes } => write(bytes) | read(1, bytes),
+            Op::Background(BackgroundOp::Copy(_)) => write(16) | read(1, 16),
             Op::Read(_) => Kind::Uninitialized.into(),
             Op::Unknown(_) => Kind::OutOfBounds | Kind::DataRace | Kind::Assertion,
             Op::Barrier { .. } | Op::NamedBarrier { .. } => {

@@ -4,7 +4,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::aliases::Aliases;
 use crate::uses::Flows;
-use crate::{Block, Def, InstData, Kernel, Op, Terminator, Value};
+use crate::{BackgroundOp, Block, Def, InstData, Kernel, Op, Terminator, Value};
 
 /// Removes each `Read` of a value that cannot come from `Unset`.
 pub(super) fn remove_needless_reads(kernel: &mut Kernel) -> bool {
@@ -64,6 +64,13 @@ pub(super) fn remove_dead_code(kernel: &mut Kernel) -> bool {
     }
     let is_used = |inst: &InstData| inst.results.iter().any(|&result| live.contains(result));
     retain_insts(kernel, |inst| must_run(inst) || is_used(inst)) | retain_params(kernel, &live)
+}
+
+/// Removes each `Complete` from a kernel that attaches nothing.
+pub(super) fn remove_needless_completions(kernel: &mut Kernel) -> bool {
+    let attaches = |inst| matches!(kernel.insts[inst].op, Op::Background(BackgroundOp::Attach(_)));
+    !kernel.placed_insts().any(attaches)
+        && retain_insts(kernel, |inst| inst.op != Op::Background(BackgroundOp::Complete))
 }
 
 fn must_run(inst: &InstData) -> bool {

@@ -10,11 +10,13 @@ mod checks;
 mod compact;
 mod dead;
 mod fold;
+mod forward;
 mod loops;
 mod nullable;
 mod pointers;
 mod promote;
 mod sink;
+mod spaces;
 
 pub use checks::{attach_checks, select_checks};
 pub use nullable::settle_nullable;
@@ -59,6 +61,9 @@ fn round(builder: &mut Builder) -> bool {
         | branches::merge_blocks(&mut builder.kernel);
     promote::promote(builder, Guess::Never)
         || tidied
+        || forward::forward_initial_stores(&mut builder.kernel)
+        || spaces::decide_spaces(builder)
+        || dead::remove_needless_completions(&mut builder.kernel)
         || pointers::recover_pointers(builder)
         || sink::sink_loads(builder)
         || promote::promote(builder, Guess::IfNeeded)

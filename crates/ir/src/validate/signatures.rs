@@ -1,7 +1,9 @@
 //! The types and checks that each operation can have.
 
 use crate::Type::{Bool, I8, I32, I64, Ptr};
-use crate::{AtomicOp, BinaryOp, CastOp, ClauseRole, Kind, Kinds, Op, Sign, Type, WarpOp};
+use crate::{
+    AtomicOp, BackgroundOp, BinaryOp, CastOp, ClauseRole, Kind, Kinds, Op, Sign, Type, WarpOp,
+};
 
 pub(super) fn admits(op: &Op, args: &[Type], results: &[Type]) -> bool {
     let is_number = |ty: Type| ty.is_int() && ty != Bool;
@@ -38,7 +40,13 @@ pub(super) fn admits(op: &Op, args: &[Type], results: &[Type]) -> bool {
         (&Op::Fill { align }, [Ptr, I8, I64], []) => aligned(align),
         (&Op::AsyncCopy { bytes }, [Ptr, Ptr, I64], []) => aligned(bytes),
         (Op::Read(_), [a], [r]) | (Op::Warp(WarpOp::Shuffle), [I32, a, I32], [r]) => a == r,
+        (Op::Background(op), args, []) => match op {
+            BackgroundOp::Copy(_) => args == [Ptr, Ptr, I64],
+            BackgroundOp::Commit(_) | BackgroundOp::Wait { .. } => args.is_empty(),
+            BackgroundOp::Attach(_) | BackgroundOp::Complete => args == [Ptr, I32],
+        },
         (Op::Offset, [Ptr, I64], [Ptr])
+        | (Op::InSpace(_), [Ptr], [Bool])
         | (Op::AsyncCommit | Op::AsyncWait { .. } | Op::Forget(_) | Op::Fence(_), [], [])
         | (Op::Unset, [], [_])
         | (Op::Arbitrary(_) | Op::Unknown(_), _, _)
@@ -81,9 +89,11 @@ pub(super) fn possible_checks(op: &Op) -> Kinds {
         Op::Binary(BinaryOp::Div(_) | BinaryOp::Rem(_)) => DivByZero.into(),
         Op::Binary(BinaryOp::Shl | BinaryOp::Shr(_)) => ShiftRange.into(),
         Op::Store(_) | Op::Fill { .. } => access,
-        Op::Load(_) | Op::Atomic(..) | Op::Copy { .. } | Op::AsyncCopy { .. } => {
-            access | Uninitialized
-        }
+        Op::Load(_)
+        | Op::Atomic(..)
+        | Op::Copy { .. }
+        | Op::AsyncCopy { .. }
+        | Op::Background(BackgroundOp::Copy(_)) => access | Uninitialized,
         Op::Read(_) => Uninitialized.into(),
         Op::Unknown(_) => Kinds::all(),
         Op::Barrier { .. } | Op::NamedBarrier { .. } => {

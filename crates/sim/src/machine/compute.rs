@@ -259,6 +259,17 @@ impl Machine<'_> {
         });
     }
 
+    pub(super) fn in_space(&mut self, step: &Instruction, space: Space, mask: Mask) {
+        for lane in lanes(mask) {
+            let registers = &mut self.block.registers;
+            let (address, tag) =
+                (registers.lanes(step.args[0])[lane], registers.tag(step.args[0], lane));
+            let placed = self.layout.placed(tag.window.unwrap_or(Window::of(address)));
+            let is_inside = placed.map_or(Space::Global, |placed| placed.object.space) == space;
+            registers.set(step.result, lane, is_inside.into(), self.origins.blend(1, [tag]));
+        }
+    }
+
     pub(super) fn float(&mut self, step: &Instruction, op: FloatOp, mode: FloatMode, mask: Mask) {
         let ty = step.ty;
         let is_native = mode.rounding == Rounding::NearestEven && !mode.flush && mask == Mask::MAX;

@@ -1,12 +1,14 @@
 //! Copies and fills of any length, at once or in the background.
 
+use std::mem::take;
+
 use smallvec::SmallVec;
-use warpvet_ir::Space;
+use warpvet_ir::{BackgroundOp, Queue, Space};
 
 use super::Machine;
 use super::access::Request;
 use super::report::Use;
-use super::state::{AsyncCopies, InFlight};
+use super::state::{AsyncCopies, Attached, InFlight};
 use crate::lanes::{LANES, Mask, lanes};
 use crate::memory::{IN_FLIGHT, Touch, width_mask};
 use crate::program::{Instruction, Pc, Reg};
@@ -141,18 +143,30 @@ impl Machine<'_> {
     }
 
     /// The bytes move now, but both accesses stay in flight, where any other races with them.
-    pub(super) fn start_copy(&mut self, step: &Instruction, pc: Pc, bytes: u64, mask: Mask) {
+    /// A copy of a fixed `size` is aligned to it and padded to it.
+    pub(super) fn start_copy(
+        &mut self,
+        step: &Instruction,
+        pc: Pc,
+        queue: Queue,
+        size: Option<u64>,
+        mask: Mask,
+    ) {
         for (lane, read) in self.counts(step, mask) {
-            let source = request(step.args[1], read.min(bytes), bytes, false);
+            let (bytes, align) = (size.unwrap_or(read), size.unwrap_or(16));
+            if bytes == 0 {
+                continue;
+            }
+            let source = request(step.args[1], read.min(bytes), align, false);
             let from = if read == 0 { None } else { self.span(step, lane, source) };
-            let Some(to) = self.span(step, lane, request(step.args[0], bytes, bytes, true)) else {
+            let Some(to) = self.span(step, lane, request(step.args[0], bytes, align, true)) else {
                 continue;
             };
             let chunks = self.read_span(step, lane, from, true).unwrap_or_default();
             let rest = if read > 0 && from.is_none() { garbage() } else { (0, Tag::default()) };
             self.write_span(step, lane, to, chunks, rest, true);
             let ends = from.map(|from| (from, false)).into_iter().chain([(to, true)]);
-            self.copies(lane).uncommitted.extend(ends.map(
+            self.copies(lane, queue).uncommitted.extend(ends.map(
                 |(Span { object, offset, bytes }, writes)| InFlight {
                     pc,
                     object,
@@ -164,35 +178,85 @@ impl Machine<'_> {
         }
     }
 
-    fn copies(&mut self, lane: usize) -> &mut AsyncCopies {
-        let copies = &mut self.warp_mut().copies;
-        copies.resize_with(LANES, AsyncCopies::default);
-        &mut copies[lane]
+    fn copies(&mut self, lane: usize, queue: Queue) -> &mut AsyncCopies {
+        self.warp_mut().copies.entry((lane, queue)).or_default()
     }
 
-    pub(super) fn commit_copies(&mut self, mask: Mask) {
+    pub(super) fn commit_copies(&mut self, queue: Queue, mask: Mask) {
         for lane in lanes(mask) {
-            let copies = self.copies(lane);
-            copies.groups.push_back(std::mem::take(&mut copies.uncommitted));
+            let copies = self.copies(lane, queue);
+            copies.groups.push_back(take(&mut copies.uncommitted));
         }
     }
 
-    pub(super) fn await_copies(&mut self, step: &Instruction, pending: usize, mask: Mask) {
+    pub(super) fn await_copies(
+        &mut self,
+        step: &Instruction,
+        queue: Queue,
+        pending: u32,
+        reads_only: bool,
+        mask: Mask,
+    ) {
         self.trace(step, EventKind::Sync, mask, |_, _| {
             format!(
                 "waits for all but its last {} of copies",
-                describe::count(pending as u64, "group")
+                describe::count(pending.into(), "group")
             )
         });
         for lane in lanes(mask) {
-            while self.copies(lane).groups.len() > pending {
-                let group = self.copies(lane).groups.pop_front().unwrap_or_default();
-                for InFlight { pc, object, offset, bytes, writes } in group {
-                    let touch = if writes { Touch::WRITE } else { Touch::READ };
-                    self.with_port(self.program.instruction(pc), object, touch, |port| {
-                        let chunks = Span { object, offset, bytes }.chunks();
-                        chunks.for_each(|(offset, width)| port.land(lane, offset, width));
-                    });
+            let groups = &mut self.copies(lane, queue).groups;
+            let due = groups.drain(..groups.len().saturating_sub(pending as usize)).flatten();
+            let (left, done): (Vec<_>, Vec<_>) =
+                due.partition(|access| reads_only && access.writes);
+            if !left.is_empty() {
+                groups.push_front(left);
+            }
+            for access in done {
+                self.land(Attached { access, thread: self.thread(lane), time: self.block.now });
+            }
+        }
+    }
+
+    fn land(&mut self, Attached { access, thread, time }: Attached) {
+        let InFlight { pc, object, offset, bytes, writes } = access;
+        let touch = if writes { Touch::WRITE } else { Touch::READ };
+        self.with_port(self.program.instruction(pc), object, touch, |port| {
+            (port.accessor.thread, port.accessor.time) = (thread, time);
+            let chunks = Span { object, offset, bytes }.chunks();
+            chunks.for_each(|(offset, width)| port.land(thread.lane.into(), offset, width));
+        });
+    }
+
+    pub(super) fn background(&mut self, step: &Instruction, pc: Pc, op: BackgroundOp, mask: Mask) {
+        let signal = |machine: &Self, lane: usize| {
+            [0, 1].map(|arg| machine.block.registers.lanes(step.args[arg])[lane])
+        };
+        match op {
+            BackgroundOp::Copy(queue) => self.start_copy(step, pc, queue, None, mask),
+            BackgroundOp::Commit(queue) => self.commit_copies(queue, mask),
+            BackgroundOp::Wait { queue, pending, reads_only } => {
+                self.await_copies(step, queue, pending, reads_only, mask);
+            }
+            BackgroundOp::Attach(queue) => {
+                for lane in lanes(mask) {
+                    let (key, thread, time) =
+                        (signal(self, lane), self.thread(lane), self.block.now);
+                    let copies = self.copies(lane, queue);
+                    let mut started = take(&mut copies.uncommitted);
+                    // A wait for their group can still complete plain copies.
+                    if queue == Queue::Plain {
+                        copies.uncommitted.clone_from(&started);
+                        started.extend(copies.groups.iter().flatten());
+                    }
+                    let attached =
+                        started.into_iter().map(|access| Attached { access, thread, time });
+                    self.block.attached.entry(key).or_default().extend(attached);
+                }
+            }
+            BackgroundOp::Complete => {
+                for lane in lanes(mask) {
+                    let attached = self.block.attached.remove(&signal(self, lane));
+                    attached.into_iter().flatten().for_each(|access| self.land(access));
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! Sends each instruction to the code for it, and runs the assertions.
 
 use warpvet_ir::spec::ClauseId;
-use warpvet_ir::{ClauseRole, Kind, Op, Sign, Type};
+use warpvet_ir::{ClauseRole, Kind, Op, Queue, Sign, Type};
 
 use super::Machine;
 use super::port::store_of;
@@ -27,15 +27,19 @@ impl Machine<'_> {
             Op::FloatCompare(relations) => self.float_compare(step, *relations, mask),
             Op::Math(function) => self.math(step, *function, mask),
             Op::Offset => self.offset(step, mask),
+            Op::InSpace(space) => self.in_space(step, *space, mask),
 
             Op::Load(access) => self.load(step, *access, mask),
             Op::Store(access) => self.store(step, *access, mask),
             Op::Atomic(op, atomicity) => self.atomic(step, *op, *atomicity, mask),
             Op::Copy { to_align, from_align } => self.copy(step, [*to_align, *from_align], mask),
             Op::Fill { align } => self.fill(step, *align, mask),
-            Op::AsyncCopy { bytes } => self.start_copy(step, pc, *bytes, mask),
-            Op::AsyncCommit => self.commit_copies(mask),
-            Op::AsyncWait { pending } => self.await_copies(step, *pending as usize, mask),
+            Op::AsyncCopy { bytes } => self.start_copy(step, pc, Queue::Plain, Some(*bytes), mask),
+            Op::AsyncCommit => self.commit_copies(Queue::Plain, mask),
+            Op::AsyncWait { pending } => {
+                self.await_copies(step, Queue::Plain, *pending, false, mask)
+            }
+            Op::Background(op) => self.background(step, pc, *op, mask),
             Op::Forget(object) => self.forget(*object, mask),
 
             Op::Unset => {

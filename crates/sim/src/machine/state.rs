@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpvet_ir::{Inst, Quantity, Space};
+use warpvet_ir::{Inst, Quantity, Queue, Space};
 
 use super::order::{Knowledge, ThreadOrder};
 use super::registers::Registers;
@@ -48,6 +48,8 @@ pub struct Block<'a> {
     pub has_released: bool,
     /// The barriers with a thread count that have not yet opened, by id.
     pub counted: FxHashMap<u32, CountedBarrier>,
+    /// The accesses that wait for each signal and phase.
+    pub attached: FxHashMap<[u64; 2], Vec<Attached>>,
 }
 
 #[derive(Default)]
@@ -79,7 +81,8 @@ pub struct Warp {
     pub waits: Vec<Wait>,
     /// One for each lane, or none until the warp has a use for them.
     pub orders: Vec<ThreadOrder>,
-    pub copies: Vec<AsyncCopies>,
+    /// For each lane and queue that has been used.
+    pub copies: FxHashMap<(usize, Queue), AsyncCopies>,
 }
 
 #[derive(Clone, Copy)]
@@ -122,6 +125,14 @@ pub struct InFlight {
     pub offset: u64,
     pub bytes: u64,
     pub writes: bool,
+}
+
+/// An access that any thread can complete, and who attached it when.
+#[derive(Clone, Copy)]
+pub struct Attached {
+    pub access: InFlight,
+    pub thread: ThreadId,
+    pub time: u32,
 }
 
 /// Lanes and the steps that they are at, with the lowest step last.
@@ -223,6 +234,7 @@ impl<'a> Block<'a> {
         self.stores.iter_mut().for_each(Store::reset);
         self.signals.clear();
         self.counted.clear();
+        self.attached.clear();
         (self.serial, self.has_released) = (serial, false);
         (self.now, self.shared_barrier, self.global_barrier) = (0, 0, 0);
     }

@@ -33,7 +33,8 @@ impl Effects {
                 | Op::Atomic(..)
                 | Op::Copy { .. }
                 | Op::Fill { .. }
-                | Op::AsyncCopy { .. } = data.op
+                | Op::AsyncCopy { .. }
+                | Op::Background(BackgroundOp::Copy(_)) = data.op
                 {
                     match provenance.objects(data.args[0]) {
                         None | Some([]) => effects.writes_anywhere = true,

@@ -32,6 +32,7 @@ pub(super) fn simplified(builder: &mut Builder, inst: Inst) -> Option<Value> {
     match (&data.op, &data.args[..]) {
         (&Op::Binary(op), &[a, b]) => binary(builder, op, a, b, result),
         (&Op::Compare(comparison), &[a, b]) => compare(builder, comparison, a, b),
+        (Op::Cast(CastOp::Bits), &[a]) if builder.ty(a) == builder.ty(result) => Some(a),
         (&Op::Cast(op), &[a]) => cast(builder, op, a, builder.ty(result)),
         (Op::Select, &[condition, a, b]) => select(builder, condition, a, b),
         (Op::Offset, &[base, bytes]) => offset(builder, base, bytes),
