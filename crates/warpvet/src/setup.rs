@@ -11,12 +11,12 @@ pub fn run(cuda_libraries: bool) -> Result<Exit> {
     let toolchain = Toolchain::locate();
     let mut exit = Exit::Success;
     for part in [Part::Clang, Part::Z3, Part::Cuda, Part::CudaLibraries] {
-        let is_absent = toolchain.find(part) == Err(Missing::Absent(part));
-        if is_absent && part == Part::CudaLibraries && !cuda_libraries {
+        let found = toolchain.find(part);
+        if found.is_err() && part == Part::CudaLibraries && !cuda_libraries {
             output::to_stdout(|out| writeln!(out, "{part}: none; --cuda-libraries installs them"))?;
             continue;
         }
-        if is_absent {
+        if found == Err(Missing::Absent(part)) {
             output::print_message(&format!("installing {part}"));
         }
         match toolchain.install(part) {
