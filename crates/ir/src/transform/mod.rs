@@ -9,8 +9,10 @@ mod branches;
 mod checks;
 mod compact;
 mod dead;
+mod extremes;
 mod fold;
 mod forward;
+mod irreducible;
 mod loops;
 mod nullable;
 mod pointers;
@@ -36,8 +38,9 @@ pub fn normalize(kernel: &mut Kernel) {
 
 /// Promotes private variables to values, folds constants and tidies the control flow.
 ///
-/// Afterwards every block is reachable, and they are numbered in [`Flow::order`]. A loop's header
-/// has one edge from outside and one back edge. Equal constants are one value, and each parameter
+/// Afterwards every block is reachable, and they are numbered in [`Flow::order`]. The graph is
+/// reducible unless it had dozens of cycles with several entries. A loop's header has one edge
+/// from outside and one back edge. Equal constants are one value, and each parameter
 /// and object has a value. Ids of values, instructions, blocks and objects change; those of
 /// parameters, clauses and locations do not.
 ///
@@ -67,5 +70,7 @@ fn round(builder: &mut Builder) -> bool {
         || pointers::recover_pointers(builder)
         || sink::sink_loads(builder)
         || promote::promote(builder, Guess::IfNeeded)
+        || extremes::replace_branches(builder)
+        || irreducible::add_header(builder)
         || loops::unify_loop_edges(builder)
 }

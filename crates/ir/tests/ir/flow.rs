@@ -1,14 +1,15 @@
 //! Compares the analyses with their definitions on random graphs.
 
 use warpvet_ir::flow::Flow;
-use warpvet_ir::{Block, Builder, Kernel, SourceFile, Terminator, Type};
+use warpvet_ir::transform::simplify;
+use warpvet_ir::{Block, Builder, Kernel, Op, SourceFile, Terminator, Type, validate};
 
 fn random_graph(rng: &mut fastrand::Rng) -> Kernel {
     let mut builder = Builder::new("k", SourceFile { path: "k".into(), library: false }, 1);
-    let condition = builder.constant(Type::Bool, 1);
     let targets: Vec<Block> = (0..rng.usize(1..10)).map(|_| builder.new_block()).collect();
     for block in builder.kernel.blocks.keys() {
         builder.block = block;
+        let condition = builder.value(Op::Unknown("a call".into()), &[], Type::Bool);
         let [a, b] = [(); 2].map(|()| targets[rng.usize(..targets.len())]);
         match rng.u32(..10) {
             0 => builder.terminate(Terminator::Abort),
@@ -96,5 +97,19 @@ fn loops_are_contiguous_and_hold_their_cycles() {
             let positions = found.map_or(0..0, |id| flow.loops()[id].positions.clone());
             assert_eq!(flow.order()[positions], body, "{header}\n{kernel}");
         }
+    });
+}
+
+#[test]
+fn simplified_graphs_are_reducible_with_two_edges_to_each_header() {
+    for_random_graphs(|kernel, _| {
+        let mut simple = kernel.clone();
+        simplify(&mut simple);
+        let flow = Flow::new(&simple);
+        assert_eq!((validate(&simple), flow.is_reducible()), (Ok(()), true), "{kernel}");
+        assert!(
+            flow.loops().values().all(|found| flow.predecessors(found.header).len() == 2),
+            "{kernel}"
+        );
     });
 }

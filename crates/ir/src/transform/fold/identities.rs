@@ -3,6 +3,7 @@
 use super::bits::{self, Field};
 use crate::BinaryOp::*;
 use crate::transform::address::Address;
+use crate::transform::extremes::extreme;
 use crate::{
     BinaryOp, Builder, CastOp, Comparison, Inst, Kernel, Op, Sign, Space, Type, Value, eval,
 };
@@ -169,7 +170,7 @@ fn select(builder: &mut Builder, condition: Value, a: Value, b: Value) -> Option
         (Some(1), Some(0)) if kernel.ty(a).is_int() => {
             Some(builder.resize(condition, builder.ty(a), Sign::Unsigned))
         }
-        _ => None,
+        _ => extreme(kernel, condition, a, b).map(|op| builder.binary(op, a, b)),
     }
 }
 
