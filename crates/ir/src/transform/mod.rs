@@ -40,9 +40,9 @@ pub fn normalize(kernel: &mut Kernel) {
 ///
 /// Afterwards every block is reachable, and they are numbered in [`Flow::order`]. The graph is
 /// reducible unless it had dozens of cycles with several entries. A loop's header has one edge
-/// from outside and one back edge. Equal constants are one value, and each parameter
-/// and object has a value. Ids of values, instructions, blocks and objects change; those of
-/// parameters, clauses and locations do not.
+/// from outside and one back edge. Equal constants are one value, and each parameter and object
+/// has a value. Ids of values, instructions, blocks and objects change; those of parameters,
+/// clauses and locations do not.
 ///
 /// [`Flow::order`]: crate::flow::Flow::order
 pub fn simplify(kernel: &mut Kernel) {

@@ -3,4 +3,5 @@
 mod api;
 mod cases;
 mod launch_files;
+mod normalize;
 mod shorthand;
