@@ -160,10 +160,11 @@ impl Lifter<'_, '_> {
 
     /// Starts to read this thread's pieces of a matrix, which has two for each of its `lines`.
     fn read_matrix(&mut self, descriptor: Value, lines: u32, transposed: bool) -> Lifted {
+        // The upper word is nearly always constant, and folds once it stands alone.
+        let words = self.unpack(descriptor, Type::I32);
         let [start, leading, stride, base_offset, mode] =
-            [(0, 14), (16, 14), (32, 14), (49, 3), (62, 2)].map(|(start, length)| {
-                let field = self.fixed_field(descriptor, start, length, Unsigned);
-                self.ir.resize(field, Type::I32, Unsigned)
+            [(0, 14), (16, 14), (32, 14), (49, 3), (62, 2)].map(|(bit, length)| {
+                self.fixed_field(words[bit as usize / 32], bit % 32, length, Unsigned)
             });
         let has_base_offset = self.compare_const(Comparison::Ne, base_offset, 0);
         self.only_if(has_base_offset, |this| {

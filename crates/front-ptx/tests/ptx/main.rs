@@ -1,4 +1,5 @@
 mod cases;
+mod differential;
 mod inline;
 mod modules;
 mod syntax;
