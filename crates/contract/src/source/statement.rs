@@ -30,7 +30,11 @@ impl Outline<'_> {
         if self.namespaces(next).is_some() {
             return Err("stands in the body of a kernel or a device function");
         }
-        let in_block = self.parent(next).is_some_and(|opener| self.text(opener) == "{");
+        // A macro's argument can hold statements too.
+        let in_block = self.parent(next).is_some_and(|opener| {
+            self.text(opener) == "{"
+                || (self.text_before(next) == ";" && self.text_before(opener) != "for")
+        });
         let offset = self.before_loop_pragmas(next, offset);
         match (self.text_before(next), self.text(next)) {
             (_, "else") => Err("cannot stand before an `else`; put it inside braces"),
