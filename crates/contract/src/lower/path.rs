@@ -1,7 +1,7 @@
 //! Names, with their fields and subscripts.
 
 use warpvet_ir::spec::{Arg, FloatNode, Int, IntOp, Place, Relation};
-use warpvet_ir::{Def, Scalar, Space, Type, WARP_SIZE};
+use warpvet_ir::{Def, Initial, Scalar, Space, Type, WARP_SIZE};
 
 use super::{Lowerer, Term, When, choose, fold};
 use crate::error::{Problem, Result, fail};
@@ -185,21 +185,38 @@ impl Lowerer<'_> {
         self.arg(base, name, at)
     }
 
+    /// The bits of a number that is a constant, or an entry of a constant table.
+    fn constant(&self, cursor: &Cursor, ty: Type) -> Option<u64> {
+        let kernel = self.names.kernel;
+        let (object, offset) = match (cursor.base.data(kernel).def, &cursor.offset) {
+            (Def::Const(bits), None) => return Some(bits),
+            (Def::Object(object), Some(Int::Const(offset))) => {
+                (&kernel.objects[object], u64::try_from(*offset).ok()?)
+            }
+            _ => return None,
+        };
+        let (Initial::Bytes(table), Space::Constant) = (&object.initial, object.space) else {
+            return None;
+        };
+        let end = offset.checked_add(ty.bytes()).filter(|&end| Some(end) <= object.bytes)?;
+        let byte = |at: u64| u64::from(table.get(at as usize).copied().unwrap_or(0));
+        Some((offset..end).rev().fold(0, |bits, at| bits << 8 | byte(at)))
+    }
+
     fn number(&mut self, cursor: Cursor, scalar: Scalar, at: usize) -> Result<Term> {
         let Scalar { ty, sign } = scalar;
         let float = |node| Term::Float(fold::float(ty, node));
+        match self.constant(&cursor, ty) {
+            Some(bits) if ty.is_float() => return Ok(float(FloatNode::Const(bits))),
+            Some(bits) => return Ok(Term::Int(Int::Const(ty.interpret(bits, sign)))),
+            None => {}
+        }
         let Some(offset) = cursor.offset else {
-            return Ok(match cursor.base.data(self.names.kernel).def {
-                Def::Const(bits) if ty.is_float() => float(FloatNode::Const(bits)),
-                Def::Const(bits) => Term::Int(Int::Const(ty.interpret(bits, sign))),
-                _ => {
-                    let arg = self.arg(cursor.base, &cursor.spelling, at)?;
-                    if ty.is_float() {
-                        float(FloatNode::Arg(arg))
-                    } else {
-                        Term::Int(Int::Arg(arg, sign))
-                    }
-                }
+            let arg = self.arg(cursor.base, &cursor.spelling, at)?;
+            return Ok(if ty.is_float() {
+                float(FloatNode::Arg(arg))
+            } else {
+                Term::Int(Int::Arg(arg, sign))
             });
         };
         let pointer = self.memory_arg(cursor.base, &cursor.spelling, at)?;

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 use warpvet_front_llvm::{Error, Options, load};
 use warpvet_ir::finding::Position;
+use warpvet_ir::launch::Launch;
 use warpvet_ir::spec::ClauseId;
-use warpvet_ir::{Def, Kernel, Op, Value, validate};
+use warpvet_ir::{Def, Kernel, Kind, Op, Value, validate};
 use warpvet_toolchain::Toolchain;
 
 const HEADERS: [&str; 2] = ["neighbour.cuh", "include/far.cuh"];
@@ -17,9 +18,9 @@ fn data(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/sources").join(name)
 }
 
-/// Loads `files`, of which the first is the main one, from a folder with a space in its name.
+/// Loads `files`, of which the first is the main one, from a folder with an awkward name.
 fn load_files(files: &[(&str, Vec<u8>)]) -> Result<Vec<Kernel>, Error> {
-    let folder = TempDir::with_prefix("my kernels").unwrap();
+    let folder = TempDir::with_prefix("my; kernels").unwrap();
     fs::create_dir(folder.path().join("include")).unwrap();
     files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
     let compiler_flags = vec!["-I".into(), folder.path().join("include").into()];
@@ -121,6 +122,16 @@ fn placement() {
 #[test]
 fn opencl() {
     has_its_contracts_and_no_other_change("opencl.cl");
+}
+
+#[test]
+fn clauses_run_where_they_stand() {
+    let kernel = &load_saved_as("running.cl", String::into_bytes)[0];
+    let launch = Launch { grid: [1; 3], block: [1; 3], ..Launch::default() };
+    let outcome = warpvet_sim::run(kernel, &launch, &Default::default()).unwrap();
+    let findings = outcome.faults.iter().map(|fault| fault.finding(kernel));
+    let findings: Vec<_> = findings.map(|finding| (finding.kind, finding.position.line)).collect();
+    assert_eq!(findings, [(Kind::Postcondition, 20)]);
 }
 
 #[test]

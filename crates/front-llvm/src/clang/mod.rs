@@ -116,8 +116,7 @@ impl Compiler {
         file("omp.h", include_bytes!("omp.h"))?;
         flags.extend(["-idirafter".into(), folder.path().into()]);
         if fs::read(path)? != text {
-            let remap = [source.as_os_str(), &file("source", text)?].join(OsStr::new(";"));
-            flags.extend(frontend(["-remap-file".into(), remap]));
+            flags.extend(frontend(remap(source, text, &folder.path().join("source"))?));
         }
         let attempt = |headers: &[OsString]| {
             let mut command = self.command(self.user_flags.iter());
@@ -193,6 +192,15 @@ pub fn is_system_header(path: &Path) -> bool {
 }
 
 /// Passes words through clang's driver to its front end.
-fn frontend(words: impl IntoIterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+pub fn frontend(words: impl IntoIterator<Item = OsString>) -> impl Iterator<Item = OsString> {
     words.into_iter().flat_map(|word| ["-Xclang".into(), word])
+}
+
+/// The front end's option that compiles `text` in place of `path`. It writes files named `scratch`.
+pub fn remap(path: &Path, text: &[u8], scratch: &Path) -> io::Result<[OsString; 2]> {
+    // Clang splits the option at its first semicolon, which the user's path may hold.
+    let link = scratch.with_extension("link");
+    std::os::unix::fs::symlink(std::path::absolute(path)?, &link)?;
+    fs::write(scratch, text)?;
+    Ok(["-remap-file".into(), [link.as_os_str(), scratch.as_os_str()].join(OsStr::new(";"))])
 }

@@ -6,7 +6,7 @@
 mod diagnostics;
 mod files;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::Path;
 use std::{fs, io};
 
@@ -15,7 +15,7 @@ use warpvet_contract::{File, Overlay, PRELUDE};
 use warpvet_ir::spec::Origin;
 use warpvet_ir::{Kernel, transform};
 
-use crate::Error;
+use crate::{Error, clang};
 use files::Files;
 
 const HEADER_LIST: &str = "headers";
@@ -55,23 +55,19 @@ impl Contracts {
     fn write_copies(&self) -> io::Result<Staged> {
         let (main, folder) = (&self.files.all()[0], TempDir::new()?);
         let (mut text, mut flags) = (&main.bytes, Vec::<OsString>::new());
-        let mut pass = |flag: &str, value: OsString| {
-            flags.extend(["-Xclang".into(), flag.into(), "-Xclang".into(), value]);
-        };
-        pass("-header-include-file", folder.path().join(HEADER_LIST).into());
+        let mut pass = |option: [OsString; 2]| flags.extend(clang::frontend(option));
+        pass(["-header-include-file".into(), folder.path().join(HEADER_LIST).into()]);
         if !self.copies.is_empty() {
             let prelude = folder.path().join("contracts.h");
             fs::write(&prelude, PRELUDE)?;
-            pass("-include", prelude.into());
+            pass(["-include".into(), prelude.into()]);
         }
         for (number, copy) in self.copies.iter().enumerate() {
             if copy.path == main.path {
                 text = &copy.bytes;
                 continue;
             }
-            let path = folder.path().join(number.to_string());
-            fs::write(&path, &copy.bytes)?;
-            pass("-remap-file", [copy.path.as_os_str(), path.as_os_str()].join(OsStr::new(";")));
+            pass(clang::remap(&copy.path, &copy.bytes, &folder.path().join(number.to_string()))?);
         }
         Ok(Staged { text: text.clone(), flags, folder })
     }

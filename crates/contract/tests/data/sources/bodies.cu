@@ -48,3 +48,25 @@ __global__ void loops(int *x, int n)
         //@ invariant j > 0
         for (;;) if (x[j++]) break;
 }
+
+#define DISPATCH(...) do { __VA_ARGS__ } while (0)
+#define FOR(i, n) for (int i = 0; i < (n); i++)
+struct View {
+    int n;
+    int *data;
+    __device__ int &at(int i) const
+    {
+        //@ assert i < n && len(data) > i
+        return data[i];
+    }
+};
+
+__global__ void macros_and_methods(View view)
+{
+    DISPATCH(view.data[0] = 1;
+             //@ assert view.n > 0
+             view.data[1] = 2;);
+    FOR(j, 3)
+        //@ assert j < 3
+        view.at(j) = 0;
+}

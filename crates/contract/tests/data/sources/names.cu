@@ -55,3 +55,10 @@ __global__ void declared_inside(int *out)
     }
     scratch[0] = 1;
 }
+
+constexpr int kDims[2] = {5, 600};
+struct Base { int rows; };
+struct Derived : Base { union { int cols; float scale; }; };
+
+//@ requires d.rows == kDims[1] && d.cols < kDims[2]
+__global__ void tables(Derived d) {}
