@@ -126,9 +126,14 @@ impl Overlay {
             }
         }
         self.sweep(kernel, &obsolete, &site_of)?;
-        for location in kernel.sources.locations.values_mut() {
-            if let Some(site) = self.site_at(location.line) {
-                (location.line, location.column) = self.sites[site].text.place(0);
+        // What is left of a marker, and of the functions that it called, is located at its clause.
+        let locations = &mut kernel.sources.locations;
+        for (loc, site) in sites.iter().filter_map(|(loc, site)| Some((loc, (*site)?))) {
+            match locations[loc].caller.filter(|&caller| sites[caller].is_some()) {
+                Some(caller) => locations[loc] = locations[caller].clone(),
+                None => {
+                    (locations[loc].line, locations[loc].column) = self.sites[site].text.place(0)
+                }
             }
         }
         Ok(())

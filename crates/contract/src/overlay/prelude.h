@@ -1,6 +1,8 @@
 // Included before a source whose contracts have become markers. A marker is a run of calls of
 // `__warpvet_marker(site, query, answer)`, and one that passes the clause with its macros expanded.
 #pragma clang system_header
+// A fixed name keeps the temporary one out of kernels.
+#line 1 "<contracts>"
 
 #define __WARPVET_QUOTE(...) #__VA_ARGS__
 #define __WARPVET_EXPAND(...) __WARPVET_QUOTE(__VA_ARGS__)
