@@ -10,6 +10,7 @@ mod checks;
 mod compact;
 mod dead;
 mod extremes;
+mod flags;
 mod fold;
 mod forward;
 mod irreducible;
@@ -70,6 +71,7 @@ fn round(builder: &mut Builder) -> bool {
         || pointers::recover_pointers(builder)
         || sink::sink_loads(builder)
         || promote::promote(builder, Guess::IfNeeded)
+        || flags::narrow_flags(builder)
         || extremes::replace_branches(builder)
         || irreducible::add_header(builder)
         || loops::unify_loop_edges(builder)

@@ -18,6 +18,8 @@ struct Generator {
     variables: Vec<Value>,
     /// A variable that always holds the address of one of `variables`.
     reference: Value,
+    /// A source `bool`.
+    flag: Value,
 }
 
 impl Generator {
@@ -30,14 +32,18 @@ impl Generator {
             builder.variable(name, bytes, 8, Element { bytes, ..Scalar::BYTE.into() })
         };
         let variables = ["a", "b", "c"].map(|name| variable(name, VARIABLE_BYTES)).to_vec();
-        let reference = variable("reference", 8);
+        let (reference, flag) = (variable("reference", 8), variable("flag", 1));
         let mut generator =
-            Generator { rng: Rng::with_seed(seed), builder, buffer, variables, reference };
+            Generator { rng: Rng::with_seed(seed), builder, buffer, variables, reference, flag };
         generator.store(reference, generator.variables[0]);
         for variable in generator.variables.clone() {
             if generator.rng.u32(..8) > 0 {
                 generator.copy(variable, buffer, VARIABLE_BYTES, 8);
             }
+        }
+        if generator.rng.u32(..8) > 0 {
+            let unraised = generator.builder.constant(Type::I8, 0);
+            generator.store(flag, unraised);
         }
         generator.statements(3);
         generator.copy(buffer, generator.variables[0], VARIABLE_BYTES, 8);
@@ -147,7 +153,14 @@ impl Generator {
     }
 
     fn condition(&mut self, depth: u32) -> Value {
-        match self.rng.u32(..if depth == 0 { 1 } else { 4 }) {
+        match self.rng.u32(..if depth == 0 { 1 } else { 5 }) {
+            3 => {
+                let byte = self.load(self.flag, Type::I8);
+                let next = self.condition(depth - 1);
+                let next = self.builder.resize(next, Type::I8, Sign::Unsigned);
+                self.store(self.flag, next);
+                self.builder.resize(byte, Type::Bool, Sign::Unsigned)
+            }
             1 => {
                 let (left, decided) = (self.condition(depth - 1), self.rng.u64(..2));
                 let shortcut = |this: &mut Self| this.builder.constant(Type::Bool, decided);

@@ -166,7 +166,9 @@ impl Usage {
             next.is_some_and(|&cut| cut < field.range().end)
         };
         // Halves of a pointer would lose its object.
-        if self.fields.iter().any(|field| field.ty == Type::Ptr && is_cut(field)) {
+        let holds_pointer =
+            |field: &Field| field.ty == Type::Ptr && (field.is_stored || !self.copied.is_empty());
+        if self.fields.iter().any(|field| holds_pointer(field) && is_cut(field)) {
             return None;
         }
         let mut slices = SmallVec::new();
