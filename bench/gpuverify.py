@@ -8,6 +8,7 @@ The headers in gpuverify/ give meaning to its annotations.
 import argparse
 import dataclasses
 import json
+import math
 import os
 import re
 import shlex
@@ -30,6 +31,11 @@ ON_DEMAND = {
     "cuda_groups.h": r"\bcooperative_groups\b",
     "cuda_device_shared.h": r"\b__device__\s+__shared__\b",
 }
+NUMBER = r"(?:unsigned\s+)?(?:bool|u?(?:char|short|int|long|float|double)[234]?)\b"
+PARAMETER = rf"\s*(?:const\s+)?{NUMBER}(?:\s+\w+)?\s*"
+PROTOTYPE = re.compile(rf"__device__\s+({NUMBER})\s+(\w+)\s*\(((?:{PARAMETER},?)*)\)\s*;")
+# Intrinsics and math functions, which a file may declare again.
+IN_TOOLKIT = re.compile(rf"__\w+|f?(min|max|abs|rsqrt|{'|'.join(dir(math))})f?")
 PASS, MUST_FAIL = "pass", "xfail:not_all_verified"
 # These options weaken what GPUVerify checks, and warpvet has nothing like them.
 WEAKER = ("--warp-sync", "--only-intra-group", "--only-log", "--kernel-args")
@@ -62,14 +68,40 @@ class Result:
     reason: str = ""
 
 
-def read_case(path: Path, name: str) -> Case:
+def read_source(path: Path, seen: set[Path]) -> str:
+    """A file's text, and then that of the headers which it includes from beside it."""
+    if path.resolve() in seen or not path.is_file():
+        return ""
+    seen.add(path.resolve())
     text = path.read_bytes().removeprefix(b"\xef\xbb\xbf").decode("latin-1")
+    included = re.findall(r'^\s*#\s*include\s*"([^"]+)"', text, re.MULTILINE)
+    return "\n".join([text, *(read_source(path.parent / name, seen) for name in included)])
+
+
+def bodiless_functions(text: str) -> list[str]:
+    """The device functions of numbers alone that are declared and never defined.
+
+    GPUVerify takes each to give any value and have no effect, and so does its GV_BODILESS.
+    """
+    found = {
+        name: f"GV_BODILESS({result}, {name}, {parameters})"
+        for result, name, parameters in PROTOTYPE.findall(text)
+        if not IN_TOOLKIT.fullmatch(name)
+        and not re.search(rf"\w\s+{name}\s*\([^()]*\)\s*\{{", text)
+    }
+    return [" ".join(definition.split()) for definition in found.values()]
+
+
+def read_case(path: Path, name: str) -> Case:
+    text = read_source(path, set())
     first, second, *_ = [*text.splitlines(), "", ""]
     # What follows a second `//` is commented out.
     words = re.sub(r"(?<=[\[,])\s+", "", [*second.split("//"), ""][1]).split()
     options = dict(word.partition("=")[::2] for word in words if word.startswith("--"))
     flags = [word for word in words if word.startswith("-D")]
     flags += [f"-I{path.parent / word[2:]}" for word in words if word.startswith("-I")]
+    if bodiless := bodiless_functions(text):
+        flags.append("-DGV_BODILESS_FUNCTIONS=" + " ".join(bodiless))
     expected = first.strip("/ \t").lower()
     headers = [header for header, sign in ON_DEMAND.items() if re.search(sign, text)]
     return Case(path, name, expected, options, flags, [*headers, PRELUDES[path.suffix]])

@@ -13,3 +13,8 @@ typedef unsigned gv_size_t, gv_clock_t;
 #define clock_t gv_clock_t
 
 template <class = void> __device__ float saturate(float x) { return __saturatef(x); }
+
+#ifdef GV_BODILESS_FUNCTIONS
+#define GV_BODILESS(type, name, ...) __device__ type name(__VA_ARGS__) { return gv::any<type>(); }
+GV_BODILESS_FUNCTIONS
+#endif

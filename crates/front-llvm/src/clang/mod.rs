@@ -93,9 +93,15 @@ impl Compiler {
         Ok(output.stdout)
     }
 
-    fn command<'a>(&self, user_flags: impl Iterator<Item = &'a Flag>) -> Command {
+    /// `headers` are included before any that the user's flags name.
+    fn command<'a>(
+        &self,
+        headers: &[OsString],
+        user_flags: impl Iterator<Item = &'a Flag>,
+    ) -> Command {
         let mut command = Command::new(&self.clang.program);
-        command.args(&self.language_flags).args(user_flags.flat_map(|flag| &flag.words));
+        command.args(&self.language_flags).args(headers);
+        command.args(user_flags.flat_map(|flag| &flag.words));
         command.args(FINAL_FLAGS).stdin(Stdio::null());
         command
     }
@@ -119,13 +125,8 @@ impl Compiler {
             flags.extend(frontend(remap(source, text, &folder.path().join("source"))?));
         }
         let attempt = |headers: &[OsString]| {
-            let mut command = self.command(self.user_flags.iter());
-            command
-                .args(&flags)
-                .args(headers)
-                .args(["-c", "-emit-llvm", "-o", "-"])
-                .arg(source)
-                .output()
+            let mut command = self.command(headers, self.user_flags.iter());
+            command.args(&flags).args(["-c", "-emit-llvm", "-o", "-"]).arg(source).output()
         };
         let include = |name: &str, text: &str| {
             io::Result::Ok(["-include".into(), file(name, text.as_bytes())?])

@@ -125,7 +125,7 @@ impl Compiler {
     }
 
     fn entry(&self, header: &str, flags: &[&Flag]) -> io::Result<Precompiled> {
-        let mut command = self.command(flags.iter().copied());
+        let mut command = self.command(&[], flags.iter().copied());
         let program = fs::metadata(command.get_program())?;
         let has_folder = flags.iter().any(|flag| matches!(flag.effect, Effect::Folder { .. }));
         let key = (

@@ -80,13 +80,20 @@ impl Lifter<'_> {
     }
 
     pub(super) fn function_address(&mut self, id: FunctionId) -> Value {
-        *self.addresses.functions.entry(id).or_insert_with(|| {
-            let name = &self.module.functions[id].name;
-            let mut object = Object::new(name, Space::Constant, Some(1), 1, Scalar::BYTE.into());
-            object.initial = Initial::Bytes(Vec::new());
-            let object = self.b.kernel.objects.push(object);
-            self.b.address_of(object)
-        })
+        if let Some(&known) = self.addresses.functions.get(&id) {
+            return known;
+        }
+        let address = self.function_object(&self.module.functions[id].name);
+        self.addresses.functions.insert(id, address);
+        address
+    }
+
+    /// An address that stands for a function.
+    pub(super) fn function_object(&mut self, name: &str) -> Value {
+        let mut object = Object::new(name, Space::Constant, Some(1), 1, Scalar::BYTE.into());
+        object.initial = Initial::Bytes(Vec::new());
+        let object = self.b.kernel.objects.push(object);
+        self.b.address_of(object)
     }
 
     fn global(&mut self, id: GlobalId) -> Value {

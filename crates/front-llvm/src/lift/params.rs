@@ -1,7 +1,7 @@
 //! A kernel's parameters: one for each number and pointer that the host passes.
 
 use rustc_hash::FxHashSet;
-use warpvet_ir::{Access, Object, ParamKind, Scalar, Sign, Space};
+use warpvet_ir::{Access, Comparison, Object, ParamKind, Scalar, Sign, Space};
 
 use super::*;
 
@@ -61,6 +61,10 @@ impl Lifter<'_> {
         if leaf.scalar.ty != Type::Ptr {
             return self.b.param(&leaf.path, ParamKind::Scalar(leaf.scalar));
         }
+        let types = &self.module.source_types.0;
+        if leaf.pointee.is_some_and(|pointee| matches!(types[pointee].shape, Shape::Function)) {
+            return self.function_pointer(&leaf.path);
+        }
         let element = leaf.pointee.and_then(|pointee| self.module.source_types.element(pointee));
         let element = element.unwrap_or_else(|| Scalar::BYTE.into());
         let object = Object::new(&leaf.path, space, None, Object::BUFFER_ALIGN, element);
@@ -68,6 +72,21 @@ impl Lifter<'_> {
         // Until `settle_nullable`, so that normalizing keeps the kernel's tests for null.
         let nullable = may_be_null && space != Space::Shared;
         self.b.param(&leaf.path, ParamKind::Pointer { object, nullable })
+    }
+
+    /// A buffer's address never equals a function's, so the parameter is a number instead: 0 for
+    /// null, then one for each function whose address is taken, then some other function.
+    fn function_pointer(&mut self, name: &str) -> Value {
+        let number = Scalar { ty: Type::I32, sign: Sign::Unsigned };
+        let choice = self.b.param(name, ParamKind::Scalar(number));
+        let mut targets = vec![self.b.constant(Type::Ptr, 0)];
+        targets.extend(self.module.address_taken.iter().map(|&id| self.function_address(id)));
+        let other = self.function_object(name);
+        targets.into_iter().zip(0..).fold(other, |otherwise, (target, number)| {
+            let number = self.b.constant(Type::I32, number);
+            let is_chosen = self.b.compare(Comparison::Eq, choice, number);
+            self.b.select(is_chosen, target, otherwise)
+        })
     }
 }
 

@@ -15,6 +15,7 @@ mod kind {
     pub const BASIC_TYPE: u32 = 11;
     pub const DERIVED_TYPE: u32 = 12;
     pub const COMPOSITE_TYPE: u32 = 13;
+    pub const SUBROUTINE_TYPE: u32 = 14;
     pub const SUBPROGRAM: u32 = 17;
     pub const LEXICAL_BLOCK: u32 = 18;
     pub const LEXICAL_BLOCK_FILE: u32 = 19;
@@ -190,7 +191,7 @@ impl Reader<'_> {
         let base = |&node: &MetadataRef| self.child(node, slot::BASE_TYPE);
         std::iter::successors(Some(node), base).take(MAX_CHAIN).find(|node| {
             match api.metadata_kind(*node) {
-                kind::BASIC_TYPE => true,
+                kind::BASIC_TYPE | kind::SUBROUTINE_TYPE => true,
                 kind::COMPOSITE_TYPE => api.tag(*node) != tag::ENUMERATION || base(node).is_none(),
                 kind::DERIVED_TYPE => {
                     tag::POINTERS.contains(&api.tag(*node)) || api.tag(*node) == tag::MEMBER_POINTER
@@ -212,6 +213,9 @@ impl Reader<'_> {
 
     fn shape(&mut self, node: MetadataRef) -> Option<Shape> {
         let api = self.api;
+        if api.metadata_kind(node) == kind::SUBROUTINE_TYPE {
+            return Some(Shape::Function);
+        }
         let bits = api.debug_bits(node) as u32;
         let name = self.child_text(node, slot::NAME);
         if api.metadata_kind(node) == kind::BASIC_TYPE {

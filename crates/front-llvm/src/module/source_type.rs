@@ -23,6 +23,7 @@ pub enum Shape {
     Vector(SourceTypeId, u64),
     Struct(Vec<Field>),
     Union(Vec<Field>),
+    Function,
     Opaque,
 }
 
@@ -75,7 +76,7 @@ impl SourceTypes {
         match shape {
             Shape::Number(scalar) => cover.add(whole, *scalar),
             Shape::Pointer(_) => cover.add(whole, POINTER),
-            Shape::Opaque => cover.add(whole, Scalar::BYTE),
+            Shape::Function | Shape::Opaque => cover.add(whole, Scalar::BYTE),
             Shape::Vector(lane, count) => {
                 (0..*count)
                     .for_each(|i| self.cover(*lane, offset + i * self.0[*lane].bytes, cover));
@@ -102,7 +103,7 @@ impl SourceTypes {
         match &self.0[id].shape {
             Shape::Number(scalar) => leaf(*scalar, None),
             Shape::Pointer(pointee) => leaf(POINTER, *pointee),
-            Shape::Opaque => raw_bytes(path, offset, self.0[id].bytes, leaves),
+            Shape::Function | Shape::Opaque => raw_bytes(path, offset, self.0[id].bytes, leaves),
             Shape::Vector(lane, count) => {
                 for i in 0..*count {
                     let path = match count {

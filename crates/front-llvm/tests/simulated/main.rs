@@ -1,9 +1,10 @@
-//! Runs each kernel of the `.cl` files here in the simulator.
+//! Runs each kernel of the source files here in the simulator.
 //!
 //! The kernels check their own results against values from the OpenCL C specification. Comments
 //! directly above one may say:
 //!
 //! - `// run block=8,2 grid=4`: the launch, which is otherwise one work-item.
+//! - `// scalars 2`: the value of every scalar argument, which is otherwise 40.
 //! - `// expect KIND`: its one kind of fault, or `unknown`. Otherwise it has none.
 //! - `// names block=xy grid=x`: the axes that it names.
 
@@ -41,8 +42,9 @@ impl<'a> Comments<'a> {
 }
 
 fn launch(kernel: &Kernel, comments: &Comments) -> Launch {
+    let scalar = comments.get("scalars").map_or(SCALAR_ARGUMENT, |text| text.parse().unwrap());
     let args = kernel.params.values().map(|param| match param.kind {
-        ParamKind::Scalar(_) => Argument::Scalar(SCALAR_ARGUMENT),
+        ParamKind::Scalar(_) => Argument::Scalar(scalar),
         ParamKind::Pointer { .. } => Argument::Buffer,
     });
     let buffers = (kernel.objects.iter())
@@ -85,14 +87,18 @@ fn check(mut kernel: Kernel, comments: &Comments) -> Result<(), String> {
 
 #[test]
 fn built_ins_behave_as_specified() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/opencl");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/simulated");
     let mut failures = Vec::new();
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    for path in paths.filter(|path| path.extension() == Some("cl".as_ref())) {
+    for path in paths.filter(|path| path.extension().is_some_and(|end| end == "cl" || end == "cu"))
+    {
         let source = std::fs::read_to_string(&path).unwrap();
         let unit = load(&path, &Options::default(), &Toolchain::locate())
             .unwrap_or_else(|error| panic!("{error}"));
-        assert_eq!(unit.kernels.len(), source.matches("\nkernel void").count());
+        assert_eq!(
+            unit.kernels.len(),
+            source.matches("\nkernel ").count() + source.matches("\n__global__ ").count()
+        );
         for kernel in unit.kernels {
             let (name, comments) = (kernel.name.clone(), Comments::above(&kernel, &source));
             failures.extend(check(kernel, &comments).err().map(|why| format!("{name}: {why}")));
