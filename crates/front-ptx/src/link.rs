@@ -9,6 +9,8 @@ use crate::syntax::{Declaration, Header, Statement, Variable};
 use crate::{Error, Program, demangle, storage};
 
 const MAX_CALL_DEPTH: usize = 100;
+/// The most statements of other functions that are inlined into one kernel.
+const MAX_INLINED: usize = 300_000;
 
 pub(crate) struct Callee<'m> {
     pub header: &'m Statement<'m>,
@@ -25,6 +27,7 @@ pub(crate) struct Linker<'m> {
     statics: FxHashMap<(u32, u32, Box<str>), Symbol>,
     /// The headers of the functions that are being inlined.
     calls: Vec<usize>,
+    inlined: usize,
     is_draft: bool,
 }
 
@@ -36,6 +39,7 @@ impl<'m> Linker<'m> {
             cluster: kernel.extents("reqnctapercluster").filter(|shape| !shape.contains(&0)),
             statics: FxHashMap::default(),
             calls: Vec::new(),
+            inlined: 0,
             is_draft,
         }
     }
@@ -80,6 +84,10 @@ impl<'m> Linker<'m> {
         }
         if self.calls.len() == MAX_CALL_DEPTH {
             return Err("which is nested too deeply");
+        }
+        self.inlined += function.body.len();
+        if self.inlined > MAX_INLINED {
+            return Err("which makes the kernel too large");
         }
         self.calls.push(function.header);
         self.lines.enter(&demangle(name), call_site);

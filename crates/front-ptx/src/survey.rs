@@ -52,10 +52,11 @@ fn fields(param: &Declaration, mut loaded: Vec<Field>, escapes: bool) -> Result<
     let bytes = signature::size(param)?;
     loaded.retain(|field| field.offset < bytes && field.offset + field.ty.bytes() <= bytes);
     if param.variables[0].extents.is_empty() && matches!(bytes, 1 | 2 | 4 | 8) && param.lanes == 1 {
-        let is_pointer =
-            param.pointee.is_some() || loaded.iter().any(|field| field.ty == Type::Ptr);
         let declared = storage::format(param).ok().and_then(|format| format.container());
-        let ty = if is_pointer && bytes == 8 { Type::Ptr } else { declared.unwrap_or(Type::I64) };
+        let marked = param.pointee.map(|_| Type::Ptr);
+        let types = loaded.iter().map(|field| field.ty).chain(marked).chain(declared);
+        // A pointer or a float says more than an integer, and sorts after it.
+        let ty = types.filter(|ty| ty.bytes() == bytes).max().unwrap_or(Type::I64);
         return Ok(vec![Field { offset: 0, ty }]);
     }
     let span = |field: &Field| field.offset as usize..(field.offset + field.ty.bytes()) as usize;
@@ -74,6 +75,18 @@ fn fields(param: &Declaration, mut loaded: Vec<Field>, escapes: bool) -> Result<
     }
     chosen.sort_by_key(|field| field.offset);
     Ok(chosen)
+}
+
+/// Where following the addresses led.
+#[derive(Default)]
+struct Trail {
+    found: FxHashSet<Place>,
+    /// To several values, of which any could be the pointer.
+    forks: bool,
+    /// To a load of something other than a parameter.
+    ends_in_memory: bool,
+    /// To something that looks like no pointer, such as two halves being joined.
+    ends_in_bits: bool,
 }
 
 struct Survey<'k> {
@@ -192,11 +205,11 @@ impl<'k> Survey<'k> {
             let known =
                 self.loads_of(|place| place.is_some_and(|place| self.pointers.contains(&place)));
             let certain = self.spread(known.chain(exposed.iter().copied()));
-            let (found, is_doubtful) = self.trace(addresses.clone(), &possible, &certain);
-            if found.is_subset(&self.pointers) {
-                return is_doubtful;
+            let trail = self.trace(addresses.clone(), &possible, &certain);
+            if trail.found.is_subset(&self.pointers) {
+                return self.leaves_doubt(&trail, &numbers);
             }
-            self.pointers.extend(found);
+            self.pointers.extend(trail.found);
         }
     }
 
@@ -206,51 +219,69 @@ impl<'k> Survey<'k> {
         mut pending: Vec<Value>,
         possible: &FxHashSet<Value>,
         certain: &FxHashSet<Value>,
-    ) -> (FxHashSet<Place>, bool) {
-        let (mut found, mut is_doubtful) = (FxHashSet::default(), false);
+    ) -> Trail {
+        let mut trail = Trail::default();
         let (mut seen, mut seen_places) = (FxHashSet::default(), FxHashSet::default());
         let is_open = |value: &Value| possible.contains(value) && !certain.contains(value);
         while let Some(value) = pending.pop() {
             if !seen.insert(value) {
                 continue;
             }
-            if let Some(&Some(place @ (object, offset))) = self.loads.get(&value)
-                && seen_places.insert(place)
-            {
-                if self.params.contains_key(&object) {
-                    is_doubtful |= offset.is_none();
-                    found.insert(place);
+            let sources = self.sources.get(&value).map_or(&[][..], Vec::as_slice);
+            match (self.loads.get(&value), self.kernel.definition(value)) {
+                (Some(&Some(place)), _) if self.params.contains_key(&place.0) => {
+                    trail.forks |= place.1.is_none();
+                    trail.found.insert(place);
                 }
-                for &(stored_at, stored) in self.stores.get(&object).into_iter().flatten() {
-                    match offset.zip(stored_at) {
-                        Some((read, written)) => {
-                            pending.extend((read == written).then_some(stored))
-                        }
-                        None => is_doubtful |= is_open(&stored),
+                (Some(&Some(place @ (object, Some(offset)))), _) if seen_places.insert(place) => {
+                    let stores = self.stores.get(&object).into_iter().flatten();
+                    pending.extend(
+                        stores.filter(|store| store.0 == Some(offset)).map(|store| store.1),
+                    );
+                    trail.ends_in_memory = true;
+                }
+                (Some(_), _) => trail.ends_in_memory = true,
+                (_, Some((Op::Binary(Add | Or), _))) => {
+                    let terms = if sources.iter().any(|term| certain.contains(term)) {
+                        certain
+                    } else {
+                        possible
+                    };
+                    if sources.iter().all(is_open) {
+                        trail.forks = true;
+                    } else {
+                        trail.ends_in_bits |= !sources.iter().any(|term| terms.contains(term));
+                        pending.extend(sources.iter().filter(|term| terms.contains(term)));
                     }
                 }
-            }
-            let sources = self.sources.get(&value).map_or(&[][..], Vec::as_slice);
-            let is_sum = matches!(self.kernel.definition(value), Some((Op::Binary(Add | Or), _)));
-            if !is_sum {
-                pending.extend(sources);
-            } else if sources.iter().any(|term| certain.contains(term)) {
-                pending.extend(sources.iter().filter(|term| certain.contains(term)));
-            } else if sources.iter().all(is_open) {
-                is_doubtful = true;
-            } else if sources.iter().any(is_open) {
-                pending.extend(sources.iter().filter(|term| is_open(term)));
-            } else {
-                // Nothing that looks like a pointer is left, but a parameter may still be one.
-                is_doubtful |= sources.iter().any(|term| self.loads.contains_key(term));
+                (_, Some((op, _))) if sources.is_empty() => {
+                    trail.ends_in_bits |= !certain.contains(&value) && *op != Op::Unset;
+                }
+                _ => pending.extend(sources),
             }
         }
-        (found, is_doubtful)
+        trail
+    }
+
+    /// Whether an address could come from a parameter that was not found to be a pointer.
+    fn leaves_doubt(&self, trail: &Trail, numbers: &FxHashSet<Place>) -> bool {
+        let is_undecided = |place: Place| {
+            self.params.contains_key(&place.0)
+                && !self.pointers.contains(&place)
+                && !numbers.contains(&place)
+        };
+        let undecided = self.spread(self.loads_of(|place| place.is_some_and(is_undecided)));
+        let is_stored = self.stores.values().flatten().any(|(_, value)| undecided.contains(value));
+        trail.forks
+            || trail.ends_in_memory && is_stored
+            || trail.ends_in_bits && !self.params.is_empty()
     }
 
     /// For each parameter, what is loaded from it, and whether any more of it could be.
     fn find_fields(&self, loaded: &mut [Vec<Field>], escapes: &mut [bool]) {
         let kernel = self.kernel;
+        let recast = self.casts().map(|(from, to)| (from, kernel.ty(to)));
+        let floats: FxHashMap<Value, Type> = recast.filter(|(_, ty)| ty.is_float()).collect();
         let param = |value| {
             let place = place(kernel, value)?;
             Some((*self.params.get(&place.0)?, place))
@@ -260,10 +291,12 @@ impl<'k> Survey<'k> {
                 match (&inst.op, place.1) {
                     (Op::Offset, _) => {}
                     (Op::Load(_), Some(offset)) => {
-                        let ty = kernel.ty(inst.results[0]);
-                        let is_pointer = ty == Type::I64 && self.pointers.contains(&place);
-                        loaded[index]
-                            .push(Field { offset, ty: if is_pointer { Type::Ptr } else { ty } });
+                        let (value, ty) = (inst.results[0], kernel.ty(inst.results[0]));
+                        let ty = match ty == Type::I64 && self.pointers.contains(&place) {
+                            true => Type::Ptr,
+                            false => floats.get(&value).copied().unwrap_or(ty),
+                        };
+                        loaded[index].push(Field { offset, ty });
                     }
                     _ => escapes[index] = true,
                 }

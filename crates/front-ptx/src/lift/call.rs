@@ -33,6 +33,10 @@ impl Lifter<'_, '_> {
                 self.abort("`assert` holds");
                 Ok(())
             }
+            (Err(_), _) if demangle(name).starts_with("core::panicking::") => {
+                self.abort("the kernel does not panic");
+                Ok(())
+            }
             (Err(why), _) => {
                 Err(Refusal::Described(format!("a call of `{}`, {why}", demangle(name))))
             }

@@ -146,10 +146,9 @@ impl Lifter<'_, '_> {
     /// An instruction whose results may be anything, and which touches no memory that is checked.
     pub(super) fn arbitrary(&mut self, form: &mut Form) -> Lifted {
         let (destination, sources) = form.operands.split_first().ok_or(Refusal::Unsupported)?;
-        let mut registers = Vec::new();
-        sources.iter().for_each(|source| self.collect_registers(source, &mut registers));
-        let args: Vec<_> =
-            registers.iter().map(|source| self.load(source.place, source.ty)).collect();
+        // Passed on, so that the results are no more defined than the sources.
+        let names = sources.iter().flat_map(Operand::names);
+        let args: Vec<_> = names.filter_map(|name| self.read_whole(name).ok()).collect();
         self.opaque(Op::Arbitrary(format!("`{}`", form.opcode).into()), Some(destination), &args);
         form.ignore_rest()
     }

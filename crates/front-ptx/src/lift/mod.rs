@@ -36,7 +36,7 @@ pub(crate) use form::Format;
 pub(crate) use scope::{Register, Scopes, Symbol};
 
 /// A kernel may grow to this many IR instructions as its calls are inlined.
-const MAX_INSTS: usize = 10_000_000;
+const MAX_INSTS: usize = 4_000_000;
 
 pub(crate) enum Refusal {
     /// PTX that may well be valid, and is not modelled.
@@ -194,10 +194,8 @@ impl<'l, 'm> Lifter<'l, 'm> {
 
     /// Emits `op` with a result for each register in `destination`.
     fn opaque(&mut self, op: Op, destination: Option<&Operand>, args: &[Value]) {
-        let mut registers = Vec::new();
-        if let Some(destination) = destination.filter(|d| !matches!(d, Operand::Address(_))) {
-            self.collect_registers(destination, &mut registers);
-        }
+        let destination = destination.filter(|operand| !matches!(operand, Operand::Address(_)));
+        let registers = destination.map(|operand| self.registers(operand)).unwrap_or_default();
         let types: Vec<Type> = registers.iter().map(|register| register.ty).collect();
         let inst = self.ir.inst(op, args, &types, Default::default());
         let results = self.ir.kernel.insts[inst].results.clone();

@@ -144,24 +144,13 @@ impl Lifter<'_, '_> {
         })
     }
 
-    /// Adds every register that the operand names.
-    pub(super) fn collect_registers(&mut self, operand: &Operand, found: &mut Vec<Register>) {
-        let items = match operand {
-            Operand::Vector(items) | Operand::List(items) | Operand::Address(items) => &items[..],
-            Operand::Pair(items) => &items[..],
-            Operand::Name(name) | Operand::Part(name, _) => {
-                match self.find(name) {
-                    Ok(Some(Symbol::Register(register))) => found.push(register),
-                    Ok(Some(Symbol::Vector(lanes))) => found.extend(lanes),
-                    _ => {}
-                }
-                return;
-            }
-            _ => return,
+    /// Every register that the operand names.
+    pub(super) fn registers(&mut self, operand: &Operand) -> Vec<Register> {
+        let registers = |name: &Operand| match self.vector(name) {
+            Ok(Some(lanes)) => lanes,
+            _ => self.register(name).into_iter().collect(),
         };
-        for item in items {
-            self.collect_registers(item, found);
-        }
+        operand.names().into_iter().flat_map(registers).collect()
     }
 
     pub(super) fn write(&mut self, operand: &Operand, value: Value) -> Lifted {

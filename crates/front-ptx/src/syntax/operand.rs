@@ -82,6 +82,17 @@ impl Operand<'_> {
         }
     }
 
+    /// Every name in the operand, with its selector.
+    pub fn names(&self) -> Vec<&Self> {
+        let items = match self {
+            Operand::Name(_) | Operand::Part(..) => return vec![self],
+            Operand::Vector(items) | Operand::List(items) | Operand::Address(items) => items,
+            Operand::Pair(items) => &items[..],
+            _ => &[],
+        };
+        items.iter().flat_map(Operand::names).collect()
+    }
+
     /// The items of a vector or list, or else the operand alone.
     pub fn items(&self) -> &[Self] {
         match self {

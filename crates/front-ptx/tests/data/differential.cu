@@ -11,7 +11,7 @@ KERNEL(integers) {
   unsigned long long wide = (unsigned long long)a * b + in[t + 128];
   out[t] = (a >> 5 & 0x7ff) + (a << 7 | a >> 25) + a / 7 + (int)b % 10 + (a & b | ~a & t);
   out[t + 64] = wide / (b | 1) + (wide >> 41) + (signed char)a * (short)b;
-  out[t + 128] = (a < b ? a : b) + ((int)a > (int)b) + __builtin_popcount(a) + __builtin_bswap32(b);
+  out[t + 128] = (a < b ? a : b) + ((int)a > (int)b) + (a ^ ~b) % 3 + (b >> 24 | b << 8 & 0xff0000);
 }
 
 KERNEL(floats) {

@@ -50,6 +50,17 @@ fn statements_share_the_carry_and_outer_registers() {
 }
 
 #[test]
+fn arbitrary_results_depend_on_the_inputs() {
+    let mut ir = Builder::new("k", SourceFile { path: "k.cu".into(), library: false }, 1);
+    let inputs = [ir.constant(Type::I64, 1), ir.constant(Type::I32, 2)];
+    let template = "suld.b.1d.b32.trap {$0}, [$1, {$2}];";
+    let asm = Asm { template, constraints: "=r,l,r", inputs: &inputs, outputs: &[Type::I32] };
+    InlineAssembly::default().lift(&mut ir, asm);
+    let fetch = ir.kernel.insts.values().find(|inst| matches!(inst.op, Op::Arbitrary(_))).unwrap();
+    assert_eq!(fetch.args[..], inputs);
+}
+
+#[test]
 fn what_is_not_understood_is_named() {
     for (template, constraints, expected) in [
         ("tcgen05.ld.b32 $0, [$1];", "=r,r", "the PTX instruction `tcgen05.ld.b32`"),

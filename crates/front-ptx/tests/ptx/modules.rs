@@ -49,6 +49,11 @@ fn pointers_are_told_from_numbers() {
         ),
         ("add.s64 %l2, %l0, %l1; st.u8 [%l2], 1;", None),
         (
+            "mov.b64 {%r1, %r2}, %l0; add.u32 %r1, %r1, 4; mov.b64 %l2, {%r1, %r2}; st.u8 [%l2], 1;",
+            None,
+        ),
+        ("add.f64 %l1, %l1, %l1; st.f64 [%l0], %l1;", Some("param_0: *f64, param_1: f64")),
+        (
             ".local .b64 a[2]; st.local.b64 [a], %l0; st.local.b64 [a+8], %l1; mov.u64 %l2, a;
              mad.wide.u32 %l2, %r0, 8, %l2; ld.local.b64 %l2, [%l2]; st.u8 [%l2], 1;",
             None,
@@ -69,6 +74,14 @@ fn a_struct_is_cut_into_the_fields_that_are_read() {
     let indexed = format!("{body} mad.wide.u32 %l0, %r0, 4, %l0; ld.param.u32 %r1, [%l0+16];");
     let expected = "s_at_0: i32, s_at_4: i32, s_at_8: *i32, s_at_16: i32, s_at_20: i32";
     assert_eq!(signature(&lift("", params, &indexed)), expected);
+}
+
+#[test]
+fn calls_that_multiply_are_cut_off() {
+    let level = |i| format!(".func f{}() {{ call f{i}; call f{i}; }}\n", i + 1);
+    let functions: String = (0..60).map(level).collect();
+    let kernel = lift(&format!(".func f0() {{}}\n{functions}"), "", "call f60;");
+    assert!(has(&kernel, |op| matches!(op, Op::Unknown(why) if why.ends_with("too large"))));
 }
 
 #[test]
