@@ -62,7 +62,7 @@ impl Options {
 /// What one file holds. Its lists are empty if [`Options::kernel`] matches nothing in it.
 #[derive(Clone, Debug, Default)]
 pub struct Unit {
-    /// Normalized, in the order of the source.
+    /// Normalized. Kernels that a library header defines, such as Thrust's, are left out.
     pub kernels: Vec<Kernel>,
     /// The kernel templates that nothing instantiates.
     pub unchecked: Vec<Template>,

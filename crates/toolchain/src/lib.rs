@@ -112,6 +112,10 @@ impl Toolchain {
         self.cache_dir.clone()
     }
 
+    pub fn with_cache_dir(self, cache_dir: PathBuf) -> Self {
+        Toolchain { cache_dir, ..self }
+    }
+
     pub fn clang(&self) -> Result<Clang, Missing> {
         let name = format!("clang-{}", clang::MAJOR);
         let candidates = (self.on_path(&name))

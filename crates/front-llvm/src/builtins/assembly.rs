@@ -5,12 +5,9 @@ use warpvet_ir::{Kernel, Op, Type};
 
 use super::{Call, Scalars};
 
-/// Registers that cooperative groups read whenever a group is made, and use only for what warpvet
-/// does not model.
-const UNMODELLED: [(&str, &str); 2] = [
-    ("%reserved_smem", "a tile of more than 32 threads, or another use of reserved shared memory"),
-    ("%envreg", "a grid-wide barrier, or another use of the driver's workspace"),
-];
+/// Cooperative groups find their scratch space whenever a group is made, but use it only in
+/// large tiles. So it is arbitrary at first, and unknown only if it turns out to be used.
+const SCRATCH: &str = "a tile of more than 32 threads, or another use of reserved shared memory";
 
 pub fn assembly(
     call: &mut Call,
@@ -18,23 +15,25 @@ pub fn assembly(
     template: &str,
     constraints: &str,
 ) -> Scalars {
-    if let Some((_, name)) = UNMODELLED.iter().find(|(register, _)| template.contains(register))
-        && call.args.is_empty()
-        && !constraints.contains("memory")
-        && call.b.kernel.sources.files[call.b.kernel.sources.locations[call.b.loc].file].library
-    {
-        return call.opaque(Op::Arbitrary((*name).into()));
+    if call.args.is_empty() && call.is_within("cooperative_groups") {
+        if template.contains("%reserved_smem") {
+            return call.opaque(Op::Arbitrary(SCRATCH.into()));
+        }
+        // Only the grid's barrier uses it, which `unmodelled` names.
+        if template.contains("%envreg") {
+            return call.opaque(Op::Arbitrary("the grid's workspace".into()));
+        }
     }
     let asm =
         Asm { template, constraints, inputs: &call.scalars(), outputs: &call.result.scalars() };
     state.lift(call.b, asm).into()
 }
 
-/// Makes unknown the reads of unmodelled registers that normalizing did not find to be unused.
+/// Makes unknown the reads of the scratch space that simplifying has left.
 pub fn settle_unmodelled(kernel: &mut Kernel) {
     for inst in kernel.insts.values_mut() {
         if let Op::Arbitrary(name) = &inst.op
-            && UNMODELLED.iter().any(|(_, unmodelled)| **unmodelled == **name)
+            && **name == *SCRATCH
         {
             inst.op = Op::Unknown(name.clone());
         }

@@ -204,6 +204,17 @@ pub fn parts(b: &mut Builder, name: &str, args: &[Value], ty: Type) -> Option<Va
             let special = b.select(is_infinite, greatest, least);
             b.select(is_ordinary, exponent, special)
         }
+        ("norm" | "rnorm", &[count, vector]) => {
+            let count = b.kernel.constant(count).filter(|&count| count <= 1024)?;
+            let mut length = number(b, ty, 0.0);
+            for index in 0..count {
+                let address = b.offset(vector, (index * ty.bytes()) as i64);
+                let part = b.value(Op::Load(Access::plain(ty.bytes())), &[address], ty);
+                let is_last = name == "rnorm" && index + 1 == count;
+                length = math(b, if is_last { "rhypot" } else { "hypot" }, &[length, part], ty)?;
+            }
+            length
+        }
         ("remquo", &[x, y, quotient_part]) => {
             let quotient =
                 b.value(Op::Arbitrary("the quotient of `remquo`".into()), &[x, y], Type::I32);

@@ -59,6 +59,15 @@ pub fn is_rust_panic(name: &str) -> bool {
     name.starts_with("core::") || name.starts_with("alloc::") || name.ends_with("rust_begin_unwind")
 }
 
+/// What a library function does, if its body would be misunderstood.
+pub fn unmodelled(name: &str) -> Option<&'static str> {
+    const GRID_BARRIERS: [&str; 3] =
+        ["::grid_group::sync", "::grid_group::barrier_arrive", "::grid_group::barrier_wait"];
+    (name.starts_with("cooperative_groups::")
+        && GRID_BARRIERS.iter().any(|end| name.ends_with(end)))
+    .then_some("a barrier across the whole grid")
+}
+
 /// Whether a built-in reads or writes what its pointer arguments point to.
 pub fn accesses_its_pointers(name: &str) -> bool {
     ["llvm.mem", "llvm.nvvm.atomic", "atomic_", "atom_"].iter().any(|start| name.starts_with(start))

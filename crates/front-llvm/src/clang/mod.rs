@@ -2,6 +2,7 @@
 
 mod flags;
 mod precompiled;
+mod repairs;
 mod scan;
 pub mod templates;
 
@@ -10,11 +11,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{fs, io};
 
+use tempfile::TempDir;
 use warpvet_toolchain::{Clang, Toolchain};
 
 use crate::module::{Language, RETYPE};
 use crate::{Error, Options};
 use flags::Flag;
+use repairs::Source;
 
 /// These follow the user's flags, and so overrule them.
 const FINAL_FLAGS: &[&str] = &[
@@ -34,9 +37,6 @@ const FINAL_FLAGS: &[&str] = &[
     "-Xclang",
     "-fsanitize-trap=signed-integer-overflow,integer-divide-by-zero,shift-exponent",
 ];
-
-/// Parts of the names that `legacy.cuh` declares.
-const LEGACY_NAMES: [&str; 4] = ["texture", "Texture", "cudaThread", "cudaDeviceProp"];
 
 pub struct Compiler {
     clang: Clang,
@@ -93,75 +93,92 @@ impl Compiler {
         Ok(output.stdout)
     }
 
-    /// `headers` are included before any that the user's flags name.
+    /// `prelude` is included before any header that the user's flags name.
     fn command<'a>(
         &self,
-        headers: &[OsString],
+        prelude: &[OsString],
         user_flags: impl Iterator<Item = &'a Flag>,
     ) -> Command {
         let mut command = Command::new(&self.clang.program);
-        command.args(&self.language_flags).args(headers);
-        command.args(user_flags.flat_map(|flag| &flag.words));
+        command
+            .args(&self.language_flags)
+            .args(prelude)
+            .args(user_flags.flat_map(|flag| &flag.words));
         command.args(FINAL_FLAGS).stdin(Stdio::null());
         command
     }
 
     fn run(&self, path: &Path, text: &[u8], extra: &[OsString]) -> io::Result<Output> {
-        let folder = tempfile::tempdir()?;
-        let file = |name: &str, contents: &[u8]| {
-            let path = folder.path().join(name);
-            fs::write(&path, contents).map(|()| path.into_os_string())
-        };
         // So that no name is taken for an option.
-        let source = if path.to_string_lossy().starts_with(['-', '@']) {
-            &Path::new(".").join(path)
-        } else {
-            path
-        };
-        let mut flags = extra.to_vec();
-        file("omp.h", include_bytes!("omp.h"))?;
-        flags.extend(["-idirafter".into(), folder.path().into()]);
-        if fs::read(path)? != text {
-            flags.extend(frontend(remap(source, text, &folder.path().join("source"))?));
-        }
-        let attempt = |headers: &[OsString]| {
-            let mut command = self.command(headers, self.user_flags.iter());
-            command.args(&flags).args(["-c", "-emit-llvm", "-o", "-"]).arg(source).output()
-        };
-        let include = |name: &str, text: &str| {
-            io::Result::Ok(["-include".into(), file(name, text.as_bytes())?])
-        };
+        let is_odd = path.to_string_lossy().starts_with(['-', '@']);
+        let path = if is_odd { &Path::new(".").join(path) } else { path };
+        let job = Job { compiler: self, path, extra, folder: tempfile::tempdir()? };
+        let mut source = Source { text: text.to_vec(), needs_legacy: false };
         if self.language == Language::OpenCl {
-            return attempt(&include(OWN_HEADERS[0], &opencl_prelude())?);
+            return job.attempt(&source, &job.include(OWN_HEADERS[0], &opencl_prelude())?);
         }
+        job.file("omp.h", include_bytes!("omp.h"))?;
         let prelude = include_str!("prelude.cuh");
-        let attempt_with_legacy = |headers: &[OsString]| {
-            let output = attempt(headers)?;
-            let diagnostics = String::from_utf8_lossy(&output.stderr);
-            let mut errors = diagnostics.lines().filter_map(|line| line.split_once("error: "));
-            if !errors.any(|(_, error)| LEGACY_NAMES.iter().any(|name| error.contains(name))) {
-                return Ok(output);
-            }
-            attempt(&[headers, &include(OWN_HEADERS[1], include_str!("legacy.cuh"))?].concat())
-        };
         let precompiled = self.precompiled(prelude, path, text);
         if let Some(precompiled) = &precompiled {
-            let pch = [
-                "-fmodules-validate-system-headers".into(),
-                "-include-pch".into(),
-                precompiled.path().into(),
-            ];
-            let output = attempt_with_legacy(&frontend(pch).collect::<Vec<_>>())?;
+            let validate = "-fmodules-validate-system-headers";
+            let pch = frontend([validate.into(), "-include-pch".into(), precompiled.path().into()]);
+            let output = job.attempt_and_repair(&mut source, &pch.collect::<Vec<_>>())?;
             if output.status.success() {
                 return Ok(output);
             }
         }
         // The fault is in the source, unless the precompiled header was stale or damaged.
-        let output = attempt_with_legacy(&include(OWN_HEADERS[0], prelude)?)?;
+        let output = job.attempt_and_repair(&mut source, &job.include(OWN_HEADERS[0], prelude)?)?;
         if let Some(precompiled) = precompiled.filter(|_| output.status.success()) {
             precompiled.discard();
         }
         Ok(output)
+    }
+}
+
+/// The compilation of one file, which may take several attempts.
+struct Job<'a> {
+    compiler: &'a Compiler,
+    path: &'a Path,
+    extra: &'a [OsString],
+    /// For warpvet's own headers. It is searched after all others.
+    folder: TempDir,
+}
+
+impl Job<'_> {
+    fn file(&self, name: &str, contents: &[u8]) -> io::Result<OsString> {
+        let path = self.folder.path().join(name);
+        fs::write(&path, contents).map(|()| path.into())
+    }
+
+    fn include(&self, name: &str, text: &str) -> io::Result<[OsString; 2]> {
+        Ok(["-include".into(), self.file(name, text.as_bytes())?])
+    }
+
+    /// `prelude` is the flags that bring in warpvet's prelude.
+    fn attempt(&self, source: &Source, prelude: &[OsString]) -> io::Result<Output> {
+        let mut command = self.compiler.command(prelude, self.compiler.user_flags.iter());
+        if source.needs_legacy {
+            command.args(self.include(OWN_HEADERS[1], include_str!("legacy.cuh"))?);
+        }
+        let scratch = tempfile::tempdir_in(&self.folder)?;
+        if fs::read(self.path)? != source.text {
+            command.args(frontend(remap(self.path, &source.text, &scratch.path().join("source"))?));
+        }
+        command.args(self.extra).arg("-idirafter").arg(self.folder.path());
+        command.args(["-c", "-emit-llvm", "-o", "-"]).arg(self.path).output()
+    }
+
+    fn attempt_and_repair(&self, source: &mut Source, prelude: &[OsString]) -> io::Result<Output> {
+        loop {
+            let output = self.attempt(source, prelude)?;
+            let diagnostics = String::from_utf8_lossy(&output.stderr);
+            match (!output.status.success()).then(|| source.repaired(self.path, &diagnostics)) {
+                Some(Some(repaired)) => *source = repaired,
+                _ => return Ok(output),
+            }
+        }
     }
 }
 

@@ -9,8 +9,13 @@ extern "C" __host__ __device__ void __warpvet_assume(bool);
 
 // All that follows is a template, so that any other declaration of the name is preferred.
 namespace __warpvet {
-template <class T, bool = true> struct same { using type = T; };
-template <class T> struct same<T, false> {};
+template <class __T, bool = true> struct same { using type = __T; };
+template <class __T> struct same<__T, false> {};
+template <class __T> union unconstructed {
+  __T value;
+  __device__ unconstructed() {}
+  __device__ ~unconstructed() {}
+};
 }
 
 // Cache hints do not change what an access means.

@@ -25,7 +25,7 @@ impl Lifter<'_> {
                 _ => return None,
             },
             (&Opcode::Binary(op, overflow), &[a, b]) => {
-                self.checked(op, a, b, self.checks(op, overflow))
+                self.checked(op, a, b, self.checks(op, overflow) - self.b.kernel.inexpressible)
             }
             // A count that truncation would bring into range must stay out of it.
             (Opcode::NarrowCount, &[count]) if self.module.language == Language::Cuda => {

@@ -60,6 +60,9 @@ impl Lifter<'_> {
             fail(&mut self.b, &format!("`{name}` is never called"));
             return Lifted::default();
         }
+        if let Some(what) = builtins::unmodelled(name) {
+            return self.unknown(what.to_owned(), &[], site.result);
+        }
         let obstacle = if function.blocks.is_empty() {
             match self.built_in(function, site) {
                 Some(result) => return result.into(),
@@ -133,7 +136,9 @@ impl Lifter<'_> {
             self.b.block = next;
         }
         let what = "a call through a pointer whose target is not known".to_owned();
-        let result = self.unknown(what, site.args, site.result);
+        // Given the arguments, it would keep the object and its table of functions in memory, and
+        // the target would never be found.
+        let result = self.unknown(what, &[], site.result);
         paths.push((self.b.block, result));
         self.join(paths, site.result)
     }

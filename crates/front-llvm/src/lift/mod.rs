@@ -17,7 +17,9 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use warpvet_front_ptx::InlineAssembly;
-use warpvet_ir::{Builder, Kernel, Kinds, Loc, Location, Op, SourceFile, Spelling, Type, Value};
+use warpvet_ir::{
+    Builder, Kernel, Kind, Kinds, Loc, Location, Op, SourceFile, Spelling, Type, Value,
+};
 
 use crate::builtins::opencl;
 use crate::module::*;
@@ -78,6 +80,9 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
     let unplaced = || (SourceFile { path: path.to_owned(), library: false }, 1);
     let (file, line) = place.map_or_else(unplaced, |place| ((*place.file).clone(), place.line));
     let mut b = Builder::new(&entry.name, file, line);
+    if entry.is_optimised {
+        b.kernel.inexpressible = Kind::IntOverflow | Kind::UnsignedWrap | Kind::ShiftRange;
+    }
     let rules = &mut b.kernel.rules;
     rules.exit_arrives = module.language == Language::Cuda;
     rules.spelling = if rules.exit_arrives { Spelling::Cuda } else { Spelling::OpenCl };

@@ -29,8 +29,8 @@ pub struct Request<'a> {
     pub wants_kernel: &'a dyn Fn(&str) -> bool,
 }
 
-/// Gives the module with the wanted kernels and the names of all kernels, or what is wrong with
-/// the IR.
+/// Gives the module with the wanted kernels and the names of all the user's kernels, or what is
+/// wrong with the IR.
 pub fn read(api: &Api, request: &Request) -> Result<(Module, Vec<String>), String> {
     // Otherwise the parser verifies any module that has debug information, and aborts the process
     // if it is invalid. LLVM's options belong to the process and may be set only once.
@@ -130,6 +130,10 @@ impl<'a> Reader<'a> {
             if KERNEL_CONVENTIONS.contains(&api.convention(function))
                 && api.first_block(function).present().is_some()
             {
+                let place = self.function_place(function);
+                if place.is_some_and(|place| self.module.places[place].file.library) {
+                    continue;
+                }
                 let name = self.qualified_name(function);
                 if (self.request.wants_kernel)(&name) {
                     let kernel = self.kernel(name.clone(), function);
@@ -161,8 +165,10 @@ impl<'a> Reader<'a> {
                 .collect()
         });
         let block = required.or_else(|| self.sizes(function, "nvvm.reqntid"));
+        let unoptimised = api.attribute(function, u32::MAX, api.attribute_named("optnone"));
         KernelEntry {
             name,
+            is_optimised: !self.request.from_source && unoptimised.present().is_none(),
             function: self.function(body.unwrap_or(function)),
             max_threads: (self.sizes(function, "nvvm.maxntid"))
                 .map(|sizes| sizes.into_iter().fold(1, u32::saturating_mul)),

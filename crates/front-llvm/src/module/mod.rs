@@ -55,6 +55,8 @@ pub struct KernelEntry {
     /// With its namespaces and template arguments.
     pub name: String,
     pub function: FunctionId,
+    /// Whether an optimiser may have moved arithmetic to where the source does not do it.
+    pub is_optimised: bool,
     pub max_threads: Option<u32>,
     pub block: Option<[u32; 3]>,
 }

@@ -2,9 +2,10 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
+use super::address::Address;
 use super::aliases::Aliases;
 use crate::uses::Flows;
-use crate::{BackgroundOp, Block, Def, InstData, Kernel, Op, Terminator, Value};
+use crate::{BackgroundOp, Block, Def, Inst, InstData, Kernel, Op, Space, Terminator, Value};
 
 /// Removes each `Read` of a value that cannot come from `Unset`.
 pub(super) fn remove_needless_reads(kernel: &mut Kernel) -> bool {
@@ -24,7 +25,7 @@ pub(super) fn remove_needless_reads(kernel: &mut Kernel) -> bool {
         }
     }
     let mut aliases = Aliases::default();
-    let changed = retain_insts(kernel, |inst| {
+    let changed = retain_insts(kernel, |_, inst| {
         let needless = matches!(inst.op, Op::Read(_)) && !maybe_unset.contains(inst.args[0]);
         if needless {
             aliases.replace(inst.results[0], inst.args[0]);
@@ -42,7 +43,8 @@ pub(super) fn remove_dead_code(kernel: &mut Kernel) -> bool {
     let mut param_index: SecondaryMap<Value, u32> = SecondaryMap::new();
     for block in kernel.blocks.values() {
         block.params.iter().zip(0..).for_each(|(&param, index)| param_index[param] = index);
-        let needed = block.insts.iter().map(|&inst| &kernel.insts[inst]).filter(|i| must_run(i));
+        let needed =
+            block.insts.iter().map(|&inst| &kernel.insts[inst]).filter(|i| must_run(kernel, i));
         pending.extend(needed.flat_map(|inst| &inst.args));
         if let Terminator::Branch { condition, .. } = block.terminator {
             pending.push(condition);
@@ -63,29 +65,39 @@ pub(super) fn remove_dead_code(kernel: &mut Kernel) -> bool {
         }
     }
     let is_used = |inst: &InstData| inst.results.iter().any(|&result| live.contains(result));
-    retain_insts(kernel, |inst| must_run(inst) || is_used(inst)) | retain_params(kernel, &live)
+    let mut kept = EntitySet::new();
+    kept.extend(
+        kernel
+            .placed_insts()
+            .filter(|&inst| must_run(kernel, &kernel.insts[inst]) || is_used(&kernel.insts[inst])),
+    );
+    retain_insts(kernel, |id, _| kept.contains(id)) | retain_params(kernel, &live)
 }
 
 /// Removes each `Complete` from a kernel that attaches nothing.
 pub(super) fn remove_needless_completions(kernel: &mut Kernel) -> bool {
     let attaches = |inst| matches!(kernel.insts[inst].op, Op::Background(BackgroundOp::Attach(_)));
     !kernel.placed_insts().any(attaches)
-        && retain_insts(kernel, |inst| inst.op != Op::Background(BackgroundOp::Complete))
+        && retain_insts(kernel, |_, inst| inst.op != Op::Background(BackgroundOp::Complete))
 }
 
-fn must_run(inst: &InstData) -> bool {
+fn must_run(kernel: &Kernel, inst: &InstData) -> bool {
     match inst.op {
         // A read is a fault only through a use of its value.
         Op::Read(_) | Op::Unset | Op::Arbitrary(_) | Op::ActiveMask => false,
+        Op::Load(access) => !Address::of(kernel, inst.args[0]).is_some_and(|at| {
+            kernel.objects[at.object].space == Space::Private
+                && at.admits(kernel, kernel.ty(inst.results[0]).bytes(), access.align)
+        }),
         _ => !inst.op.is_pure() || !inst.all_checks().is_empty(),
     }
 }
 
-fn retain_insts(kernel: &mut Kernel, mut keep: impl FnMut(&InstData) -> bool) -> bool {
+fn retain_insts(kernel: &mut Kernel, mut keep: impl FnMut(Inst, &InstData) -> bool) -> bool {
     let mut changed = false;
     for block in kernel.blocks.values_mut() {
         let count = block.insts.len();
-        block.insts.retain(|&inst| keep(&kernel.insts[inst]));
+        block.insts.retain(|&inst| keep(inst, &kernel.insts[inst]));
         changed |= block.insts.len() < count;
     }
     changed

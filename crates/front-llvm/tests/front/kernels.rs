@@ -1,12 +1,13 @@
-//! Runs each kernel of the source files here in the simulator.
+//! Runs each kernel of the files in the folders here in the simulator.
 //!
-//! The kernels check their own results against values from the OpenCL C specification. Comments
+//! The kernels check their own results against values from their language's specification. Comments
 //! directly above one may say:
 //!
-//! - `// run block=8,2 grid=4`: the launch, which is otherwise one work-item.
+//! - `// run block=8,2 grid=4`: the launch, which is otherwise one thread.
 //! - `// scalars 2`: the value of every scalar argument, which is otherwise 40.
 //! - `// expect KIND`: its one kind of fault, or `unknown`. Otherwise it has none.
 //! - `// names block=xy grid=x`: the axes that it names.
+//! - `// has TEXT`, `// lacks TEXT`: what its IR does and does not contain.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -24,13 +25,29 @@ struct Comments<'a>(Vec<&'a str>);
 
 impl<'a> Comments<'a> {
     fn above(kernel: &Kernel, source: &'a str) -> Self {
-        let line = kernel.sources.locations[kernel.loc].line as usize;
-        let before: Vec<&str> = source.lines().take(line - 1).collect();
-        Comments(before.iter().rev().map_while(|line| line.strip_prefix("// ")).collect())
+        let mut before: Vec<&str> = match kernel.sources.locations[kernel.loc].line {
+            1 => source
+                .lines()
+                .take_while(|line| !line.contains(&format!("@{}(", kernel.name)))
+                .collect(),
+            line => source.lines().take(line as usize - 1).collect(),
+        };
+        before.pop_if(|line| line.starts_with("template"));
+        Comments(
+            before
+                .iter()
+                .rev()
+                .map_while(|line| line.strip_prefix("// ").or(line.strip_prefix("; ")))
+                .collect(),
+        )
+    }
+
+    fn all(&self, keyword: &str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter_map(move |comment| comment.strip_prefix(keyword)?.strip_prefix(' '))
     }
 
     fn get(&self, keyword: &str) -> Option<&'a str> {
-        self.0.iter().find_map(|comment| Some(comment.strip_prefix(keyword)?.trim()))
+        self.all(keyword).next()
     }
 
     fn shape(&self, key: &str) -> [u32; 3] {
@@ -69,6 +86,11 @@ fn check(mut kernel: Kernel, comments: &Comments) -> Result<(), String> {
     if comments.get("names").is_some_and(|expected| expected != named) {
         return Err(format!("names {named}"));
     }
+    let ir = kernel.to_string();
+    let missing = comments.all("has").find(|text| !ir.contains(text));
+    if let Some(text) = missing.or_else(|| comments.all("lacks").find(|text| ir.contains(text))) {
+        return Err(format!("is wrong about `{text}` in\n{ir}"));
+    }
     transform::select_checks(&mut kernel, Kind::defaults());
     let outcome = match warpvet_sim::run(&kernel, &launch(&kernel, comments), &Default::default()) {
         Err(SimError::Unknown { .. }) if comments.get("expect") == Some("unknown") => return Ok(()),
@@ -85,24 +107,35 @@ fn check(mut kernel: Kernel, comments: &Comments) -> Result<(), String> {
     Err(format!("found {:?}", faults.collect::<Vec<_>>()))
 }
 
-#[test]
-fn built_ins_behave_as_specified() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/simulated");
+/// Each kernel's definition has a line that contains `marker`.
+fn check_folder(name: &str, extension: &str, marker: &str) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/front").join(name);
     let mut failures = Vec::new();
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    for path in paths.filter(|path| path.extension().is_some_and(|end| end == "cl" || end == "cu"))
-    {
+    for path in paths.filter(|path| path.extension() == Some(extension.as_ref())) {
         let source = std::fs::read_to_string(&path).unwrap();
         let unit = load(&path, &Options::default(), &Toolchain::locate())
             .unwrap_or_else(|error| panic!("{error}"));
-        assert_eq!(
-            unit.kernels.len(),
-            source.matches("\nkernel ").count() + source.matches("\n__global__ ").count()
-        );
+        assert_eq!(unit.kernels.len(), source.matches(marker).count(), "{}", path.display());
         for kernel in unit.kernels {
             let (name, comments) = (kernel.name.clone(), Comments::above(&kernel, &source));
             failures.extend(check(kernel, &comments).err().map(|why| format!("{name}: {why}")));
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn opencl() {
+    check_folder("opencl", "cl", "\nkernel void");
+}
+
+#[test]
+fn cuda() {
+    check_folder("cuda", "cu", "__global__");
+}
+
+#[test]
+fn llvm() {
+    check_folder("llvm", "ll", "define ptx_kernel");
 }

@@ -1,0 +1,74 @@
+//! Makes clang accept what nvcc does. A repair is tried only once clang has complained, and keeps
+//! every line's number.
+
+use std::path::Path;
+
+use regex::bytes::{Captures, Regex};
+
+/// A CUDA source as it is to be compiled.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Source {
+    pub text: Vec<u8>,
+    /// Whether `legacy.cuh` goes before it.
+    pub needs_legacy: bool,
+}
+
+/// Parts of the names that `legacy.cuh` declares.
+const LEGACY_NAMES: [&str; 4] = ["texture", "Texture", "cudaThread", "cudaDeviceProp"];
+
+impl Source {
+    /// The source with the repairs that these diagnostics call for, if there are any.
+    pub fn repaired(&self, path: &Path, diagnostics: &str) -> Option<Source> {
+        let mut repaired = Source { text: close_up_chevrons(&self.text), ..*self };
+        for (place, error) in diagnostics.lines().filter_map(|line| line.split_once(": error: ")) {
+            repaired.needs_legacy |= LEGACY_NAMES.iter().any(|name| error.contains(name));
+            if error.starts_with("initialization is not supported for __shared__")
+                && let Some(line) = line_in(path, place)
+            {
+                repaired.text = leave_unconstructed(&repaired.text, line);
+            }
+        }
+        (repaired != *self).then_some(repaired)
+    }
+}
+
+/// The line of `FILE:LINE:COLUMN`, if the file is `path`.
+fn line_in(path: &Path, place: &str) -> Option<usize> {
+    place.strip_prefix(&*path.to_string_lossy())?.split(':').nth(1)?.parse().ok()
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// Formatters spread launches out, as in `k << <grid, block >> > (x)`.
+fn close_up_chevrons(source: &[u8]) -> Vec<u8> {
+    let launch = pattern(r"(?-u)(\boperator\s*)?(< *< *<)([^;]*?)(> *> *>)(\s*\()");
+    let closed = launch.replace_all(source, |parts: &Captures| {
+        if parts.get(1).is_some() {
+            return parts[0].to_vec();
+        }
+        let [open, close] =
+            [("<<<", 2), (">>>", 4)].map(|(marks, i)| format!("{marks:0$}", parts[i].len()));
+        [open.as_bytes(), &parts[3], close.as_bytes(), &parts[5]].concat()
+    });
+    closed.into_owned()
+}
+
+/// nvcc does not run the constructor of a `__shared__` variable, such as a `cuda::barrier`.
+fn leave_unconstructed(source: &[u8], line: usize) -> Vec<u8> {
+    const REPLACEMENT: &str = "typedef ${ty}__warpvet_${name}${counts}; \
+        auto &${name} = []() -> __warpvet_${name} & { \
+        __shared__ __warpvet::unconstructed<__warpvet_${name}> ${name}; return ${name}.value; }();";
+    let declaration = pattern(
+        r"(?-u)(?:static +)?__shared__ +(?<ty>[^;=]*?[ >*])(?<name>\w+)(?<counts>(?: *\[[^;]*\])?) *;",
+    );
+    let lines = source.split_inclusive(|&byte| byte == b'\n').zip(1..);
+    let lines = lines.map(|(text, number)| match number == line {
+        true if !text.windows(13).any(|word| word == b"unconstructed") => {
+            declaration.replace_all(text, REPLACEMENT.as_bytes())
+        }
+        _ => text.into(),
+    });
+    lines.collect::<Vec<_>>().concat()
+}

@@ -1,0 +1,1 @@
+#define CHECK(condition) if (!(condition)) __trap()
