@@ -17,6 +17,9 @@ pub struct Outcome {
     pub excluded_by: Option<Inst>,
     /// Why some of the launch did not run. The faults are still true.
     pub interrupted: Option<SimError>,
+    /// Whether a thread stopped before its end. That is no fault when its check is waived or off,
+    /// or when it needed a value from a block that was left out.
+    pub is_cut_short: bool,
     pub steps: u64,
     pub trace: Vec<Event>,
     pub memory: FinalMemory,

@@ -68,6 +68,11 @@ fn replay(
         let line = position(&kernel, kernel.insts[inst].loc).line;
         format!("the assumption on line {line} is false, so the launch is outside the contract")
     });
+    let cut_short = (outcome.is_cut_short && outcome.faults.is_empty()).then(|| {
+        "some threads stopped early, at a fault that is not checked or for want of a block that \
+         is left out"
+            .to_owned()
+    });
     let deadline = Some(Instant::now() + shared.timeout);
     let trace = trace
         .then(|| steps(&simulator, &kernel, &launch, &outcome, Options { deadline, ..options }));
@@ -76,7 +81,7 @@ fn replay(
         launch: Witness::new(&kernel, &launch),
         trace: trace.unwrap_or_default(),
         findings: outcome.faults.iter().map(|fault| fault.finding(&kernel)).collect(),
-        unfinished: excluded.or(outcome.interrupted.map(|limit| limit.to_string())),
+        unfinished: excluded.or(outcome.interrupted.map(|limit| limit.to_string())).or(cut_short),
     })
 }
 

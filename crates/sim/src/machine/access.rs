@@ -177,11 +177,7 @@ impl Machine<'_> {
         while let Some(target) = self.next_target(step, request, &mut mask) {
             let atomicity = access.atomicity(target.space);
             self.with_port(step, target.object, touch(false, atomicity, target.space), |port| {
-                for lane in lanes(target.lanes) {
-                    let offset = port.registers.lanes(pointer)[lane] - target.base;
-                    let (bits, tag) = port.load(lane, offset, width);
-                    port.registers.set(step.result, lane, bits, tag);
-                }
+                port.load_lanes(step.result, pointer, target.lanes, width);
             });
             if let Some(atomicity) = atomicity {
                 lanes(target.lanes)

@@ -9,7 +9,7 @@ use warpvet_ir::*;
 
 use super::Machine;
 use crate::describe;
-use crate::lanes::{LANES, Mask, lanes};
+use crate::lanes::{LANES, Lanes, Mask, lanes};
 use crate::memory::Window;
 use crate::program::Instruction;
 use crate::taint::{self, Tag};
@@ -17,10 +17,11 @@ use crate::taint::{self, Tag};
 /// Evaluates `$body` with `$name` as a constant if it equals one of the listed ones, so that the
 /// compiler makes a loop for just that case.
 macro_rules! specialize {
-    ($name:ident in [$($($constant:ident)::+ $(($inner:ident))?),*] => $body:expr) => {
+    ($name:ident: $type:ty, [$($($constant:ident)::+ $(($inner:ident))?),*], $body:expr) => {
         match $name {
             $($($constant)::+ $(($inner))? => {
-                let $name = $($constant)::+ $(($inner))?;
+                #[allow(non_upper_case_globals, reason = "it stands in for a variable")]
+                const $name: $type = $($constant)::+ $(($inner))?;
                 $body
             })*
             #[allow(unreachable_patterns, reason = "a list may name every case")]
@@ -29,59 +30,73 @@ macro_rules! specialize {
     };
 }
 
+type TagRule<'r> = dyn Fn([u64; 3], [Tag; 3]) -> (u64, Option<Window>) + 'r;
+
+/// Runs `f` on every lane, and says whether it suspected any.
+#[inline(never)]
+fn sweep(
+    out: &mut Lanes,
+    a: &Lanes,
+    b: &Lanes,
+    c: &Lanes,
+    f: impl Fn([u64; 3]) -> (u64, bool),
+) -> bool {
+    let mut any = false;
+    for lane in 0..LANES {
+        let (value, is_suspect) = f([a[lane], b[lane], c[lane]]);
+        out[lane] = value;
+        any |= is_suspect;
+    }
+    any
+}
+
 impl Machine<'_> {
-    /// Sets the result to `f` of the first `N` arguments, with no tag. Says whether `suspect`
-    /// holds in any lane, perhaps outside `mask`.
+    /// Sets the result, with no tag, to the value that `f` gives for the arguments. Says whether
+    /// `f` suspected a fault in any lane, perhaps outside `mask`.
     #[inline(always)]
-    fn map_testing<const N: usize>(
+    fn map_testing(
         &mut self,
         step: &Instruction,
         mask: Mask,
-        f: impl Fn([u64; N]) -> u64,
-        suspect: impl Fn([u64; N]) -> bool,
+        f: impl Fn([u64; 3]) -> (u64, bool),
     ) -> bool {
-        let dense = self.is_dense(mask);
-        let args = std::array::from_fn(|index| step.args[index]);
-        let (out, args) = self.block.registers.operands::<N>(step.result, mask, args);
-        let mut any = false;
-        if dense {
-            for lane in 0..LANES {
-                let operands = std::array::from_fn(|index| args[index][lane]);
-                out[lane] = f(operands);
-                any |= suspect(operands);
-            }
-        } else {
-            for lane in lanes(mask) {
-                let operands = std::array::from_fn(|index| args[index][lane]);
-                out[lane] = f(operands);
-                any |= suspect(operands);
-            }
+        if !self.is_dense(mask) {
+            return self.map_some(step, mask, &f);
         }
-        any
+        let (out, [a, b, c]) = self.block.registers.operands(step.result, mask, step.args);
+        sweep(out, a, b, c, f)
     }
 
     #[inline(always)]
-    fn map<const N: usize>(&mut self, step: &Instruction, mask: Mask, f: impl Fn([u64; N]) -> u64) {
-        self.map_testing(step, mask, f, |_| false);
+    fn map(&mut self, step: &Instruction, mask: Mask, f: impl Fn([u64; 3]) -> u64) {
+        self.map_testing(step, mask, move |args| (f(args), false));
+    }
+
+    fn map_some(
+        &mut self,
+        step: &Instruction,
+        mask: Mask,
+        f: &dyn Fn([u64; 3]) -> (u64, bool),
+    ) -> bool {
+        let (out, [a, b, c]) = self.block.registers.operands(step.result, mask, step.args);
+        lanes(mask).fold(false, |any, lane| {
+            let (value, is_suspect) = f([a[lane], b[lane], c[lane]]);
+            out[lane] = value;
+            any | is_suspect
+        })
     }
 
     /// As `map`, for an operation that is too slow to run on idle lanes, or that may not be given
     /// the stale bits which they hold.
-    fn map_each<const N: usize>(
-        &mut self,
-        step: &Instruction,
-        mask: Mask,
-        f: &dyn Fn([u64; N]) -> u64,
-    ) {
-        let args = std::array::from_fn(|index| step.args[index]);
-        let (out, args) = self.block.registers.operands::<N>(step.result, mask, args);
-        lanes(mask).for_each(|lane| out[lane] = f(args.map(|arg| arg[lane])));
+    fn map_each(&mut self, step: &Instruction, mask: Mask, f: impl Fn([u64; 3]) -> u64) {
+        self.map_some(step, mask, &|args| (f(args), false));
     }
 
     /// The lanes in which an argument has a tag.
     #[inline]
     fn tagged(&self, step: &Instruction, mask: Mask) -> Mask {
-        mask & step.args.iter().fold(0, |all, &arg| all | self.block.registers.tagged(arg))
+        let ([a, b, c], registers) = (step.args, &self.block.registers);
+        mask & (registers.tagged(a) | registers.tagged(b) | registers.tagged(c))
     }
 
     /// Tags the result in `mask` by `rule`, which is given the arguments' bits and tags, and
@@ -93,6 +108,13 @@ impl Machine<'_> {
         mask: Mask,
         rule: impl Fn([u64; 3], [Tag; 3]) -> (u64, Option<Window>),
     ) {
+        if mask != 0 {
+            self.retag_lanes(step, mask, &rule);
+        }
+    }
+
+    #[cold]
+    fn retag_lanes(&mut self, step: &Instruction, mask: Mask, rule: &TagRule) {
         let registers = &mut self.block.registers;
         for lane in lanes(mask) {
             let tags = step.args.map(|arg| registers.tag(arg, lane));
@@ -111,7 +133,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn unary(&mut self, step: &Instruction, op: UnaryOp, mask: Mask) {
-        self.map_each(step, mask, &|[a]| eval::unary(op, step.ty, a));
+        self.map_each(step, mask, |[a, ..]| eval::unary(op, step.ty, a));
         self.retag(step, self.tagged(step, mask), |_, [a, ..]| match op {
             UnaryOp::ReverseBits => (eval::unary(op, step.ty, a.undefined), None),
             _ => (u64::from(2 * step.ty.bits() - 1), None),
@@ -121,28 +143,21 @@ impl Machine<'_> {
     pub(super) fn binary(&mut self, step: &Instruction, op: BinaryOp, mask: Mask) {
         let (ty, checks) = (step.ty, step.checks);
         macro_rules! run {
-            ($op:ident, $ty:ident) => {{
-                let f = |[a, b]: [u64; 2]| eval::binary($op, $ty, a, b);
-                let fails = |[a, b]: [u64; 2], kinds| {
-                    !eval::binary_faults($op, $ty, a, b).is_disjoint(kinds)
-                };
-                if checks.is_empty() {
-                    self.map_testing(step, mask, f, |_| false)
-                } else if checks == Kind::IntOverflow {
-                    self.map_testing(step, mask, f, |ab| fails(ab, Kinds::only(Kind::IntOverflow)))
-                } else {
-                    self.map_testing(step, mask, f, |ab| fails(ab, checks))
-                }
-            }};
-        }
-        let may_fail = match ty {
-            I32 | I64 => {
-                specialize!(op in [Add, Sub, Mul, And, Or, Xor, Shl, Shr(Signed), Shr(Unsigned)] => {
-                    if ty == I32 { run!(op, I32) } else { run!(op, I64) }
+            ($op:ident, $ty:ident, $checks:expr) => {
+                self.map_testing(step, mask, move |[a, b, _]| {
+                    let fails = !eval::binary_faults($op, $ty, a, b).is_disjoint($checks);
+                    (eval::binary($op, $ty, a, b), fails)
                 })
-            }
-            Bool => specialize!(op in [And, Or, Xor] => run!(op, Bool)),
-            _ => run!(op, ty),
+            };
+        }
+        let may_fail = if checks.is_empty() {
+            specialize!(op: BinaryOp, [Add, Sub, Mul, And, Or, Xor, Shl, Shr(Signed), Shr(Unsigned)],
+                specialize!(ty: Type, [I32, I64], run!(op, ty, Kinds::empty())))
+        } else if ty == I32 && checks == Kind::IntOverflow {
+            specialize!(op: BinaryOp, [Add, Sub, Mul], run!(op, I32, Kinds::only(Kind::IntOverflow)))
+        } else {
+            specialize!(op: BinaryOp, [Add, Mul, Shl, Shr(Signed), Shr(Unsigned)],
+                specialize!(ty: Type, [I32], run!(op, ty, checks)))
         };
         self.retag(step, self.tagged(step, mask), |[a, b, _], [ta, tb, _]| {
             let undefined = taint::binary(op, ty, (a, ta.undefined), (b, tb.undefined));
@@ -180,9 +195,9 @@ impl Machine<'_> {
     pub(super) fn compare(&mut self, step: &Instruction, test: Comparison, mask: Mask) {
         use Comparison::*;
         let ty = step.operand;
-        specialize!(test in [Eq, Ne, Lt(Unsigned), Le(Unsigned), Lt(Signed), Le(Signed)] => {
-            specialize!(ty in [I32] => self.map(step, mask, |[a, b]| eval::compare(test, ty, a, b).into()))
-        });
+        specialize!(test: Comparison, [Eq, Ne, Lt(Unsigned), Le(Unsigned), Lt(Signed), Le(Signed)],
+            specialize!(ty: Type, [I32],
+                self.map(step, mask, move |[a, b, _]| eval::compare(test, ty, a, b).into())));
         self.retag(step, self.tagged(step, mask), |[a, b, _], [ta, tb, _]| {
             (taint::decides(test, ty, (a, ta.undefined), (b, tb.undefined)).into(), None)
         });
@@ -211,14 +226,16 @@ impl Machine<'_> {
         match op {
             CastOp::FromSharedAddress => return self.widen_shared_address(step, mask),
             CastOp::Extend(Signed) if from == I32 => {
-                self.map(step, mask, |[a]| eval::cast(CastOp::Extend(Signed), I32, I64, a));
+                self.map(step, mask, move |[a, ..]| {
+                    eval::cast(CastOp::Extend(Signed), I32, I64, a)
+                });
             }
-            CastOp::Extend(_) => self.map(step, mask, |[a]| eval::cast(op, from, to, a)),
+            CastOp::Extend(_) => self.map(step, mask, move |[a, ..]| eval::cast(op, from, to, a)),
             CastOp::Truncate | CastOp::Bits | CastOp::ToSharedAddress => {
-                self.map(step, mask, |[a]| eval::cast(CastOp::Truncate, from, to, a));
+                self.map(step, mask, move |[a, ..]| eval::cast(CastOp::Truncate, from, to, a));
             }
             CastOp::FloatToInt(..) | CastOp::IntToFloat(..) | CastOp::FloatToFloat { .. } => {
-                self.map_each(step, mask, &|[a]| eval::cast(op, from, to, a));
+                self.map_each(step, mask, |[a, ..]| eval::cast(op, from, to, a));
                 return self.retag_wholly(step, mask);
             }
         }
@@ -247,8 +264,9 @@ impl Machine<'_> {
     }
 
     pub(super) fn offset(&mut self, step: &Instruction, mask: Mask) {
-        let strays = |[a, b]: [u64; 2]| (a ^ a.wrapping_add(b)) >> 48 != 0;
-        let any_strays = self.map_testing(step, mask, |[a, b]| a.wrapping_add(b), strays);
+        let any_strays = self.map_testing(step, mask, |[a, b, _]| {
+            (a.wrapping_add(b), Window::of(a) != Window::of(a.wrapping_add(b)))
+        });
         let affected = if any_strays { mask } else { self.tagged(step, mask) };
         self.retag(step, affected, |[a, b, _], [pointer, bytes, _]| {
             // Null plus an address is how some compilers turn a number into a pointer.
@@ -277,15 +295,12 @@ impl Machine<'_> {
             FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Div | FloatOp::Fma
                 if is_native =>
             {
-                specialize!(op in [FloatOp::Add, FloatOp::Sub, FloatOp::Mul, FloatOp::Fma] => {
-                    specialize!(ty in [F32, F64] => self.map(step, mask, |args: [u64; 3]| {
-                        eval::float(op, FloatMode::default(), ty, &args[..op.arity()])
-                    }))
-                });
+                specialize!(op: FloatOp, [FloatOp::Add, FloatOp::Sub, FloatOp::Mul, FloatOp::Fma],
+                specialize!(ty: Type, [F32, F64], self.map(step, mask, move |args| {
+                    eval::float(op, FloatMode::default(), ty, &args[..op.arity()])
+                })));
             }
-            _ => self.map_each(step, mask, &|args: [u64; 3]| {
-                eval::float(op, mode, ty, &args[..op.arity()])
-            }),
+            _ => self.map_each(step, mask, |args| eval::float(op, mode, ty, &args[..op.arity()])),
         }
         self.retag_wholly(step, mask);
     }
@@ -296,16 +311,14 @@ impl Machine<'_> {
         relations: FloatRelations,
         mask: Mask,
     ) {
-        self.map_each(step, mask, &|[a, b]| {
+        self.map_each(step, mask, |[a, b, _]| {
             eval::float_compare(relations, step.operand, a, b).into()
         });
         self.retag_wholly(step, mask);
     }
 
     pub(super) fn math(&mut self, step: &Instruction, function: MathFn, mask: Mask) {
-        self.map_each(step, mask, &|args: [u64; 2]| {
-            eval::math(function, step.ty, &args[..function.arity()])
-        });
+        self.map_each(step, mask, |args| eval::math(function, step.ty, &args[..function.arity()]));
         self.retag_wholly(step, mask);
     }
 }

@@ -59,7 +59,7 @@ impl Machine<'_> {
             Op::Fence(atomicity) => self.fence(step, *atomicity, mask),
             Op::Warp(_) => return self.join_collective(step, pc, mask),
             Op::ActiveMask => {
-                let (out, []) = self.block.registers.operands(step.result, mask, []);
+                let out = self.block.registers.result(step.result, mask);
                 lanes(mask).for_each(|lane| out[lane] = mask.into());
             }
 

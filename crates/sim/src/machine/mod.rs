@@ -3,12 +3,14 @@
 //! | file | job |
 //! |---|---|
 //! | `schedule` | which block, warp and lanes run next; jumps; spins |
-//! | `execute` | what each instruction does, by way of the next six |
+//! | `state`, `registers` | what a block and its warps hold |
+//! | `execute` | sends each instruction to one of the files below |
 //! | `compute` | arithmetic |
-//! | `access`, `port` | loads, stores and copies; the lane-by-lane work under them |
+//! | `access`, `copy` | loads, stores, atomics and copies |
+//! | `port` | the lane-by-lane work under those |
 //! | `order` | what fences, atomics and meetings add to happens-before |
 //! | `barrier`, `collective` | waiting for a block, and for a warp |
-//! | `report` | faults and the trace |
+//! | `report`, `trace` | faults, and the events of traced threads |
 
 mod access;
 mod barrier;
@@ -22,6 +24,7 @@ mod registers;
 mod report;
 mod schedule;
 mod state;
+mod trace;
 
 use std::time::Instant;
 
@@ -164,7 +167,7 @@ impl Machine<'_> {
             (faults, interrupted) = (Vec::new(), None);
         }
         if let Some(error) = &interrupted
-            && (faults.is_empty() || matches!(error, SimError::Undecided { .. }))
+            && faults.is_empty()
         {
             return Err(error.clone());
         }
@@ -176,6 +179,7 @@ impl Machine<'_> {
             faults,
             excluded_by: self.excluded_by,
             interrupted,
+            is_cut_short: self.has_halted || self.is_stopped,
             steps: self.steps,
             trace,
             memory: FinalMemory { pages },

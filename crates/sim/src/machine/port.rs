@@ -5,9 +5,9 @@ use warpvet_ir::{Kind, Space};
 use super::order::ThreadOrder;
 use super::registers::Registers;
 use super::{Machine, ThreadId};
-use crate::lanes::Mask;
+use crate::lanes::{Mask, lanes};
 use crate::memory::{Accessor, Conflict, Placed, Store, Touch, width_mask};
-use crate::program::Instruction;
+use crate::program::{Instruction, Reg};
 use crate::taint::{Origin, Origins, Source, Tag};
 
 pub struct Port<'m, 'a> {
@@ -112,6 +112,30 @@ impl Port<'_, '_> {
         self.accessor.thread.lane = lane as u8;
         self.accessor.clock = self.orders.get(lane).map(ThreadOrder::clock);
         self.stride * self.accessor.thread.rank() + offset
+    }
+
+    /// Does [`Self::load`] for many lanes, from the addresses in one register to another.
+    pub fn load_lanes(&mut self, result: Reg, pointer: Reg, mask: Mask, width: u64) {
+        let base = self.store.placed.base;
+        let mut places = *self.registers.lanes(pointer);
+        let mut start = (self.stride * self.accessor.thread.rank()).wrapping_sub(base);
+        for place in &mut places {
+            *place = place.wrapping_add(start);
+            start = start.wrapping_add(self.stride);
+        }
+        if self.is_watched && !self.store.watch_later(&places, mask, width, &self.accessor) {
+            for lane in lanes(mask) {
+                let (bits, tag) = self.load(lane, places[lane], width);
+                self.registers.set(result, lane, bits, tag);
+            }
+            return;
+        }
+        let marked =
+            self.store.read_lanes(&places, mask, width, self.registers.result(result, mask));
+        for lane in lanes(marked | self.misled & mask) {
+            let (_, tag) = self.peek(lane, self.registers.lanes(pointer)[lane] - base, width);
+            self.registers.set_tag(result, lane, tag);
+        }
     }
 
     /// Reads as one access. A value that is read in a race is garbage.

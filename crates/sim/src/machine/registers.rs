@@ -74,20 +74,29 @@ impl Registers {
         &self.values[register.0 as usize + shift]
     }
 
-    /// A register to write, with its tags cleared in `mask`, and others to read.
+    /// A register to write, with its tags cleared in `mask`.
     #[inline]
-    pub fn operands<const N: usize>(
+    pub fn result(&mut self, register: Reg, mask: Mask) -> &mut Lanes {
+        let slot = self.slot(register);
+        self.tagged[slot] &= !mask;
+        &mut self.values[slot]
+    }
+
+    /// As [`Self::result`], with other registers to read.
+    #[inline(always)]
+    pub fn operands(
         &mut self,
         result: Reg,
         mask: Mask,
-        args: [Reg; N],
-    ) -> (&mut Lanes, [&Lanes; N]) {
-        let (slot, args) = (self.slot(result), args.map(|arg| self.slot(arg)));
+        [a, b, c]: [Reg; 3],
+    ) -> (&mut Lanes, [&Lanes; 3]) {
+        let (slot, a, b, c) = (self.slot(result), self.slot(a), self.slot(b), self.slot(c));
         self.tagged[slot] &= !mask;
         let (before, rest) = self.values.split_at_mut(slot);
         let (result, after) = rest.split_first_mut().expect("the register exists");
         let (before, after) = (&*before, &*after);
-        (result, args.map(|arg| if arg < slot { &before[arg] } else { &after[arg - slot - 1] }))
+        let read = |arg| if arg < slot { &before[arg] } else { &after[arg - slot - 1] };
+        (result, [read(a), read(b), read(c)])
     }
 
     #[inline]
@@ -125,7 +134,7 @@ impl Registers {
     /// `dense` allows lanes outside `mask` to be overwritten.
     #[inline]
     pub fn copy(&mut self, to: Reg, from: Reg, mask: Mask, dense: bool) {
-        let (out, [values]) = self.operands(to, mask, [from]);
+        let (out, [values, ..]) = self.operands(to, mask, [from; 3]);
         if dense {
             *out = *values;
         } else {
@@ -142,7 +151,7 @@ impl Registers {
     }
 
     pub fn restore(&mut self, register: Reg, mask: Mask, saved: &Saved) {
-        let (out, []) = self.operands(register, mask, []);
+        let out = self.result(register, mask);
         lanes(mask).for_each(|lane| out[lane] = saved.values[lane]);
         saved.tags.iter().for_each(|&(lane, tag)| self.set_tag(register, lane, tag));
     }

@@ -1,12 +1,11 @@
-//! Turns what went wrong into faults, and keeps the trace.
+//! Turns what went wrong into faults.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpvet_ir::{FileId, Inst, Kind, Loc, Op, Scalar, Scope, Sign, Type};
+use warpvet_ir::{FileId, Inst, Kind, Loc, Op};
 
-use super::access::Target;
 use super::{Machine, ThreadId};
 use crate::fault::is_mutual;
-use crate::lanes::{Mask, filter, lanes, unrank};
+use crate::lanes::{Mask, filter, unrank};
 use crate::memory::{Conflict, Touch};
 use crate::program::{Instruction, Reg};
 use crate::taint::{Source, Tag};
@@ -27,9 +26,9 @@ pub enum Use {
 pub struct Log {
     faults: Vec<Fault>,
     seen: FxHashSet<(Kind, Inst, Option<Inst>)>,
-    trace: Vec<Event>,
+    pub trace: Vec<Event>,
     /// The line that each traced thread is on.
-    lines: FxHashMap<Thread, (FileId, u32)>,
+    pub lines: FxHashMap<Thread, (FileId, u32)>,
 }
 
 impl Log {
@@ -70,7 +69,7 @@ impl Machine<'_> {
         Thread { block, thread: unrank(id.rank(), self.layout.launch.block) }
     }
 
-    fn name(&self, id: ThreadId) -> String {
+    pub(super) fn name(&self, id: ThreadId) -> String {
         describe::thread(self.kernel, self.layout.launch, self.public_thread(id))
     }
 
@@ -221,7 +220,7 @@ impl Machine<'_> {
     ) -> Fault {
         let Conflict { thread, earlier_thread, earlier_touch, in_flight, .. } = conflict;
         let element = describe::element(&self.layout.objects[object], conflict.offset as i64);
-        let verb = |touch: Touch| match (touch.scope != Scope::Thread, touch.writes) {
+        let verb = |touch: Touch| match (touch.is_atomic(), touch.writes) {
             (false, false) => "reads",
             (false, true) => "writes",
             (true, false) => "atomically reads",
@@ -250,67 +249,6 @@ impl Machine<'_> {
             (self.kernel.insts[conflict.earlier].loc, format!("{that} {other} {element} here"));
         let fault = self.fault(kind, inst, &[thread, earlier_thread], message).help(help);
         Fault { other: Some(conflict.earlier), related: Some(related), ..fault }
-    }
-
-    /// Records an event for each traced lane. `deed` is its text after the thread's name.
-    #[inline]
-    pub(super) fn trace(
-        &mut self,
-        step: &Instruction,
-        kind: EventKind,
-        mask: Mask,
-        deed: impl Fn(&Self, usize) -> String,
-    ) {
-        for lane in lanes(mask & self.warp().traced) {
-            let (id, loc) = (self.thread(lane), self.kernel.insts[step.inst].loc);
-            let text = format!("{} {}", self.name(id), deed(self, lane));
-            self.log.trace.push(Event { thread: self.public_thread(id), loc, kind, text });
-        }
-    }
-
-    /// Traces "reads 1.5 from x[3]".
-    #[inline]
-    pub(super) fn trace_access(
-        &mut self,
-        step: &Instruction,
-        target: Target,
-        value: Reg,
-        verb: &str,
-        preposition: &str,
-    ) {
-        self.trace(step, EventKind::Access, target.lanes, |machine, lane| {
-            let (registers, placed) =
-                (&machine.block.registers, &machine.layout.objects[target.object]);
-            let (declared, bits) = (placed.object.element.scalar, registers.lanes(value)[lane]);
-            let ty = if value == step.result { step.ty } else { step.operand };
-            let scalar = if declared.ty.bytes() == ty.bytes() {
-                declared
-            } else {
-                Scalar { ty, sign: Sign::Signed }
-            };
-            let shown = match ty {
-                _ if registers.tag(value, lane).undefined != 0 => "an undefined value".to_owned(),
-                Type::Ptr => format!("a pointer to {}", describe::address(machine.layout, bits)),
-                _ => scalar.show(bits),
-            };
-            let place = describe::address(machine.layout, registers.lanes(step.args[0])[lane]);
-            format!("{verb} {shown} {preposition} {place}")
-        });
-    }
-
-    #[cold]
-    pub(super) fn trace_line(&mut self, loc: Loc, mask: Mask) {
-        let sources = &self.kernel.sources;
-        let place = &sources.locations[sources.user_frame(loc)];
-        let line = (place.file, place.line);
-        for lane in lanes(mask & self.warp().traced) {
-            let id = self.thread(lane);
-            let thread = self.public_thread(id);
-            if self.log.lines.insert(thread, line) != Some(line) {
-                let text = format!("{} runs line {}", self.name(id), place.line);
-                self.log.trace.push(Event { thread, loc, kind: EventKind::Line, text });
-            }
-        }
     }
 }
 

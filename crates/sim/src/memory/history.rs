@@ -182,7 +182,9 @@ impl History {
             self.check(cell[ATOMICS], part, by, found);
             self.insert(&mut cell[READS], part.bytes, by);
         } else if by.touch == Touch::WRITE {
-            cell.iter_mut().for_each(|head| self.overwrite(head, part, by, found));
+            for head in cell.iter_mut().filter(|head| **head != 0) {
+                self.overwrite(head, part, by, found);
+            }
             self.insert(&mut cell[WRITES], part.bytes, by);
         } else {
             self.has_narrow_atomics |= !by.touch.spans_blocks();
@@ -195,6 +197,11 @@ impl History {
             }
             self.insert(&mut cell[ATOMICS], part.bytes, by);
         }
+    }
+
+    /// Records a plain read that is known to race with nothing before it.
+    pub fn record_read(&mut self, cell: &mut Cell, part: Part, by: &Accessor) {
+        self.insert(&mut cell[READS], part.bytes, by);
     }
 
     /// Turns the thread's asynchronous access into one that has happened now.
@@ -213,7 +220,7 @@ impl History {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, mut link: Link, part: Part, by: &Accessor, found: &mut Vec<Conflict>) {
         while link != 0 {
             let record = &self.records[link as usize - 1];
@@ -269,7 +276,8 @@ impl History {
     #[inline]
     fn insert(&mut self, head: &mut Link, bytes: u8, by: &Accessor) {
         let (mut previous, mut link) = (0, *head);
-        for _ in 0..SEARCH_DEPTH {
+        let mut depth = 0;
+        while depth < SEARCH_DEPTH {
             let Some(record) = self.records.get_mut((link as usize).wrapping_sub(1)) else { break };
             let (next, is_alike) = (record.next, record.inst == by.inst && record.bytes == bytes);
             if record.block != by.thread.block {
@@ -293,7 +301,7 @@ impl History {
             if record.lanes == 0 {
                 self.unlink(head, previous, link);
             } else {
-                previous = link;
+                (previous, depth) = (link, depth + 1);
             }
             link = next;
         }

@@ -1,10 +1,12 @@
 //! The bytes of one object and their shadows, made a page at a time when first touched.
 
 use rustc_hash::FxHashMap;
-use warpvet_ir::{Initial, Space};
+use warpvet_ir::{Initial, Inst, Space};
 
 use super::history::{CELL_BYTES, Cell, History, Part};
-use super::{Accessor, Conflict, Placed, Window, overlap, width_mask};
+use super::{Accessor, Conflict, Placed, Touch, Window, overlap, width_mask};
+use crate::lanes::{LANES, Lanes, Mask, filter, first, lanes};
+use crate::machine::ThreadId;
 use crate::taint::{Origin, Tag};
 
 const PAGE_BYTES: u64 = 4096;
@@ -20,8 +22,24 @@ pub struct Store<'a> {
     /// The number and position of the page last used.
     recent: (u64, usize),
     history: History,
+    /// The time of the last write, plus one.
+    written_until: u32,
+    postponed: Vec<PostponedRead>,
     footprint: u64,
 }
+
+/// A warp's read of shared memory that is not yet in the history. Only a write before the next
+/// barrier could race with it, and in most kernels none comes.
+struct PostponedRead {
+    inst: Inst,
+    time: u32,
+    warp: u8,
+    width: u8,
+    lanes: Mask,
+    offsets: [u32; LANES],
+}
+
+const MAX_POSTPONED: usize = 1 << 13;
 
 /// Each shadow is empty until it has something to say.
 struct Page {
@@ -53,6 +71,8 @@ impl<'a> Store<'a> {
             directory: FxHashMap::default(),
             recent: (u64::MAX, 0),
             history: History::default(),
+            written_until: 0,
+            postponed: Vec::new(),
             footprint: 0,
         }
     }
@@ -62,11 +82,12 @@ impl<'a> Store<'a> {
         self.pages.clear();
         self.directory.clear();
         self.history.clear();
-        (self.recent, self.footprint) = ((u64::MAX, 0), 0);
+        self.postponed.clear();
+        (self.recent, self.written_until, self.footprint) = ((u64::MAX, 0), 0, 0);
     }
 
     pub fn footprint(&self) -> u64 {
-        self.footprint + self.history.footprint()
+        self.footprint + self.history.footprint() + size_of_val(self.postponed.as_slice()) as u64
     }
 
     /// Each page's offset and bytes.
@@ -110,6 +131,33 @@ impl<'a> Store<'a> {
             !page.undefined.is_empty() && word(&page.undefined, at) & width_mask(width) != 0;
         let is_noted = !page.notes.is_empty() && page.notes[at] != 0;
         (word(&page.data, at) & width_mask(width), is_undefined || is_noted)
+    }
+
+    /// Does [`Self::read`] for many lanes, and gives those that may have marks.
+    #[inline]
+    pub fn read_lanes(&mut self, offsets: &Lanes, mask: Mask, width: u64, out: &mut Lanes) -> Mask {
+        let leader = offsets[first(mask)];
+        let strays = |all, &offset| all | (offset ^ leader) | ((offset + width - 1) ^ leader);
+        if mask == Mask::MAX && offsets.iter().fold(0, strays) < PAGE_BYTES {
+            let (index, _) = self.find(leader);
+            let (page, bits) = (&self.pages[index], width_mask(width));
+            let at = |offset: &u64| (offset % PAGE_BYTES) as usize;
+            out.iter_mut()
+                .zip(offsets)
+                .for_each(|(out, offset)| *out = word(&page.data, at(offset)) & bits);
+            let is_undefined = !page.undefined.is_empty()
+                && offsets.iter().fold(0, |all, offset| all | word(&page.undefined, at(offset)))
+                    & bits
+                    != 0;
+            if !is_undefined && page.notes.is_empty() {
+                return 0;
+            }
+        }
+        filter(mask, |lane| {
+            let (bits, is_marked) = self.read(offsets[lane], width);
+            out[lane] = bits;
+            is_marked
+        })
     }
 
     #[cold]
@@ -199,9 +247,64 @@ impl<'a> Store<'a> {
         by: &Accessor,
         found: &mut Vec<Conflict>,
     ) {
+        if by.touch.writes {
+            self.written_until = self.written_until.max(by.time.saturating_add(1));
+            if !self.postponed.is_empty() {
+                self.record_postponed(by);
+            }
+        }
         self.for_cells(offset, width, changed, |history, cell, part| {
             history.access(cell, part, by, found);
         });
+    }
+
+    /// Takes note of a read by many lanes, if it is sure to race with nothing so far. Otherwise
+    /// each lane must be watched.
+    #[inline]
+    pub fn watch_later(&mut self, offsets: &Lanes, lanes: Mask, width: u64, by: &Accessor) -> bool {
+        let is_shared = self.placed.object.space == Space::Shared;
+        if !is_shared || by.touch != Touch::READ || self.written_until > by.barrier {
+            return false;
+        }
+        if self.postponed.len() == MAX_POSTPONED
+            || self.postponed.last().is_some_and(|read| read.time < by.barrier)
+        {
+            self.record_postponed(by);
+        }
+        let Accessor { inst, time, thread: ThreadId { warp, .. }, .. } = *by;
+        let mut read =
+            PostponedRead { inst, time, warp, width: width as u8, lanes, offsets: [0; LANES] };
+        read.offsets.iter_mut().zip(offsets).for_each(|(short, &offset)| *short = offset as u32);
+        self.postponed.push(read);
+        true
+    }
+
+    /// Moves the reads since the last barrier into the history.
+    fn record_postponed(&mut self, now: &Accessor) {
+        let mut postponed = std::mem::take(&mut self.postponed);
+        for read in postponed.iter().filter(|read| read.time >= now.barrier) {
+            for lane in lanes(read.lanes) {
+                let thread = ThreadId { warp: read.warp, lane: lane as u8, ..now.thread };
+                let by = Accessor {
+                    thread,
+                    inst: read.inst,
+                    touch: Touch::READ,
+                    time: read.time,
+                    clock: None,
+                    ..*now
+                };
+                self.for_cells(
+                    read.offsets[lane].into(),
+                    read.width.into(),
+                    0,
+                    |history, cell, part| {
+                        history.record_read(cell, part, &by);
+                    },
+                );
+            }
+        }
+        postponed.clear();
+        self.postponed = postponed;
     }
 
     /// Completes an asynchronous access.
@@ -209,7 +312,7 @@ impl<'a> Store<'a> {
         self.for_cells(offset, width, 0, |history, cell, part| history.land(cell, part, by));
     }
 
-    #[inline]
+    #[inline(always)]
     fn for_cells(
         &mut self,
         offset: u64,
@@ -293,5 +396,8 @@ fn replace(bytes: &mut [u8], at: usize, width: u64, bits: u64) -> u64 {
 /// One bit for each byte that is not zero.
 #[inline]
 fn nonzero_bytes(bits: u64) -> u32 {
-    bits.to_le_bytes().iter().rev().fold(0, |all, &byte| all << 1 | u32::from(byte != 0))
+    const LOW_SEVEN: u64 = 0x7f7f_7f7f_7f7f_7f7f;
+    let top_bits = (((bits & LOW_SEVEN) + LOW_SEVEN) | bits) & !LOW_SEVEN;
+    // The product has the eight top bits side by side in its last byte.
+    (top_bits.wrapping_mul(0x0002_0408_1020_4081) >> 56) as u32
 }

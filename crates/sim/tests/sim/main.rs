@@ -4,4 +4,5 @@ mod api;
 mod cases;
 mod launch_files;
 mod normalize;
+mod random_races;
 mod shorthand;
