@@ -1,10 +1,11 @@
 //! What a run gives back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use warpvet_ir::finding::Finding;
 use warpvet_ir::launch::Launch;
-use warpvet_ir::{Check, Inst, Loc, ObjectId};
+use warpvet_ir::{Check, Inst, Kernel, Loc, ObjectId};
 
 use crate::memory::{Contents, overlap};
 use crate::{Fault, Thread};
@@ -29,6 +30,19 @@ impl Outcome {
     /// The fault that breaks `check`, if any.
     pub fn fault_of(&self, check: Check) -> Option<&Fault> {
         self.faults.iter().find(|fault| fault.breaks(check))
+    }
+
+    /// One finding for each kind and pair of places, which inlining and unrolling may have turned
+    /// into many instructions.
+    pub fn findings(&self, kernel: &Kernel) -> Vec<Finding> {
+        let mut seen = BTreeSet::new();
+        let findings = self.faults.iter().map(|fault| fault.finding(kernel));
+        let is_new = |finding: &Finding| {
+            let others = finding.related.iter().map(|related| related.position.clone());
+            let places: BTreeSet<_> = others.chain([finding.position.clone()]).collect();
+            seen.insert((finding.kind, places))
+        };
+        findings.filter(is_new).collect()
     }
 }
 

@@ -80,7 +80,7 @@ fn replay(
         kernel: kernel.name.clone(),
         launch: Witness::new(&kernel, &launch),
         trace: trace.unwrap_or_default(),
-        findings: outcome.faults.iter().map(|fault| fault.finding(&kernel)).collect(),
+        findings: outcome.findings(&kernel),
         unfinished: excluded.or(outcome.interrupted.map(|limit| limit.to_string())).or(cut_short),
     })
 }

@@ -6,7 +6,7 @@ use warpvet_ir::{Kernel, ObjectId, ParamKind, Space};
 pub struct Names {
     /// One for each parameter.
     pub params: Vec<String>,
-    /// The objects that are neither private nor a parameter's.
+    /// The objects that are no parameter's, private ones last.
     pub variables: Vec<(String, ObjectId)>,
     /// The one variable that `shared_bytes` sizes.
     pub dynamic_shared: Option<ObjectId>,
@@ -28,10 +28,11 @@ impl Names {
                 objects.insert(object, name.clone());
             }
         }
-        let variables: Vec<_> = (kernel.objects.iter())
-            .filter(|(id, object)| object.space != Space::Private && !objects.contains_key(id))
-            .map(|(id, object)| (unique(&object.name), id))
-            .collect();
+        let mut others: Vec<_> =
+            kernel.objects.iter().filter(|(id, _)| !objects.contains_key(id)).collect();
+        others.sort_by_key(|(_, object)| object.space == Space::Private);
+        let variables: Vec<_> =
+            others.into_iter().map(|(id, object)| (unique(&object.name), id)).collect();
         objects.extend(variables.iter().map(|(name, id)| (*id, name.clone())));
         let is_dynamic = |&id: &ObjectId| {
             kernel.objects[id].space == Space::Shared && kernel.objects[id].bytes.is_none()

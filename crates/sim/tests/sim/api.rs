@@ -92,3 +92,21 @@ fn the_trace_follows_the_threads_of_a_fault() {
     ];
     assert_eq!(deeds, expected);
 }
+
+#[test]
+fn faults_at_the_same_places_are_one_finding() {
+    let source = r#"kernel "unrolled"
+        object @y global element(i32)
+        param y pointer(@y)
+        start:
+          store(4) y[0], t at 7:1
+          store(4) y[1], t at 7:1
+          store(4) y[2], t at 8:1
+          exit"#;
+    let kernel = expand(source, &[]).kernel;
+    let outcome =
+        run(&kernel, &launch(&kernel, "block = 2; args.y.len = 3"), &Options::default()).unwrap();
+    let lines: Vec<_> =
+        outcome.findings(&kernel).iter().map(|finding| finding.position.line).collect();
+    assert_eq!((outcome.faults.len(), lines), (3, vec![7, 8]));
+}
