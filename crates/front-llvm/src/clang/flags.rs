@@ -25,8 +25,18 @@ pub enum Effect {
 }
 
 pub fn parse(words: &[OsString]) -> Vec<Flag> {
-    const WITH_VALUE: [&str; 9] =
-        ["-D", "-U", "-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros", "-Xclang"];
+    const WITH_VALUE: [&str; 10] = [
+        "-D",
+        "-U",
+        "-I",
+        "-iquote",
+        "-isystem",
+        "-idirafter",
+        "-include",
+        "--include=",
+        "-imacros",
+        "-Xclang",
+    ];
     let (mut words, mut flags) = (words.iter(), Vec::new());
     while let Some(word) = words.next() {
         let mut flag = Flag { words: vec![word.clone()], effect: Effect::Other };
@@ -44,7 +54,7 @@ pub fn parse(words: &[OsString]) -> Vec<Flag> {
             let name = value.split(|byte| b"=(".contains(byte)).next().unwrap_or_default();
             flag.effect = match option {
                 "-D" | "-U" => Effect::Macro(String::from_utf8_lossy(name).into_owned()),
-                "-include" | "-imacros" => Effect::Include,
+                "-include" | "--include=" | "-imacros" => Effect::Include,
                 "-Xclang" => Effect::Other,
                 _ => Effect::Folder { path, is_system: option == "-isystem" },
             };
@@ -59,4 +69,16 @@ pub fn folders(flags: &[Flag]) -> impl Iterator<Item = (&Path, bool)> {
         Effect::Folder { path, is_system } => Some((path.as_path(), *is_system)),
         _ => None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_forced_include_is_known() {
+        let words = ["-include", "a.h", "-includeb.h", "--include=c.h"].map(OsString::from);
+        let is_include = parse(&words).into_iter().map(|flag| flag.effect == Effect::Include);
+        assert!(is_include.eq([true; 3]));
+    }
 }
