@@ -150,6 +150,8 @@ fn as_ptx(call: &Call, words: &[&str]) -> Option<(String, String)> {
             };
             spelled(format!("wmma.{action}.{matrix}.sync.aligned.{layout}.{shape}.{ty}"), &operands)
         }
+        // No pointer into another block's memory is understood, so only the block's own is left.
+        ["isspacep", "shared", "cluster"] => spelled("isspacep.shared".into(), plain),
         ["bar" | "barrier" | "membar" | "fence" | "isspacep" | "exit" | "griddepcontrol", ..] => {
             spelled(words.join("."), plain)
         }

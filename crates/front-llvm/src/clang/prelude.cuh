@@ -7,6 +7,17 @@
 // Rules out the executions in which the condition is false.
 extern "C" __host__ __device__ void __warpvet_assume(bool);
 
+// So that code which tests nvcc's version takes the path that it takes when built.
+#ifndef __CUDACC_VER_MAJOR__
+#define __CUDACC_VER_MAJOR__ (CUDART_VERSION / 1000)
+#define __CUDACC_VER_MINOR__ (CUDART_VERSION % 1000 / 10)
+#define __CUDACC_VER_BUILD__ 0
+#endif
+
+// To a kernel, a managed variable is a device variable that the host can change.
+#undef __managed__
+#define __managed__ __device__
+
 // All that follows is a template, so that any other declaration of the name is preferred.
 namespace __warpvet {
 template <class __T, bool = true> struct same { using type = __T; };

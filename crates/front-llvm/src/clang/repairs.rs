@@ -22,6 +22,9 @@ impl Source {
         let mut repaired = Source { text: close_up_chevrons(&self.text), ..*self };
         for (place, error) in diagnostics.lines().filter_map(|line| line.split_once(": error: ")) {
             repaired.needs_legacy |= LEGACY_NAMES.iter().any(|name| error.contains(name));
+            if error.contains("'#pragma unroll'") || error.contains("not an integral constant") {
+                repaired.text = without_unrolling(&repaired.text);
+            }
             if error.starts_with("initialization is not supported for __shared__")
                 && let Some(line) = line_in(path, place)
             {
@@ -53,6 +56,12 @@ fn close_up_chevrons(source: &[u8]) -> Vec<u8> {
         [open.as_bytes(), &parts[3], close.as_bytes(), &parts[5]].concat()
     });
     closed.into_owned()
+}
+
+/// nvcc ignores a `#pragma unroll` that it cannot use.
+fn without_unrolling(source: &[u8]) -> Vec<u8> {
+    let pragma = pattern(r"(?m-u)^[ \t]*#[ \t]*pragma[ \t]+unroll\b[\w \t()+*-]*");
+    pragma.replace_all(source, &b""[..]).into_owned()
 }
 
 /// nvcc does not run the constructor of a `__shared__` variable, such as a `cuda::barrier`.

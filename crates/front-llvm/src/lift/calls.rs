@@ -8,7 +8,7 @@ use crate::builtins::{self, Argument, Call};
 /// The deepest chain of calls that is inlined.
 const MAX_DEPTH: usize = 256;
 /// Once this many LLVM instructions are lifted into a kernel, no more calls are inlined.
-const MAX_WORK: usize = 4_000_000;
+const MAX_WORK: usize = 2_000_000;
 
 pub(super) struct Site<'a> {
     pub tys: &'a [&'a Ty],

@@ -3,7 +3,7 @@
 
 use warpvet_ir::BinaryOp::{self, Add, And, Div, Mul, MulHigh, Or, Rem, Shl, Shr, Sub, Xor};
 use warpvet_ir::Sign::{self, Signed, Unsigned};
-use warpvet_ir::{CastOp, Comparison, Def, Kind};
+use warpvet_ir::{CastOp, Comparison, Def, Edge, Kind};
 
 use super::*;
 
@@ -145,19 +145,12 @@ impl Lifter<'_> {
             (Div(Unsigned) | Rem(Unsigned), &[a], &[b]) => {
                 smallvec![self.b.checked(op, a, b, Kind::DivByZero.into())]
             }
-            (Shl | Shr(_), _, [count, rest @ ..]) => {
-                let is_zero = |&limb: &Value| self.b.kernel.constant(limb) == Some(0);
-                let count = self.b.kernel.constant(*count).filter(|_| rest.iter().all(is_zero))?;
-                (count < bits.into()).then(|| self.shift_limbs(op, a, count))?
+            (Div(Unsigned) | Rem(Unsigned), &[a0, a1], &[b0, b1]) => {
+                let (quotient, remainder) = self.long_division([a0, a1], [b0, b1]);
+                if op == Div(Unsigned) { quotient } else { remainder }
             }
-            (Add | Sub, &[a0, a1], &[b0, b1]) => {
-                let low = self.binary(op, a0, b0);
-                let (smaller, larger) = if op == Add { (low, a0) } else { (a0, b0) };
-                let carry = self.compare(Comparison::Lt(Unsigned), smaller, larger);
-                let carry = self.resize(carry, Type::I64, Unsigned);
-                let high = self.binary(op, a1, b1);
-                smallvec![low, self.binary(op, high, carry)]
-            }
+            (Shl | Shr(_), ..) => self.shift_by(op, a, b, bits),
+            (Add | Sub, &[a0, a1], &[b0, b1]) => self.add_limbs(op, [a0, a1], [b0, b1]),
             (Mul, &[a0, a1], &[b0, b1]) => {
                 let mut high = self.binary(MulHigh(Unsigned), a0, b0);
                 for (x, y) in [(a0, b1), (a1, b0)] {
@@ -168,6 +161,83 @@ impl Lifter<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// Divides 128 bits by 128, in a loop that finds one bit of the quotient each time.
+    fn long_division(&mut self, dividend: [Value; 2], divisor: [Value; 2]) -> (Scalars, Scalars) {
+        let [zero, one, steps] = [0, 1, 128].map(|bits| self.b.constant(Type::I64, bits));
+        let is_narrow = self.b.kernel.constant(divisor[1]) == Some(0);
+        let any_bit = if is_narrow { divisor[0] } else { self.binary(Or, divisor[0], divisor[1]) };
+        self.b.checked(Div(Unsigned), one, any_bit, Kind::DivByZero.into());
+
+        let (body, done) = (self.b.new_block(), self.b.new_block());
+        self.b.jump(Edge { block: body, args: [&dividend[..], &[zero, zero, steps]].concat() });
+        self.b.block = body;
+        let [low, high, rest_low, rest_high, left] =
+            [(); 5].map(|()| self.b.block_param(body, Type::I64));
+        // The dividend moves up into the remainder as the quotient moves in below it.
+        let moved = self.shift_limbs(Shl, &[low, high, rest_low, rest_high, zero], 1);
+        let fits = self.compare_limbs(
+            Comparison::Le(Unsigned),
+            &[divisor[0], divisor[1], zero],
+            &moved[2..],
+        );
+        let reduced = self.add_limbs(Sub, [moved[2], moved[3]], divisor);
+        let [rest_low, rest_high] = [0, 1].map(|i| self.b.select(fits, reduced[i], moved[2 + i]));
+        let digit = self.resize(fits, Type::I64, Unsigned);
+        let (low, left) = (self.binary(Or, moved[0], digit), self.binary(Sub, left, one));
+        let goes_on = self.compare(Comparison::Ne, left, zero);
+        let again = Edge { block: body, args: vec![low, moved[1], rest_low, rest_high, left] };
+        self.b.branch(goes_on, again, done);
+        self.b.block = done;
+
+        // This changes no value, but shows the prover that the remainder is below the divisor.
+        let remainder = if is_narrow {
+            let greatest = self.binary(Sub, divisor[0], one);
+            smallvec![self.binary(BinaryOp::Min(Unsigned), rest_low, greatest), zero]
+        } else {
+            smallvec![rest_low, rest_high]
+        };
+        (smallvec![low, moved[1]], remainder)
+    }
+
+    /// `Add` or `Sub`.
+    fn add_limbs(&mut self, op: BinaryOp, [a0, a1]: [Value; 2], [b0, b1]: [Value; 2]) -> Scalars {
+        let low = self.binary(op, a0, b0);
+        let (smaller, larger) = if op == Add { (low, a0) } else { (a0, b0) };
+        let carry = self.compare(Comparison::Lt(Unsigned), smaller, larger);
+        let carry = self.resize(carry, Type::I64, Unsigned);
+        let high = self.binary(op, a1, b1);
+        smallvec![low, self.binary(op, high, carry)]
+    }
+
+    /// Shifts an integer of `bits` bits by each power of two that `count` holds.
+    fn shift_by(&mut self, op: BinaryOp, limbs: &[Value], count: &[Value], bits: u32) -> Scalars {
+        let [zero, one, width] = [0, 1, bits.into()].map(|bits| self.b.constant(Type::I64, bits));
+        let width = self.limbs(&[width], 64, Unsigned, count.len());
+        let is_inside = self.compare_limbs(Comparison::Lt(Unsigned), count, &width);
+        if let (Some(1), Some(count)) =
+            (self.b.kernel.constant(is_inside), self.b.kernel.constant(count[0]))
+        {
+            return self.shift_limbs(op, limbs, count);
+        }
+        // A shift of one limb carries the check.
+        let beyond = self.b.constant(Type::I64, bits.max(64).into());
+        let checked_count = self.b.select(is_inside, zero, beyond);
+        self.b.checked(
+            Shl,
+            one,
+            checked_count,
+            Kinds::only(Kind::ShiftRange) - self.b.kernel.inexpressible,
+        );
+        let mut shifted = Scalars::from(limbs);
+        for step in (0..bits.next_power_of_two().ilog2()).map(|power| 1 << power) {
+            let digit = self.binary_const(And, count[0], step);
+            let moves = self.compare(Comparison::Ne, digit, zero);
+            let moved = self.shift_limbs(op, &shifted, step);
+            shifted = self.select(&[moves.into(), moved.into(), shifted.into()]).scalars;
+        }
+        shifted
     }
 
     fn shift_limbs(&mut self, op: BinaryOp, limbs: &[Value], count: u64) -> Scalars {

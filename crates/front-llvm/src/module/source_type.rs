@@ -3,7 +3,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use warpvet_ir::{Element, Scalar, Sign, Type};
 
-use super::ty::Cover;
+use super::ty::{Cover, MAX_PADDED_ELEMENTS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SourceTypeId(u32);
@@ -82,7 +82,12 @@ impl SourceTypes {
                     .for_each(|i| self.cover(*lane, offset + i * self.0[*lane].bytes, cover));
             }
             Shape::Array(id, _) => match self.element(*id) {
-                Some(element) if element.padding.is_empty() => cover.add(whole, element.scalar),
+                Some(element)
+                    if element.padding.is_empty()
+                        || bytes / element.bytes > MAX_PADDED_ELEMENTS =>
+                {
+                    cover.add(whole, element.scalar)
+                }
                 Some(element) => {
                     whole.step_by(element.bytes as usize).for_each(|at| self.cover(*id, at, cover));
                 }

@@ -123,11 +123,17 @@ impl TyData {
             let sign = if ty.is_int() { Sign::Signed } else { Sign::Unsigned };
             return cover.add(offset..offset + self.bytes, Scalar { ty, sign });
         }
+        if self.flat().1 > MAX_PADDED_ELEMENTS {
+            return cover.add(offset..offset + self.bytes, Scalar::BYTE);
+        }
         for (at, part) in self.parts().filter(|(_, part)| part.flat().0.kind != TyKind::Int(8)) {
             part.cover(offset + at, cover);
         }
     }
 }
+
+/// In a longer array inside a struct, the elements' padding is not listed.
+pub(super) const MAX_PADDED_ELEMENTS: u64 = 1 << 16;
 
 /// The bytes of an element that its fields cover, and what they are made of.
 #[derive(Default)]

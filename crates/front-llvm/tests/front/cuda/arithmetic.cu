@@ -72,6 +72,15 @@ __global__ void wide_integers(unsigned long n) {
   CHECK(product > -n && (product << 3) - 1 < product * 8 && ((__int128)-(long)n * 3) >> 70 == -1);
 }
 
+__global__ void wide_division_and_shifts(unsigned long n) {
+  unsigned __int128 square = (unsigned __int128)-n * -n, one = 1;
+  CHECK(square % -(n + 3) == 9 && square / -n == -n && square / (square - 5) == 1);
+  CHECK(square % (square - 5) == 5 && (one << (n + 60)) >> (n + 58) == 4);
+}
+
+// expect shift-range
+__global__ void wide_shift(unsigned __int128 *p, int n) { *p <<= n + 88; }
+
 struct __attribute__((packed)) Packed { unsigned low : 5; int high : 19; };
 
 __global__ void bit_fields(Packed *p, int n) {

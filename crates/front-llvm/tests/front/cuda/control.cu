@@ -85,3 +85,13 @@ __global__ void copied_axes(int *p) { dim3 grid = gridDim; *p = grid.x; }
 
 // has max_threads(96)
 __global__ void __launch_bounds__(96, 2) bounded() {}
+
+__device__ __managed__ int total;
+
+__global__ void nvcc_habits(int n) {
+  static_assert(__CUDACC_VER_MAJOR__ >= 12, "");
+#pragma unroll n
+  for (register int i = 0; i < n; i++) total += 2;
+#pragma unroll
+  CHECK(total == 80);
+}
