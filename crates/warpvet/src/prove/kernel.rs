@@ -8,9 +8,10 @@ use std::time::Instant;
 use anyhow::Result;
 use warpvet_ir::finding::{Finding, KernelReport, Level, Position, Verdict};
 use warpvet_ir::{Kernel, Kind, Kinds};
+use warpvet_prove::{ContractError, Infer, Options};
 use warpvet_report::{CheckedKernel, Witness};
 
-use crate::error::contain_panic;
+use crate::error::{Located, contain_panic};
 use crate::load::Source;
 use crate::settings::ProveSettings;
 
@@ -39,9 +40,19 @@ pub fn prove(
     z3: Option<&Path>,
 ) -> Result<Proof> {
     let start = Instant::now();
-    let _ = (z3, settings.infer, settings.shared.timeout); // WIRE
-    let report = match contain_panic(|| Err::<KernelReport, _>("the prover is not linked")) {
-        Ok(result) => result.unwrap_or_else(|why| undecided(&kernel, why, start)),
+    let options = Options {
+        device: settings.shared.device.unwrap_or(Options::default().device),
+        timeout: settings.shared.timeout,
+        infer: settings
+            .infer
+            .map_or(Infer::Auto, |infer| if infer { Infer::Always } else { Infer::Never }),
+        enabled: settings.shared.enabled,
+        z3: z3.map(Path::to_owned),
+    };
+    let report = match contain_panic(|| warpvet_prove::prove(&kernel, &options)) {
+        Ok(result) => {
+            result.map_err(|ContractError { position, message }| Located { position, message })?
+        }
         Err(why) => undecided(&kernel, &why, start),
     };
     let witnesses: BTreeMap<_, _> = (report.findings.iter().enumerate())

@@ -1,0 +1,161 @@
+//! One execution of a kernel under a plan, with its checks decided as far as is possible without a solver.
+
+use cranelift_entity::EntitySet;
+use rustc_hash::FxHashSet;
+use warpvet_ir::{Block, Check, Inst, Kind, Op};
+
+use crate::exec::{self, Plan};
+use crate::inputs::Inputs;
+use crate::ledger::{Lead, Ledger, Question};
+use crate::term::Terms;
+use crate::threads::{convergence, initialization, races};
+use crate::trace::Trace;
+use crate::{OUT_OF_TIME, Task};
+
+pub struct Attempt {
+    pub terms: Terms,
+    pub trace: Trace,
+    pub ledger: Ledger,
+}
+
+/// Why an attempt says nothing about any check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Abandoned {
+    /// The contract allows no legal launch.
+    NoLaunch,
+    Because(&'static str),
+}
+
+impl Attempt {
+    /// Runs the plan, and again with more caution for as long as what it presumed proves wrong.
+    pub fn new(task: &Task, plan: &mut Plan) -> Result<Attempt, Abandoned> {
+        if !task.survey.flow.is_reducible() {
+            return Err(Abandoned::Because("a jump into the middle of a loop is not understood"));
+        }
+        loop {
+            let mut terms = Terms::new();
+            let inputs =
+                Inputs::new(task.kernel, task.device, &mut terms).ok_or(Abandoned::NoLaunch)?;
+            let trace = exec::execute(task, plan, &mut terms, inputs)
+                .ok_or(Abandoned::Because(OUT_OF_TIME))?;
+            let mut attempt = Attempt { terms, trace, ledger: Ledger::default() };
+            if attempt.withdraw_presumptions(task, plan) || attempt.decide(task, plan) {
+                continue;
+            }
+            return if attempt.terms.overflowed {
+                Err(Abandoned::Because("its arithmetic is too large to follow"))
+            } else {
+                Ok(attempt)
+            };
+        }
+    }
+
+    /// Shows the open questions to a developer who has set `WARPVET_PRINT_LEADS`.
+    pub fn print_leads(&mut self, task: &Task) {
+        for Lead { checks, question } in
+            self.ledger.leads.iter().filter(|_| std::env::var_os("WARPVET_PRINT_LEADS").is_some())
+        {
+            for check in checks {
+                let loc = task.kernel.sources.user_frame(task.kernel.insts[check.inst].loc);
+                eprintln!(
+                    "{} of {} at line {}",
+                    check.kind, check.inst, task.kernel.sources.locations[loc].line
+                );
+            }
+            eprintln!("  fault: {}", self.terms.show_cond(question.fault));
+            for fact in crate::algebra::relevant(&mut self.terms, &question.facts, question.fault) {
+                eprintln!("  given: {}", self.terms.show_cond(fact));
+            }
+        }
+    }
+
+    fn withdraw_presumptions(&mut self, task: &Task, plan: &mut Plan) -> bool {
+        let mut changed =
+            !self.trace.unknown.is_empty() && !std::mem::replace(&mut plan.chaotic, true);
+        for (index, load) in
+            self.trace.accesses.iter().enumerate().filter(|(_, load)| load.presumed_first)
+        {
+            if !plan.distrusted.contains(load.inst)
+                && !races::sees_first_contents(task, &mut self.terms, &self.trace, index)
+            {
+                changed |= plan.distrusted.insert(load.inst);
+            }
+        }
+        changed
+    }
+
+    /// Fills the ledger. Stops and says so if following more reads to their uses would do better.
+    fn decide(&mut self, task: &Task, plan: &mut Plan) -> bool {
+        let Attempt { terms, trace, ledger } = self;
+        initialization::decide(task, terms, trace, ledger, &plan.followed);
+        let is_load = |inst: &Inst| matches!(task.kernel.insts[*inst].op, Op::Load(_));
+        let doubtful: Vec<Inst> =
+            ledger.leads.iter().map(|lead| lead.checks[0].inst).filter(is_load).collect();
+        if doubtful.into_iter().fold(false, |more, inst| plan.followed.insert(inst) | more) {
+            return true;
+        }
+        for obligation in &trace.obligations {
+            let question = || Question::new(trace.paths.facts(obligation.path), !obligation.claim);
+            match obligation.proved {
+                Some(method) => ledger.credit(&[obligation.check], method),
+                None if obligation.hopeless => ledger
+                    .leads
+                    .push(Lead { checks: [obligation.check][..].into(), question: question() }),
+                None => drop(ledger.ask(task, terms, &[obligation.check], question())),
+            }
+        }
+        trace.obstacles.iter().for_each(|obstacle| ledger.block(obstacle.check, obstacle.reason));
+        let trust = convergence::decide(task, terms, trace, ledger);
+        races::decide(task, terms, trace, ledger, trust);
+        trace.unknown.iter().for_each(|&inst| block_affected(task, ledger, inst));
+        false
+    }
+}
+
+/// Blocks every check that comes after an instruction that is not understood, and every check
+/// that another thread could disturb by running it.
+fn block_affected(task: &Task, ledger: &mut Ledger, unknown: Inst) {
+    let kernel = task.kernel;
+    let what = match &kernel.insts[unknown].op {
+        Op::Unknown(what) => what.to_string(),
+        other => format!("the operation `{other:?}`"),
+    };
+    if ledger
+        .blocked
+        .get(&Check { inst: unknown, kind: Kind::Assertion })
+        .is_some_and(|reason| reason.starts_with(&what))
+    {
+        return;
+    }
+    for kind in kernel.insts[unknown].checks {
+        ledger.blocked.insert(Check { inst: unknown, kind }, format!("{what} is not understood"));
+    }
+    let Some(home) = task.survey.block_of[unknown] else { return };
+    let (mut later, mut work) = (EntitySet::<Block>::new(), vec![home]);
+    while let Some(block) = work.pop() {
+        work.extend(
+            kernel.blocks[block]
+                .terminator
+                .edges()
+                .iter()
+                .map(|edge| edge.block)
+                .filter(|&next| later.insert(next)),
+        );
+    }
+    let after: FxHashSet<Inst> =
+        kernel.blocks[home].insts.iter().copied().skip_while(|&inst| inst != unknown).collect();
+    let shared = Kind::DataRace
+        | Kind::SameValueRace
+        | Kind::BarrierDivergence
+        | Kind::ExitBeforeBarrier
+        | Kind::WarpMask
+        | Kind::Uninitialized;
+    for check in kernel.checks() {
+        if shared.contains(check.kind)
+            || after.contains(&check.inst)
+            || task.survey.block_of[check.inst].is_some_and(|block| later.contains(block))
+        {
+            ledger.block(check, format!("it could be affected by {what}"));
+        }
+    }
+}

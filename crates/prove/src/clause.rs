@@ -1,0 +1,343 @@
+//! Contract clauses as conditions.
+
+use cranelift_entity::EntitySet;
+use warpvet_ir::spec::{Bool, Float, FloatNode, Int, IntOp, Place, Relation, Span};
+use warpvet_ir::{Kernel, ObjectId, Scalar, Sign, Type};
+
+use crate::inputs::{Inputs, Target};
+use crate::term::{Atom, Cond, Head, Poly, Range, Role, Terms, Universal};
+
+/// Quantifiers over this many numbers or fewer are written out.
+const SHORT_SPAN: i128 = 8;
+
+/// The direction in which a condition may err where a clause cannot be said exactly.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Polarity {
+    /// The clause implies the condition, for every value of [`Lowering::universal`].
+    Hypothesis,
+    /// The condition, if it holds for every value of them, implies the clause.
+    Goal,
+    /// Neither: quantifiers are left unknown.
+    Both,
+}
+
+impl Polarity {
+    fn flip(self) -> Self {
+        match self {
+            Polarity::Hypothesis => Polarity::Goal,
+            Polarity::Goal => Polarity::Hypothesis,
+            Polarity::Both => Polarity::Both,
+        }
+    }
+}
+
+pub struct Lowering<'a> {
+    pub kernel: &'a Kernel,
+    pub inputs: &'a Inputs,
+    pub terms: &'a mut Terms,
+    /// Each is congruent to its argument.
+    pub args: Vec<(Type, Poly)>,
+    /// The objects whose present contents may differ from their first.
+    pub changed: Option<&'a EntitySet<ObjectId>>,
+    /// The variables on which anything unknown may depend.
+    pub scope: Vec<Atom>,
+    pub universal: Vec<Atom>,
+    bound: Vec<Poly>,
+    /// Whether an odd number of negations stands around the part being lowered.
+    negated: bool,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn at_start(
+        kernel: &'a Kernel,
+        inputs: &'a Inputs,
+        terms: &'a mut Terms,
+        args: Vec<(Type, Poly)>,
+    ) -> Self {
+        let (scope, universal, bound) = Default::default();
+        Lowering {
+            kernel,
+            inputs,
+            terms,
+            args,
+            changed: None,
+            scope,
+            universal,
+            bound,
+            negated: false,
+        }
+    }
+
+    /// Splits a hypothesis into plain facts and those about all values of a variable.
+    pub fn separate(&self, hypothesis: Cond) -> (Vec<Cond>, Vec<Universal>) {
+        let (mut facts, mut universals) = (Vec::new(), Vec::new());
+        for body in self.terms.conjuncts(hypothesis) {
+            let vars: Vec<Atom> = self
+                .universal
+                .iter()
+                .copied()
+                .filter(|&var| self.terms.cond_depends_on(body, &[var]))
+                .collect();
+            if vars.is_empty() {
+                facts.push(body)
+            } else {
+                universals.push(Universal { vars, body })
+            }
+        }
+        (facts, universals)
+    }
+
+    fn unknown(&mut self, range: Range) -> Poly {
+        let vars = [&self.scope[..], &self.terms.locals_of_all(&self.bound)].concat();
+        self.terms.unknown(range, &vars)
+    }
+
+    fn unknown_condition(&mut self) -> Cond {
+        let flag = self.unknown(Range::new(0, 1));
+        self.terms.at_least_zero(flag - 1)
+    }
+
+    fn negation(&mut self, inner: &Bool, polarity: Polarity) -> Cond {
+        self.negated ^= true;
+        let cond = self.condition(inner, polarity.flip());
+        self.negated ^= true;
+        !cond
+    }
+
+    pub fn condition(&mut self, clause: &Bool, polarity: Polarity) -> Cond {
+        match clause {
+            Bool::Const(value) => (*value).into(),
+            Bool::Not(inner) => self.negation(inner, polarity),
+            Bool::And(a, b) | Bool::Or(a, b) => {
+                let parts = [self.condition(a, polarity), self.condition(b, polarity)];
+                if matches!(clause, Bool::And(..)) {
+                    self.terms.all(parts)
+                } else {
+                    self.terms.any(parts)
+                }
+            }
+            Bool::Implies(a, b) => {
+                let parts = [self.negation(a, polarity), self.condition(b, polarity)];
+                self.terms.any(parts)
+            }
+            Bool::Compare(relation, a, b) => {
+                let (a, b) = (self.integer(a), self.integer(b));
+                match relation {
+                    Relation::Eq => self.terms.eq(&a, &b),
+                    Relation::Ne => !self.terms.eq(&a, &b),
+                    Relation::Lt => self.terms.lt(&a, &b),
+                    Relation::Le => self.terms.le(&a, &b),
+                    Relation::Gt => self.terms.lt(&b, &a),
+                    Relation::Ge => self.terms.le(&b, &a),
+                }
+            }
+            Bool::FloatCompare(relations, a, b) => {
+                let (ty, args) = (a.ty, vec![self.float(a), self.float(b)]);
+                self.terms.float_compare(*relations, ty, args)
+            }
+            Bool::Forall(span, body) => {
+                self.quantifier(span, polarity, false, |this| this.condition(body, polarity))
+            }
+            Bool::Exists(span, body) => {
+                self.quantifier(span, polarity, true, |this| this.condition(body, polarity))
+            }
+            Bool::Distinct { pointer, scalar, span }
+                if polarity == Polarity::Hypothesis && !self.negated =>
+            {
+                // Values are distinct if some function gives back the index of each.
+                let index_of = self.terms.function(Range::ALL);
+                self.quantifier(span, polarity, false, |this| {
+                    let index = this.bound[this.bound.len() - 1].clone();
+                    let value =
+                        this.read(*pointer, &index * i128::from(scalar.ty.bytes()), *scalar, false);
+                    let args = this.bound[..this.bound.len() - 1].iter().cloned().chain([value]);
+                    let args = args.chain(this.scope.iter().map(|&var| var.into())).collect();
+                    let found = this.terms.apply(index_of, args);
+                    this.terms.eq(&found, &index)
+                })
+            }
+            Bool::Distinct { .. } => self.unknown_condition(),
+            Bool::Aligned { pointer, bytes } => {
+                self.terms.divides((*bytes).into(), &self.args[*pointer].1)
+            }
+            Bool::IsNull(pointer) => {
+                let address =
+                    self.terms.wrap(&self.args[*pointer].1, Type::Ptr.limits(Sign::Signed).into());
+                self.terms.zero(address)
+            }
+        }
+    }
+
+    fn quantifier(
+        &mut self,
+        span: &Span,
+        polarity: Polarity,
+        exists: bool,
+        mut body: impl FnMut(&mut Self) -> Cond,
+    ) -> Cond {
+        let (start, end) = (self.integer(&span.start), self.integer(&span.end));
+        let mut at = |this: &mut Self, index: Poly| {
+            this.bound.push(index);
+            let cond = body(this);
+            this.bound.pop();
+            cond
+        };
+        if let Some(count) = (&end - &start)
+            .as_constant()
+            .filter(|&count| count <= SHORT_SPAN && self.bound.len() < 2)
+        {
+            let cases: Vec<Cond> = (0..count).map(|step| at(self, &start + step)).collect();
+            return if exists { self.terms.any(cases) } else { self.terms.all(cases) };
+        }
+        // Seen from outside all negations: a `forall` is a new variable, an `exists` that is
+        // assumed has an unknown instance, and one that is to be proved has none that we could try.
+        let assumed = (polarity == Polarity::Hypothesis) != self.negated;
+        let index = match (exists == self.negated, assumed) {
+            _ if polarity == Polarity::Both => return self.unknown_condition(),
+            (true, _) => {
+                self.universal.push(self.terms.var("k", Range::ALL, Role::Local));
+                self.universal[self.universal.len() - 1].into()
+            }
+            (false, true) => self.unknown(Range::ALL),
+            (false, false) => return self.unknown_condition(),
+        };
+        let (inside, body) = (self.terms.between(&start, &index, &end), at(self, index));
+        if exists { self.terms.and(inside, body) } else { self.terms.implies(inside, body) }
+    }
+
+    fn integer(&mut self, expression: &Int) -> Poly {
+        let value = match expression {
+            Int::Const(value) => (*value).into(),
+            Int::Arg(index, sign) => {
+                let (ty, value) = &self.args[*index];
+                self.terms.wrap(
+                    value,
+                    ty.limits(if *ty == Type::Bool { Sign::Unsigned } else { *sign }).into(),
+                )
+            }
+            Int::Launch(var) => self.inputs.launch(*var),
+            Int::Bound(depth) => self.bound[*depth].clone(),
+            Int::Len { pointer, stride } => {
+                self.by_target(*pointer, |this, target| match target.object {
+                    Some(object) => this.terms.div(
+                        &(&this.inputs.objects[object].bytes - &target.offset),
+                        &i128::from(*stride).into(),
+                    ),
+                    None if target.offset.is_zero() => Poly::ZERO,
+                    None => this.unknown(Range::ALL),
+                })
+            }
+            Int::Load(place, scalar) => self.load(place, *scalar),
+            Int::Binary(op, a, b) => {
+                let (a, b) = (self.integer(a), self.integer(b));
+                self.binary(*op, &a, &b)
+            }
+            Int::If(cond, a, b) => {
+                let (cond, a, b) =
+                    (self.condition(cond, Polarity::Both), self.integer(a), self.integer(b));
+                self.terms.ite(cond, &a, &b)
+            }
+            Int::Sum(..) => self.unknown(Range::ALL),
+        };
+        if value.is_too_big() { self.unknown(Range::ALL) } else { value }
+    }
+
+    fn binary(&mut self, op: IntOp, a: &Poly, b: &Poly) -> Poly {
+        match op {
+            IntOp::Add => a + b,
+            IntOp::Sub => a - b,
+            IntOp::Mul => a * b,
+            IntOp::Min => self.terms.min(a, b),
+            IntOp::Max => self.terms.max(a, b),
+            IntOp::Div | IntOp::Rem => {
+                let signs =
+                    [self.terms.at_least_zero(a.clone()), self.terms.at_least_zero(b.clone())];
+                let (quotient, remainder) = self.terms.truncating_division(a, b, signs);
+                let defined = !self.terms.zero(b.clone());
+                self.where_defined(defined, if op == IntOp::Div { quotient } else { remainder })
+            }
+            IntOp::Shl | IntOp::Shr => {
+                let (defined, power) =
+                    (self.terms.within(b, Range::new(0, 64)), self.terms.pow2(b));
+                let value = if op == IntOp::Shl { a * power } else { self.terms.div(a, &power) };
+                self.where_defined(defined, value)
+            }
+            IntOp::And | IntOp::Or | IntOp::Xor => {
+                let head = match op {
+                    IntOp::And => Head::And,
+                    IntOp::Or => Head::Or,
+                    _ => Head::Xor,
+                };
+                if let Some(value) = self.terms.bitwise_with_constant(head, a, b) {
+                    return value;
+                }
+                let natural =
+                    [self.terms.at_least_zero(a.clone()), self.terms.at_least_zero(b.clone())];
+                let (defined, value) = (self.terms.all(natural), self.terms.bitwise(head, a, b));
+                self.where_defined(defined, value)
+            }
+        }
+    }
+
+    fn where_defined(&mut self, defined: Cond, value: Poly) -> Poly {
+        if defined == Cond::TRUE {
+            return value;
+        }
+        let otherwise = self.unknown(Range::ALL);
+        if value.is_too_big() { otherwise } else { self.terms.ite(defined, &value, &otherwise) }
+    }
+
+    fn float(&mut self, float: &Float) -> Poly {
+        match &*float.node {
+            FloatNode::Const(bits) => i128::from(*bits).into(),
+            FloatNode::Arg(index) => self.args[*index].1.clone(),
+            FloatNode::Load(place) => {
+                self.load(place, Scalar { ty: float.ty, sign: Sign::Unsigned })
+            }
+            _ => self.unknown(float.ty.limits(Sign::Unsigned).into()),
+        }
+    }
+
+    fn load(&mut self, place: &Place, scalar: Scalar) -> Poly {
+        let offset = self.integer(&place.offset);
+        self.read(place.pointer, offset, scalar, place.old)
+    }
+
+    fn read(&mut self, pointer: usize, offset: Poly, scalar: Scalar, old: bool) -> Poly {
+        let range = scalar.ty.limits(scalar.sign).into();
+        self.by_target(pointer, |this, target| match target.object {
+            Some(object)
+                if old || !this.changed.is_some_and(|changed| changed.contains(object)) =>
+            {
+                let stored = stored_scalar(this.kernel, object, scalar.ty);
+                let value = this.terms.input(object, stored, &target.offset + &offset);
+                this.terms.wrap(&value, range)
+            }
+            _ => this.unknown(range),
+        })
+    }
+
+    fn by_target(
+        &mut self,
+        pointer: usize,
+        mut value_at: impl FnMut(&mut Self, &Target) -> Poly,
+    ) -> Poly {
+        let mut result: Option<Poly> = None;
+        for mut target in self.inputs.resolve(self.terms, &self.args[pointer].1) {
+            target.offset = self.terms.wrap(&target.offset, Type::Ptr.limits(Sign::Signed).into());
+            let value = value_at(self, &target);
+            result = Some(result.map_or_else(
+                || value.clone(),
+                |others| self.terms.ite(target.when, &value, &others),
+            ));
+        }
+        result.unwrap_or_default()
+    }
+}
+
+/// The one reading under which an object's contents of type `ty` become atoms.
+pub fn stored_scalar(kernel: &Kernel, object: ObjectId, ty: Type) -> Scalar {
+    let declared = kernel.objects[object].element.scalar;
+    let sign = if ty.is_int() && ty.bits() >= 32 { Sign::Signed } else { Sign::Unsigned };
+    if declared.ty == ty { declared } else { Scalar { ty, sign } }
+}

@@ -1,0 +1,195 @@
+//! Decides a kernel's checks under one contract, from the cheapest means to the dearest.
+
+use std::collections::BTreeMap;
+
+use warpvet_ir::finding::Method;
+use warpvet_ir::{Check, Inst, Kind};
+
+use crate::attempt::{Abandoned, Attempt};
+use crate::exec::Plan;
+use crate::ledger::{Lead, Question};
+use crate::smt::{Answer, Model, Solver};
+use crate::witness::shape::Chooser;
+use crate::witness::{Search, Witness};
+use crate::{OUT_OF_TIME, Task};
+
+/// Witnesses are sought from at most this many leads of one check.
+const MAX_SEARCHES: usize = 3;
+
+/// What is known of a kernel's checks. Each attempt is sound alone, so their proofs add up.
+pub struct Decisions {
+    pub proved: BTreeMap<Check, Method>,
+    /// The others, each with the reason that it is not proved.
+    pub open: BTreeMap<Check, String>,
+    pub witnesses: Vec<Witness>,
+    /// The instructions that were reached and are not understood.
+    pub unknown: Vec<Inst>,
+    pub assumed: Vec<Inst>,
+}
+
+impl Decisions {
+    pub fn new(task: &Task, first: &Result<Attempt, Abandoned>) -> Self {
+        let open = task.kernel.checks().map(|check| (check, String::new())).collect();
+        let mut decisions = Decisions {
+            proved: BTreeMap::new(),
+            open,
+            witnesses: Vec::new(),
+            unknown: Vec::new(),
+            assumed: Vec::new(),
+        };
+        match first {
+            Ok(attempt) => {
+                (decisions.unknown, decisions.assumed) =
+                    (attempt.trace.unknown.clone(), attempt.trace.assumed.clone());
+                decisions.absorb(attempt);
+            }
+            Err(Abandoned::NoLaunch) => decisions
+                .open
+                .values_mut()
+                .for_each(|reason| *reason = "the contract allows no legal launch".to_owned()),
+            Err(Abandoned::Because(why)) => {
+                decisions.open.values_mut().for_each(|reason| *reason = (*why).to_owned())
+            }
+        }
+        decisions
+    }
+
+    fn absorb(&mut self, attempt: &Attempt) {
+        let (ledger, still_open) = (&attempt.ledger, attempt.ledger.open());
+        if attempt.terms.overflowed {
+            return;
+        }
+        for (check, _) in self.open.extract_if(.., |check, _| !still_open.contains(check)) {
+            self.proved
+                .insert(check, ledger.methods.get(&check).copied().unwrap_or(Method::Ranges));
+        }
+        for (check, reason) in self.open.iter_mut().filter(|(_, reason)| reason.is_empty()) {
+            *reason = ledger.blocked.get(check).cloned().unwrap_or_default();
+        }
+    }
+}
+
+/// Goes on from a first attempt: seeks witnesses, tries other plans, and asks the solver.
+pub fn finish(
+    task: &Task,
+    solver: &mut Solver,
+    plan: &Plan,
+    first: Result<Attempt, Abandoned>,
+) -> Decisions {
+    let decisions = Decisions::new(task, &first);
+    let Some(mut attempt) = first.ok().filter(|_| !decisions.open.is_empty()) else {
+        return decisions;
+    };
+    let mut pursuit =
+        Pursuit { task, solver, search: Search::new(task), decisions, searches: BTreeMap::new() };
+    attempt.print_leads(task);
+    pursuit.seek_witnesses(&mut attempt);
+    let wants_unrolling = pursuit.has_work() && attempt.trace.could_unroll;
+    let mut unrolled = wants_unrolling
+        .then(|| Attempt::new(task, &mut Plan { unroll: true, ..plan.clone() }).ok())
+        .flatten();
+    if let Some(attempt) = &mut unrolled {
+        attempt.print_leads(task);
+        pursuit.decisions.absorb(attempt);
+    }
+    for attempt in [Some(&mut attempt), unrolled.as_mut()].into_iter().flatten() {
+        pursuit.ask_solver(attempt);
+    }
+    let Pursuit { mut decisions, search, .. } = pursuit;
+    decisions.witnesses = search.found;
+    for reason in decisions.open.values_mut().filter(|reason| reason.is_empty()) {
+        *reason = if task.is_late() {
+            OUT_OF_TIME
+        } else {
+            "no proof was found, and no input that breaks it"
+        }
+        .to_owned();
+    }
+    decisions
+}
+
+struct Pursuit<'a> {
+    task: &'a Task<'a>,
+    solver: &'a mut Solver,
+    search: Search<'a>,
+    decisions: Decisions,
+    searches: BTreeMap<Check, usize>,
+}
+
+impl Pursuit<'_> {
+    fn is_undecided(&self, check: Check) -> bool {
+        self.decisions.open.contains_key(&check) && !self.search.has_broken(check)
+    }
+
+    fn has_work(&self) -> bool {
+        !self.task.is_late() && self.decisions.open.keys().any(|&check| self.is_undecided(check))
+    }
+
+    fn try_question(
+        &mut self,
+        attempt: &mut Attempt,
+        question: &Question,
+        hints: &Model,
+        wanted: &[Check],
+    ) {
+        let ample = !self.task.enabled.contains(Kind::OutOfBounds);
+        let mut chooser = Chooser {
+            kernel: self.task.kernel,
+            inputs: &attempt.trace.inputs,
+            terms: &mut attempt.terms,
+            hints,
+            ample,
+        };
+        if let Some(shape) = chooser.choose(question) {
+            self.search.try_shape(shape, wanted);
+        }
+    }
+
+    fn seek_witnesses(&mut self, attempt: &mut Attempt) {
+        let leads = std::mem::take(&mut attempt.ledger.leads);
+        for Lead { checks, question } in &leads {
+            let worthwhile = |check: &Check| {
+                self.is_undecided(*check)
+                    && self.searches.get(check).is_none_or(|&count| count < MAX_SEARCHES)
+            };
+            if checks.iter().any(worthwhile) && !self.task.is_late() {
+                checks.iter().for_each(|&check| *self.searches.entry(check).or_default() += 1);
+                self.try_question(attempt, question, &Model::default(), checks);
+            }
+        }
+        attempt.ledger.leads = leads;
+        let blocked: Vec<Check> = attempt.ledger.blocked.keys().copied().collect();
+        if !blocked.is_empty() {
+            let any_launch =
+                Question::new(attempt.trace.paths.everywhere.clone(), crate::term::Cond::TRUE);
+            self.try_question(attempt, &any_launch, &Model::default(), &blocked);
+        }
+    }
+
+    fn ask_solver(&mut self, attempt: &mut Attempt) {
+        let mut stuck: Vec<Check> = attempt.ledger.blocked.keys().copied().collect();
+        for lead in std::mem::take(&mut attempt.ledger.leads) {
+            let worthwhile =
+                lead.checks.iter().any(|check| self.is_undecided(*check) && !stuck.contains(check))
+                    && !self.task.is_late();
+            match worthwhile
+                .then(|| self.solver.decide(&mut attempt.terms, &lead.question, self.task.deadline))
+            {
+                Some(Answer::Impossible) => {
+                    attempt.ledger.credit(&lead.checks, Method::Smt);
+                    continue;
+                }
+                Some(Answer::Possible(model)) => {
+                    self.try_question(attempt, &lead.question, &model, &lead.checks)
+                }
+                Some(Answer::Unknown(why)) => {
+                    lead.checks.iter().for_each(|&check| attempt.ledger.block(check, why))
+                }
+                None => {}
+            }
+            stuck.extend(&lead.checks);
+            attempt.ledger.leads.push(lead);
+        }
+        self.decisions.absorb(attempt);
+    }
+}

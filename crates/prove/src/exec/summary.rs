@@ -1,0 +1,581 @@
+//! Finds what a loop's variables are in an arbitrary iteration.
+//!
+//! The body is rehearsed once with a placeholder for each variable. Variables that step by a fixed
+//! amount, cycle, or lag behind others get closed forms. For the rest, candidate invariants are
+//! dropped until those that are left prove each other (Houdini).
+
+use warpvet_ir::flow::LoopId;
+use warpvet_ir::{Sign, Type};
+
+use super::value::{Val, window};
+use super::{Arrival, Exec};
+use crate::algebra::{self, Effort};
+use crate::path::Path;
+use crate::term::{Atom, Cond, Poly, Range, Role, Shape, Subst, gcd};
+use crate::trace::Loop;
+
+const MAX_PERIOD: usize = 8;
+/// No thread lives to go round a loop more often.
+const MAX_ITERATIONS: i128 = 1 << 64;
+
+pub struct Summary {
+    /// The loop's index in the trace.
+    pub index: usize,
+    pub counter: Atom,
+    /// The header's parameters, then the clock.
+    pub values: Vec<Val>,
+    pub invariants: Vec<Cond>,
+    /// Whether a variable that matters has no closed form, though no data decides it.
+    pub is_irregular: bool,
+}
+
+/// One variable of a loop. Its value is `base + hole`.
+struct Slot {
+    ty: Type,
+    sign: Sign,
+    matters: bool,
+    /// For a pointer into a known object, that object's address.
+    base: Poly,
+    hole: Atom,
+    /// The hole's number in the first iteration, and something congruent to it in the next.
+    first: Poly,
+    next: Val,
+    form: Form,
+}
+
+enum Form {
+    /// Congruent to `closed`, and equal to it while `fits`.
+    Stepping {
+        closed: Poly,
+        fits: bool,
+    },
+    Known(Poly),
+    Unknown,
+}
+
+/// The rehearsal of one loop.
+struct Rehearsal {
+    counter: Atom,
+    slots: Vec<Slot>,
+    entry: Path,
+    back: Path,
+    repeats: Cond,
+}
+
+impl Rehearsal {
+    /// The variables that change from one iteration to the next.
+    fn changing(&self) -> Vec<Atom> {
+        self.slots.iter().map(|slot| slot.hole).chain([self.counter]).collect()
+    }
+}
+
+impl Exec<'_> {
+    pub(super) fn summarize(&mut self, id: LoopId, entry: &Arrival) -> Summary {
+        let index = self.trace.loops.len();
+        let counter =
+            self.terms.var(format!("k{index}"), Range::new(0, MAX_ITERATIONS), Role::Local);
+        self.trace.loops.push(Loop {
+            counter,
+            header: entry.state.path,
+            back: None,
+            repeats: Cond::FALSE,
+        });
+        self.state = entry.state.clone();
+        let mut slots = self.slots(id, &entry.args);
+        let args = slots
+            .iter()
+            .map(|slot| self.typed(&slot.base + Poly::from(slot.hole), slot.ty))
+            .collect();
+        let (was_rehearsing, changed) =
+            (std::mem::replace(&mut self.rehearsing, true), self.changed.clone());
+        let state = self.enter_iteration(id, &entry.state, index);
+        let header = state.path;
+        self.open_loops.push(index);
+        let mut frame = self.iterate(id, Arrival { state, args });
+        self.open_loops.pop();
+        (self.rehearsing, self.changed) = (was_rehearsing, changed);
+        let Some(back) = frame.back.pop() else {
+            self.terms.narrow(counter, Range::point(0));
+            return Summary {
+                index,
+                counter,
+                values: entry.args.clone(),
+                invariants: Vec::new(),
+                is_irregular: false,
+            };
+        };
+        for (slot, next) in slots.iter_mut().zip(back.args) {
+            slot.next = if slot.base.is_zero() {
+                next
+            } else {
+                Val::congruent(next.poly(self.terms) - &slot.base)
+            };
+        }
+        let repeats =
+            self.trace.paths.guard(self.terms, back.state.path, header, |step| step.control);
+        let mut rehearsal =
+            Rehearsal { counter, slots, entry: entry.state.path, back: back.state.path, repeats };
+        self.find_steps(&mut rehearsal);
+        self.find_cycles(&mut rehearsal);
+        let mut candidates = self.candidates(&rehearsal);
+        candidates.extend(frame.suggested);
+        let (invariants, facts) = self.keep_inductive(&mut rehearsal, candidates);
+        self.conclude(index, rehearsal, invariants, facts)
+    }
+
+    fn slots(&mut self, id: LoopId, first: &[Val]) -> Vec<Slot> {
+        let survey = self.task.survey;
+        let header = survey.flow.loops()[id].header;
+        let mut slots = Vec::new();
+        for (position, first) in first.iter().enumerate() {
+            let param = self.kernel.blocks[header].params.get(position).copied();
+            let ty = param.map_or(Type::I64, |param| self.kernel.ty(param));
+            let is_signed = |param| {
+                survey.signed.contains(param)
+                    || survey.incoming(self.kernel, header, position).any(|(_, value)| {
+                        survey.signed.contains(value) && self.kernel.constant(value).is_none()
+                    })
+            };
+            let sign = if ty == Type::Ptr
+                || ty.is_int() && ty != Type::Bool && param.is_none_or(is_signed)
+            {
+                Sign::Signed
+            } else {
+                Sign::Unsigned
+            };
+            let matters = param.is_none_or(|param| survey.matters.contains(param));
+            let poly = first.poly(self.terms);
+            let (base, _) =
+                poly.partition(|mono, _| mono.atoms().any(|atom| self.terms.is_base(atom)));
+            let first = if base.is_zero() { first.clone() } else { self.typed(&poly - &base, ty) };
+            let first = if matters {
+                self.number(&first, ty, sign)
+            } else {
+                self.terms.wrap(&(poly - &base), window(ty, sign))
+            };
+            let hole = self.terms.var(
+                param.map_or("clock".into(), |param| param.to_string()),
+                window(ty, sign),
+                Role::Local,
+            );
+            slots.push(Slot {
+                ty,
+                sign,
+                matters,
+                base,
+                hole,
+                first,
+                next: Val::congruent(Poly::ZERO),
+                form: Form::Unknown,
+            });
+        }
+        slots
+    }
+
+    /// How much a variable grows in one iteration, up to multiples of its modulus.
+    fn growth(&mut self, slot: &Slot) -> Poly {
+        let growth = slot.next.poly(self.terms) - Poly::from(slot.hole);
+        let is_exact = slot.next.fits(slot.sign) && !self.terms.depends_on(&growth, &[slot.hole]);
+        if is_exact {
+            growth
+        } else {
+            self.terms.congruent(&growth, window(slot.ty, slot.sign).count())
+        }
+    }
+
+    fn find_steps(&mut self, rehearsal: &mut Rehearsal) {
+        let changing = rehearsal.changing();
+        for slot in rehearsal.slots.iter_mut() {
+            let step = self.growth(slot);
+            if !self.terms.depends_on(&step, &changing)
+                && !self.terms.has_base(&step)
+                && step.degree() < 5
+                && !step.is_too_big()
+            {
+                slot.form = Form::Stepping {
+                    closed: &slot.first + step * Poly::from(rehearsal.counter),
+                    fits: slot.matters,
+                };
+            }
+        }
+    }
+
+    /// Finds variables that come back to their first values after a few iterations.
+    fn find_cycles(&mut self, rehearsal: &mut Rehearsal) {
+        let changing = rehearsal.changing();
+        for start in 0..rehearsal.slots.len() {
+            if !rehearsal.slots[start].matters
+                || !matches!(rehearsal.slots[start].form, Form::Unknown)
+            {
+                continue;
+            }
+            let next = rehearsal.slots[start].next.poly(self.terms);
+            let is_member = |index: usize, slot: &Slot| {
+                index == start || self.terms.depends_on(&next, &[slot.hole])
+            };
+            let members: Vec<&Slot> = rehearsal
+                .slots
+                .iter()
+                .enumerate()
+                .filter(|&(index, slot)| is_member(index, slot))
+                .map(|each| each.1)
+                .collect();
+            let mut states =
+                vec![members.iter().map(|slot| slot.first.clone()).collect::<Vec<Poly>>()];
+            let period = (1..=MAX_PERIOD).find_map(|period| {
+                let mut now = Subst::new(
+                    self.terms,
+                    members.iter().map(|slot| slot.hole).zip(states[period - 1].clone()),
+                );
+                let mut following = Vec::new();
+                for slot in &members {
+                    let next = slot.next.poly(self.terms);
+                    let value =
+                        if next.degree() > 1 { None } else { Some(now.poly(self.terms, &next)) };
+                    let Some(value) =
+                        value.filter(|value| !self.terms.depends_on(value, &changing))
+                    else {
+                        return Some(None);
+                    };
+                    // A pointer may move to another object, where no offset is wrapped.
+                    following.push(if self.terms.has_base(&value) {
+                        value
+                    } else {
+                        self.terms.wrap(&value, window(slot.ty, slot.sign))
+                    });
+                }
+                states.push(following);
+                (states[period] == states[0]).then_some(Some(period))
+            });
+            let Some(period) = period.flatten() else { continue };
+            let own = members
+                .iter()
+                .position(|slot| slot.hole == rehearsal.slots[start].hole)
+                .unwrap_or(0);
+            let phase = self.terms.modulo(&rehearsal.counter.into(), &(period as i128).into());
+            let base = &rehearsal.slots[start].base;
+            let value =
+                (0..period - 1).rev().fold(base + &states[period - 1][own], |later, step| {
+                    let now = self.terms.le(&phase, &(step as i128).into());
+                    self.terms.ite(now, &(base + &states[step][own]), &later)
+                });
+            rehearsal.slots[start].form = Form::Known(value - base);
+        }
+    }
+
+    fn candidates(&mut self, rehearsal: &Rehearsal) -> Vec<Cond> {
+        let mut candidates = Vec::new();
+        let tests = self.terms.conjuncts(rehearsal.repeats);
+        for &test in &tests {
+            // A loop that ends when two things meet keeps them in order until then.
+            if let Shape::Zero(gap) = &*self.terms.shape(test).clone() {
+                candidates.extend(
+                    [gap.clone(), -gap, gap - 1, -gap - 1].map(|gap| self.terms.at_least_zero(gap)),
+                );
+            }
+        }
+        let iteration = Poly::from(rehearsal.counter);
+        for slot in rehearsal.slots.iter().filter(|slot| {
+            slot.matters
+                && slot.ty.is_int() | (slot.ty == Type::Ptr)
+                && matches!(slot.form, Form::Unknown)
+        }) {
+            let (value, next, growth) =
+                (Poly::from(slot.hole), slot.next.poly(self.terms), self.growth(slot));
+            if self.terms.has_base(&next) {
+                continue;
+            }
+            let mut lower = vec![slot.first.clone(), Poly::ZERO, 1.into(), (-1).into()];
+            let mut upper = vec![slot.first.clone()];
+            let facts = self.trace.paths.facts(rehearsal.back);
+            let polys = [growth.clone(), self.assigned(&next, slot), slot.first.clone()];
+            if let Some([step, assigned, first]) =
+                algebra::ranges(self.terms, &facts, &polys).as_deref()
+            {
+                let values = assigned.hull(*first);
+                let modest = |end: i128| end.abs() < 1 << 62;
+                lower.extend(
+                    modest(step.lo)
+                        .then(|| &slot.first + &iteration * step.lo)
+                        .into_iter()
+                        .chain(modest(values.lo).then(|| values.lo.into())),
+                );
+                upper.extend(
+                    modest(step.hi)
+                        .then(|| &slot.first + &iteration * step.hi)
+                        .into_iter()
+                        .chain(modest(values.hi).then(|| values.hi.into())),
+                );
+            }
+            candidates.extend(lower.iter().map(|bound| self.terms.le(bound, &value)));
+            candidates.extend(upper.iter().map(|bound| self.terms.le(&value, bound)));
+            // A variable that copies another obeys the tests on that one, or trails it.
+            for other in rehearsal
+                .slots
+                .iter()
+                .filter(|other| other.hole != slot.hole && other.matters && other.ty == slot.ty)
+            {
+                if !self.terms.depends_on(&next, &[other.hole]) {
+                    continue;
+                }
+                candidates.extend([
+                    self.terms.le(&value, &other.hole.into()),
+                    self.terms.le(&other.hole.into(), &value),
+                ]);
+                for &test in &tests {
+                    if self
+                        .terms
+                        .as_inequality(test)
+                        .is_some_and(|poly| poly.contains(other.hole) && !poly.contains(slot.hole))
+                    {
+                        candidates.extend(
+                            [value.clone(), &value - 1]
+                                .map(|like| self.terms.cond_at(test, other.hole, like)),
+                        );
+                    }
+                }
+            }
+        }
+        candidates
+    }
+
+    /// `next` with each choice to keep the old value replaced by the first value.
+    fn assigned(&mut self, next: &Poly, slot: &Slot) -> Poly {
+        let keeps = |this: &Self, arg: &Poly| {
+            arg.as_atom() == Some(slot.hole) || this.terms.matching_choice(arg).is_some()
+        };
+        match self.terms.matching_choice(next) {
+            Some((cond, node)) if node.args.iter().any(|arg| keeps(self, arg)) => {
+                let [then, otherwise] = [0, 1].map(|side| self.assigned(&node.args[side], slot));
+                self.terms.ite(cond, &then, &otherwise)
+            }
+            _ if next.as_atom() == Some(slot.hole) => slot.first.clone(),
+            _ => next.clone(),
+        }
+    }
+
+    /// What the closed forms say of the holes.
+    fn closed_forms(&mut self, rehearsal: &Rehearsal) -> Vec<(Atom, Poly)> {
+        let known = |slot: &Slot| match &slot.form {
+            Form::Stepping { closed, fits: true } => Some((slot.hole, closed.clone())),
+            Form::Stepping { closed, fits: false } => {
+                Some((slot.hole, self.terms.wrap(closed, window(slot.ty, slot.sign))))
+            }
+            Form::Known(value) => Some((slot.hole, value.clone())),
+            Form::Unknown => None,
+        };
+        rehearsal.slots.iter().filter_map(known).collect()
+    }
+
+    /// The candidates that are invariants, and all that is then known of a thread that repeats.
+    fn keep_inductive(
+        &mut self,
+        rehearsal: &mut Rehearsal,
+        mut candidates: Vec<Cond>,
+    ) -> (Vec<Cond>, Vec<Cond>) {
+        candidates.sort_unstable();
+        candidates.dedup();
+        let firsts = rehearsal.slots.iter().map(|slot| (slot.hole, slot.first.clone()));
+        let mut at_first = Subst::new(self.terms, firsts.chain([(rehearsal.counter, Poly::ZERO)]));
+        self.state.path = rehearsal.entry;
+        candidates.retain(|&candidate| {
+            let claim = at_first.cond(self.terms, candidate);
+            candidate != Cond::TRUE && self.holds(claim)
+        });
+        let following = Poly::from(rehearsal.counter) + 1;
+        loop {
+            let mut facts = candidates.clone();
+            for (hole, value) in self.closed_forms(rehearsal) {
+                facts.extend(
+                    (!self.terms.has_base(&value)).then(|| self.terms.eq(&hole.into(), &value)),
+                );
+            }
+            facts.extend(self.trace.paths.facts(rehearsal.back));
+            let mut settled = true;
+            let mut nexts = vec![(rehearsal.counter, following.clone())];
+            for slot in &mut rehearsal.slots {
+                let limits = window(slot.ty, slot.sign);
+                if let Form::Stepping { closed, fits: fits @ true } = &mut slot.form {
+                    let claim =
+                        self.terms.within(&closed.replace(rehearsal.counter, &following), limits);
+                    *fits = algebra::proves(self.terms, &facts, claim, Effort::Quick);
+                    settled &= *fits;
+                }
+                if candidates
+                    .iter()
+                    .any(|&candidate| self.terms.cond_depends_on(candidate, &[slot.hole]))
+                {
+                    let next = slot.next.poly(self.terms);
+                    let claim = if slot.next.fits(slot.sign) {
+                        Cond::TRUE
+                    } else {
+                        self.terms.within(&next, limits)
+                    };
+                    let fits = algebra::proves(self.terms, &facts, claim, Effort::Quick);
+                    nexts.push((
+                        slot.hole,
+                        if fits { next } else { self.terms.wrap(&next, limits) },
+                    ));
+                }
+            }
+            let (mut at_next, before) = (Subst::new(self.terms, nexts), candidates.len());
+            candidates.retain(|&candidate| {
+                let claim = at_next.cond(self.terms, candidate);
+                algebra::proves(self.terms, &facts, claim, Effort::Quick)
+            });
+            if settled && candidates.len() == before {
+                return (candidates, facts);
+            }
+        }
+    }
+
+    /// The variables on which each slot's value depends, beside the counter.
+    fn dependencies(&mut self, rehearsal: &Rehearsal) -> Vec<Vec<Atom>> {
+        let direct: Vec<_> = rehearsal
+            .slots
+            .iter()
+            .map(|slot| [slot.next.poly(self.terms), slot.first.clone(), slot.base.clone()])
+            .collect();
+        let direct: Vec<_> = direct.iter().map(|polys| self.terms.locals_of_all(polys)).collect();
+        let position = |var: Atom| rehearsal.slots.iter().position(|slot| slot.hole == var);
+        let closure = |start: usize| {
+            let (mut vars, mut next) = (direct[start].to_vec(), 0);
+            while let Some(&var) = vars.get(next) {
+                next += 1;
+                for &other in position(var).into_iter().flat_map(|slot| direct[slot].iter()) {
+                    vars.extend((!vars.contains(&other)).then_some(other));
+                }
+            }
+            vars.retain(|&var| var != rehearsal.counter && position(var).is_none());
+            vars
+        };
+        (0..direct.len()).map(closure).collect()
+    }
+
+    fn conclude(
+        &mut self,
+        index: usize,
+        rehearsal: Rehearsal,
+        mut invariants: Vec<Cond>,
+        mut facts: Vec<Cond>,
+    ) -> Summary {
+        let counter = rehearsal.counter;
+        let mut numbers = self.closed_forms(&rehearsal);
+        let mut closed = Subst::new(self.terms, numbers.clone());
+        facts.push(closed.cond(self.terms, rehearsal.repeats));
+        let repeats_until = algebra::ranges(self.terms, &facts, &[counter.into()])
+            .map_or(-1, |ranges| ranges[0].hi);
+        self.terms.narrow(counter, Range::new(0, repeats_until.saturating_add(1)));
+        let (dependencies, mut values, mut is_irregular) =
+            (self.dependencies(&rehearsal), Vec::new(), false);
+        let holes: Vec<Atom> = rehearsal.slots.iter().map(|slot| slot.hole).collect();
+        for (slot, vars) in rehearsal.slots.iter().zip(dependencies) {
+            let limits = window(slot.ty, slot.sign);
+            let (number, fits) = match &slot.form {
+                Form::Stepping { closed, fits } => (closed.clone(), *fits),
+                Form::Known(value) => (value.clone(), !self.terms.has_base(value)),
+                Form::Unknown => {
+                    let next = slot.next.poly(self.terms);
+                    let lagging =
+                        (slot.matters && next.degree() < 3).then(|| closed.poly(self.terms, &next));
+                    let (number, fits) = match lagging.filter(|next| {
+                        !self.terms.depends_on(next, &holes) && self.is_arithmetic(next, counter)
+                    }) {
+                        Some(next) => {
+                            let previous =
+                                Subst::new(self.terms, [(counter, Poly::from(counter) - 1)])
+                                    .poly(self.terms, &next);
+                            let first = self.terms.zero(counter.into());
+                            (
+                                self.terms.ite(
+                                    first,
+                                    &(&slot.base + &slot.first),
+                                    &(&slot.base + previous),
+                                ) - &slot.base,
+                                slot.next.fits(slot.sign),
+                            )
+                        }
+                        None => {
+                            is_irregular |= slot.matters
+                                && !slot.ty.is_float()
+                                && self.is_arithmetic(&next, counter);
+                            self.unknown_variable(
+                                slot,
+                                &[vars, vec![counter]].concat(),
+                                &invariants,
+                            )
+                        }
+                    };
+                    numbers.push((
+                        slot.hole,
+                        if fits { number.clone() } else { self.terms.wrap(&number, limits) },
+                    ));
+                    (number, fits)
+                }
+            };
+            if fits && slot.matters {
+                invariants.push(self.terms.within(&number, limits));
+            }
+            values.push(match slot.ty {
+                Type::Bool => self.typed(number, slot.ty),
+                _ if fits && slot.base.is_zero() => Val::exact(number, slot.sign),
+                _ => Val::congruent(&slot.base + number),
+            });
+        }
+        let mut real = Subst::new(self.terms, numbers);
+        self.trace.loops[index].repeats = real.cond(self.terms, rehearsal.repeats);
+        Summary {
+            index,
+            counter,
+            values,
+            invariants: real.conds(self.terms, &invariants),
+            is_irregular,
+        }
+    }
+
+    /// Whether `poly` reads nothing that the loop loads or is otherwise told.
+    fn is_arithmetic(&mut self, poly: &Poly, counter: Atom) -> bool {
+        let probe = self.terms.equation(poly.clone());
+        let is_data = |&atom: &Atom| {
+            matches!(
+                self.terms.head(atom),
+                crate::term::Head::Apply(_) | crate::term::Head::Input(..)
+            ) && self.terms.atom_locals(atom).iter().any(|&var| var >= counter)
+        };
+        !self.terms.reachable(&[probe]).iter().any(is_data)
+    }
+
+    /// A variable with no closed form, and whether it is the hole's very number.
+    fn unknown_variable(
+        &mut self,
+        slot: &Slot,
+        vars: &[Atom],
+        invariants: &[Cond],
+    ) -> (Poly, bool) {
+        let growth = self.growth(slot);
+        if self.terms.has_base(&growth) {
+            // It may move to any object.
+            return (self.terms.unknown(window(slot.ty, Sign::Unsigned), vars) - &slot.base, false);
+        }
+        let mut range = window(slot.ty, slot.sign);
+        for poly in invariants.iter().filter_map(|&invariant| self.terms.as_inequality(invariant)) {
+            match (poly.variable_terms(), poly.constant_term()) {
+                ([(mono, 1)], offset) if mono.as_atom() == Some(slot.hole) => {
+                    range.lo = range.lo.max(-offset)
+                }
+                ([(mono, -1)], offset) if mono.as_atom() == Some(slot.hole) => {
+                    range.hi = range.hi.min(offset)
+                }
+                _ => {}
+            }
+        }
+        let range = if range.is_empty() { window(slot.ty, slot.sign) } else { range };
+        let unit =
+            gcd(gcd(growth.content(), growth.constant_term()), window(slot.ty, slot.sign).count());
+        if unit <= 1 {
+            return (self.terms.unknown(range, vars), true);
+        }
+        let steps = (range + -self.terms.range(&slot.first)).div_floor(Range::point(unit));
+        (&slot.first + self.terms.unknown(steps, vars) * unit, true)
+    }
+}

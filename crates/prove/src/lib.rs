@@ -1,0 +1,142 @@
+//! Decides a kernel's checks, infers contracts and finds witnesses.
+//!
+//! `exec` runs one arbitrary thread over the polynomials of `term`. Its own checks, and those that
+//! `threads` builds for two threads, are questions for `algebra`, `enumerate` and `smt`, in that
+//! order. `witness` turns a question that stays open into launches for the simulator, which alone
+//! can make a check `failed`.
+
+mod algebra;
+mod attempt;
+mod clause;
+mod decide;
+mod enumerate;
+mod exec;
+mod inputs;
+mod ledger;
+mod legality;
+mod path;
+mod report;
+mod smt;
+mod survey;
+mod term;
+mod threads;
+mod trace;
+mod witness;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashSet;
+use warpvet_ir::device::{DEVICES, Device};
+use warpvet_ir::finding::{KernelReport, Position};
+use warpvet_ir::{Kernel, Kind, Kinds, ObjectId, Op};
+
+use crate::attempt::Attempt;
+use crate::exec::Plan;
+use crate::survey::Survey;
+
+const OUT_OF_TIME: &str = "the time limit was reached";
+
+/// Which preconditions may be inferred.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Infer {
+    /// All for a kernel with no `requires`; otherwise only the lengths that nothing states.
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub device: &'static Device,
+    pub timeout: Duration,
+    pub infer: Infer,
+    pub enabled: Kinds,
+    /// Without it, what only a solver could decide stays unproved.
+    pub z3: Option<PathBuf>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            device: &DEVICES[0],
+            timeout: Duration::from_secs(30),
+            infer: Infer::Auto,
+            enabled: Kind::defaults(),
+            z3: None,
+        }
+    }
+}
+
+/// A contract that nothing satisfies.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}:{}: {message}", position.file.display(), position.line)]
+pub struct ContractError {
+    pub position: Position,
+    pub message: String,
+}
+
+/// A kernel under one contract, and what every part of the prover needs to know of it.
+#[derive(Clone)]
+struct Task<'a> {
+    kernel: &'a Kernel,
+    survey: &'a Survey,
+    device: &'static Device,
+    enabled: Kinds,
+    deadline: Instant,
+    /// Buffers whose size neither the kernel nor its contract bounds.
+    unsized_objects: FxHashSet<ObjectId>,
+    /// Whether some race would go unreported, so that no value read may rest on there being none.
+    waives_races: bool,
+    /// Whether every barrier has its divergence check.
+    checks_meetings: bool,
+}
+
+impl<'a> Task<'a> {
+    fn new(kernel: &'a Kernel, survey: &'a Survey, options: &Options, deadline: Instant) -> Self {
+        let insts = || kernel.placed_insts().map(|inst| &kernel.insts[inst]);
+        let mut terms = term::Terms::new();
+        let inputs = inputs::Inputs::unconstrained(kernel, &mut terms);
+        let (facts, _) = inputs.contract(kernel, &mut terms);
+        let stated = terms.reachable(&facts);
+        let assumes_sizes =
+            insts().any(|inst| matches!(inst.op, Op::Clause(warpvet_ir::ClauseRole::Assume, _)));
+        let is_unsized = |id: ObjectId| {
+            inputs.objects[id].bytes.as_atom().is_some_and(|size| !stated.contains(&size))
+                && !assumes_sizes
+        };
+        Task {
+            kernel,
+            survey,
+            device: options.device,
+            enabled: options.enabled,
+            deadline,
+            unsized_objects: kernel.objects.keys().filter(|&id| is_unsized(id)).collect(),
+            waives_races: insts().any(|inst| inst.waived.contains(Kind::DataRace)),
+            checks_meetings: insts().all(|inst| {
+                !matches!(inst.op, Op::Barrier { .. } | Op::NamedBarrier { .. })
+                    || inst.checks.contains(Kind::BarrierDivergence)
+            }),
+        }
+    }
+
+    fn is_late(&self) -> bool {
+        Instant::now() >= self.deadline
+    }
+}
+
+/// Decides every check of a valid kernel that has been through `select_checks`.
+pub fn prove(kernel: &Kernel, options: &Options) -> Result<KernelReport, ContractError> {
+    let start = Instant::now();
+    let survey = Survey::new(kernel);
+    let task = Task::new(kernel, &survey, options, start + options.timeout);
+    let mut solver = smt::Solver::new(options.z3.clone());
+    let launch = legality::decide(&task, &mut solver)?;
+    let mut plan = Plan::default();
+    let first = Attempt::new(&task, &mut plan);
+    let decisions = decide::finish(&task, &mut solver, &plan, first);
+    let report =
+        report::report(&task, report::Conclusion { decisions, unconditional: None, launch });
+    Ok(KernelReport { seconds: start.elapsed().as_secs_f64(), ..report })
+}

@@ -1,0 +1,250 @@
+//! Turns decisions into a kernel's report.
+
+use std::collections::BTreeMap;
+
+use warpvet_ir::finding::{Finding, KernelReport, Level, Method, Position, Verdict};
+use warpvet_ir::*;
+
+use crate::Task;
+use crate::decide::Decisions;
+
+pub struct Conclusion<'a> {
+    pub decisions: Decisions,
+    /// What was proved before any clause was inferred, if some were.
+    pub unconditional: Option<&'a BTreeMap<Check, Method>>,
+    pub launch: Option<Finding>,
+}
+
+pub fn report(
+    task: &Task,
+    Conclusion { decisions, unconditional, launch }: Conclusion,
+) -> KernelReport {
+    let kernel = task.kernel;
+    let inferred =
+        kernel.requires.iter().filter(|requirement| requirement.origin == spec::Origin::Inferred);
+    let mut report = KernelReport {
+        name: kernel.name.clone(),
+        position: Position::of(&kernel.sources, kernel.loc),
+        verdict: Verdict::Proved,
+        level: Level::None,
+        seconds: 0.0,
+        inferred: inferred
+            .map(|requirement| kernel.clauses[requirement.clause].text.clone())
+            .collect(),
+        assumptions: assumptions(task, &decisions.assumed),
+        not_checked: task.enabled & kernel.inexpressible,
+        checks: BTreeMap::new(),
+        methods: BTreeMap::new(),
+        findings: Vec::new(),
+    };
+    if task.enabled.contains(Kind::InvalidLaunch) {
+        report.checks.insert(
+            (
+                Kind::InvalidLaunch,
+                launch.as_ref().map_or(Verdict::Proved, |finding| finding.verdict),
+            ),
+            1,
+        );
+        report.methods.extend(launch.is_none().then_some((Method::Algebra, 1)));
+        report.findings.extend(launch);
+    }
+    let failures = decisions.witnesses.iter().map(|witness| Finding {
+        witness: Some(witness.launch.clone()),
+        ..witness.fault.finding(kernel)
+    });
+    report.findings.extend(failures);
+    let finding = |inst: Inst, kind, verdict, message| {
+        Finding::new(&kernel.sources, kernel.insts[inst].loc, kind, verdict, message)
+    };
+    for check in kernel.checks() {
+        let Check { inst, kind } = check;
+        let outright = unconditional.unwrap_or(&decisions.proved).get(&check);
+        let verdict = if decisions.witnesses.iter().any(|witness| witness.fault.breaks(check)) {
+            Verdict::Failed
+        } else if let Some(&method) = outright.or(decisions.proved.get(&check)) {
+            *report.methods.entry(method).or_default() += 1;
+            if outright.is_some() { Verdict::Proved } else { Verdict::Conditional }
+        } else {
+            Verdict::Unproved
+        };
+        *report.checks.entry((kind, verdict)).or_default() += 1;
+        report.findings.extend(match verdict {
+            Verdict::Conditional => Some(finding(
+                inst,
+                kind,
+                verdict,
+                "proved under the inferred preconditions".to_owned(),
+            )),
+            Verdict::Unproved => Some(Finding {
+                help: help(kind),
+                ..finding(inst, kind, verdict, decisions.open[&check].clone())
+            }),
+            _ => None,
+        });
+    }
+    for inst in kernel.placed_insts() {
+        for kind in kernel.insts[inst].waived {
+            *report.checks.entry((kind, Verdict::Waived)).or_default() += 1;
+            report.findings.push(finding(
+                inst,
+                kind,
+                Verdict::Waived,
+                waiver_reason(kernel, inst, kind),
+            ));
+        }
+    }
+    report
+        .findings
+        .sort_by(|a, b| (&a.position, a.kind, b.verdict).cmp(&(&b.position, b.kind, a.verdict)));
+    report
+        .findings
+        .dedup_by(|a, b| (&a.position, a.kind, a.verdict) == (&b.position, b.kind, b.verdict));
+    report.verdict =
+        report.checks.keys().map(|&(_, verdict)| verdict).max().unwrap_or(Verdict::Proved);
+    if decisions.unknown.is_empty() && task.survey.flow.is_reducible() {
+        report.level = level(task, &report);
+    }
+    report
+}
+
+fn waiver_reason(kernel: &Kernel, inst: Inst, kind: Kind) -> String {
+    let covers = |waiver: &&Waiver| {
+        let mut frames =
+            kernel.sources.chain(kernel.insts[inst].loc).map(|loc| &kernel.sources.locations[loc]);
+        waiver.kind == kind
+            && frames.any(|frame| frame.file == waiver.file && waiver.lines.contains(&frame.line))
+    };
+    kernel.waivers.iter().find(covers).map(|waiver| waiver.reason.clone()).unwrap_or_default()
+}
+
+/// A check may have assumed any earlier one, so a level also needs every check that could have
+/// misled its own: all of them, unless they are off.
+fn level(task: &Task, report: &KernelReport) -> Level {
+    let bronze = Kind::Uninitialized | Kind::DataRace | Kind::BarrierDivergence | Kind::WarpMask;
+    let settled = |kinds: Kinds| {
+        report
+            .checks
+            .keys()
+            .all(|&(kind, verdict)| !kinds.contains(kind) || verdict <= Verdict::Waived)
+    };
+    if !task.enabled.is_superset(bronze) || !settled(!Kinds::only(Kind::InvalidLaunch)) {
+        Level::Stone
+    } else if task.enabled.is_superset(Kind::defaults() - Kind::Deadlock - Kind::Precondition)
+        && settled(Kinds::all())
+        && report.not_checked.is_empty()
+    {
+        Level::Silver
+    } else {
+        Level::Bronze
+    }
+}
+
+fn help(kind: Kind) -> Option<String> {
+    let help = match kind {
+        Kind::OutOfBounds => {
+            "state the buffer's length and the index's range with `//@ requires`, or an `//@ invariant` on the loop"
+        }
+        Kind::Misaligned => {
+            "state what the offset is a multiple of, as in `//@ requires n % 4 == 0`"
+        }
+        Kind::IntOverflow | Kind::UnsignedWrap | Kind::DivByZero | Kind::ShiftRange => {
+            "bound the operands with `//@ requires`, or an `//@ invariant` on the loop"
+        }
+        Kind::DataRace | Kind::SameValueRace => {
+            "state the launch's shape, how the sizes relate, or that an index buffer is `distinct`"
+        }
+        Kind::Uninitialized | Kind::WarpMask | Kind::BarrierDivergence => {
+            "state the block's size with `//@ requires`"
+        }
+        _ => return None,
+    };
+    Some(help.to_owned())
+}
+
+fn assumptions(task: &Task, assumed: &[Inst]) -> Vec<String> {
+    let kernel = task.kernel;
+    let buffers: Vec<(ObjectId, &Object)> = kernel
+        .objects
+        .iter()
+        .filter(|(_, object)| object.space != Space::Shared && object.bytes.is_none())
+        .collect();
+    let touched = |kind: Kind, wanted: fn(&Op) -> bool| {
+        let insts = kernel
+            .placed_insts()
+            .map(|inst| &kernel.insts[inst])
+            .filter(|inst| wanted(&inst.op) && task.enabled.contains(kind));
+        let pointers =
+            insts.flat_map(|inst| &inst.args).filter(|&&arg| kernel.ty(arg) == Type::Ptr);
+        pointers
+            .flat_map(|&pointer| task.survey.targets(kernel, pointer))
+            .collect::<rustc_hash::FxHashSet<ObjectId>>()
+    };
+    let aligned = touched(Kind::Misaligned, |op| {
+        matches!(op, Op::Load(access) | Op::Store(access) if access.align > 1)
+            || matches!(
+                op,
+                Op::Atomic(..) | Op::Copy { .. } | Op::Fill { .. } | Op::AsyncCopy { .. }
+            )
+    });
+    let read = touched(Kind::Uninitialized, |op| {
+        matches!(op, Op::Load(_) | Op::Atomic(..) | Op::Copy { .. } | Op::AsyncCopy { .. })
+    });
+    let mut sentences = Vec::new();
+    let mut say = |applies: &dyn Fn(ObjectId, &Object) -> bool, least: usize, what: [&str; 2]| {
+        let names: Vec<String> = buffers
+            .iter()
+            .filter(|(id, object)| applies(*id, object))
+            .map(|(_, object)| format!("`{}`", object.name))
+            .collect();
+        if names.len() >= least {
+            sentences.push(format!("{} {}", names.join(", "), what[usize::from(names.len() > 1)]));
+        }
+    };
+    let writes_some = buffers.iter().any(|(id, _)| task.survey.writes.contains(*id));
+    say(
+        &|_, object| writes_some && object.may_alias.len() + 1 < buffers.len(),
+        2,
+        ["", "do not overlap, unless `may_alias` says so"],
+    );
+    say(
+        &|id, object| aligned.contains(&id) && object.align == Object::BUFFER_ALIGN,
+        1,
+        ["is 256-byte aligned", "are 256-byte aligned"],
+    );
+    say(
+        &|id, object| read.contains(&id) && object.initial == Initial::Input,
+        1,
+        ["is initialised", "are initialised"],
+    );
+    let rules = &kernel.rules;
+    let axes = [
+        (Quantity::BlockDim, rules.block.map_or(rules.named_block, |_| [true; 3])),
+        (Quantity::GridDim, rules.named_grid),
+    ];
+    let unnamed = axes.iter().flat_map(|&(quantity, named)| {
+        (0..3)
+            .filter(move |&axis| !named[usize::from(axis)])
+            .map(move |axis| LaunchVar { quantity, axis })
+    });
+    let unnamed: Vec<String> =
+        unnamed.map(|var| format!("`{}`", var.spelled(rules.spelling))).collect();
+    if !unnamed.is_empty() {
+        sentences.push(format!(
+            "{} {} 1",
+            unnamed.join(", "),
+            if unnamed.len() > 1 { "are" } else { "is" }
+        ));
+    }
+    for &inst in assumed {
+        let Position { file, line, .. } =
+            Position::of(&kernel.sources, kernel.sources.user_frame(kernel.insts[inst].loc));
+        let what = if let Op::Clause(_, clause) = kernel.insts[inst].op {
+            format!("`{}`", kernel.clauses[clause].text)
+        } else {
+            "a condition".to_owned()
+        };
+        let sentence = format!("{what} is assumed at {}:{line}", file.display());
+        sentences.extend((!sentences.contains(&sentence)).then_some(sentence));
+    }
+    sentences
+}

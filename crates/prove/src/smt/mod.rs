@@ -1,0 +1,84 @@
+//! Z3, for the questions that nothing cheaper decides.
+
+mod encode;
+mod process;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use self::encode::{Script, Theory};
+use self::process::Process;
+use crate::algebra;
+use crate::ledger::Question;
+use crate::term::{Atom, Terms};
+
+/// The solver's own count of steps for one question, about a second's work.
+const STEP_LIMIT: u64 = 3_000_000;
+
+pub type Model = FxHashMap<Atom, i128>;
+
+pub enum Answer {
+    Impossible,
+    Possible(Model),
+    Unknown(&'static str),
+}
+
+/// A solver process, started when it is first needed and again after it fails.
+pub struct Solver {
+    program: Option<PathBuf>,
+    process: Option<Process>,
+}
+
+impl Solver {
+    pub fn new(program: Option<PathBuf>) -> Self {
+        Solver { program, process: None }
+    }
+
+    pub fn decide(&mut self, terms: &mut Terms, question: &Question, deadline: Instant) -> Answer {
+        let mut conds = algebra::relevant(terms, &question.facts, question.fault);
+        conds.push(question.fault);
+        let script = Script::new(terms, conds);
+        let mut answer = Answer::Unknown("the solver's budget ran out");
+        for theory in script.theories(terms) {
+            answer = self.ask(&script, terms, theory, deadline).unwrap_or_else(|problem| {
+                self.process = None;
+                Answer::Unknown(problem)
+            });
+            if !matches!(answer, Answer::Unknown(_)) {
+                break;
+            }
+        }
+        answer
+    }
+
+    fn ask(
+        &mut self,
+        script: &Script,
+        terms: &Terms,
+        theory: Theory,
+        deadline: Instant,
+    ) -> Result<Answer, &'static str> {
+        let program = self.program.as_ref().ok_or("Z3 is not installed; run `warpvet setup`")?;
+        let process = match &mut self.process {
+            Some(process) => process,
+            none => {
+                none.insert(Process::start(program).map_err(|_| "the solver could not be started")?)
+            }
+        };
+        let text = format!(
+            "(reset)(set-option :rlimit {STEP_LIMIT})\n{}(check-sat)\n",
+            script.text(terms, theory)
+        );
+        Ok(match process.exchange(text, deadline)?.trim() {
+            "unsat" => Answer::Impossible,
+            "sat" => {
+                let reply = process.exchange(script.model_request(), deadline)?;
+                Answer::Possible(script.read_model(terms, theory, &reply))
+            }
+            "unknown" => Answer::Unknown("the solver's budget ran out"),
+            _ => return Err("the solver failed"),
+        })
+    }
+}

@@ -1,0 +1,311 @@
+//! What can be read off a kernel's graph before it is executed.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use warpvet_ir::flow::{Flow, LoopId};
+use warpvet_ir::provenance::Provenance;
+use warpvet_ir::*;
+
+#[derive(Clone, Default)]
+pub struct LoopSurvey {
+    /// Values that it defines and that later code uses.
+    pub live_out: Vec<Value>,
+    pub writes: EntitySet<ObjectId>,
+    /// Whether it has an operation after which other threads' writes may be seen.
+    pub synchronizes: bool,
+    /// The header's parameters that each iteration multiplies or divides by a constant.
+    pub geometric: Vec<usize>,
+    /// Whether a way out depends on one of those.
+    pub geometric_exit: bool,
+}
+
+pub struct Survey {
+    pub flow: Flow,
+    pub provenance: Provenance,
+    pub loops: SecondaryMap<LoopId, LoopSurvey>,
+    pub block_of: SecondaryMap<Inst, Option<Block>>,
+    pub writes: EntitySet<ObjectId>,
+    /// Values that can decide a branch, an address or a check. The rest are only data.
+    pub matters: EntitySet<Value>,
+    /// Values that some operation reads as signed.
+    pub signed: EntitySet<Value>,
+    /// Blocks from which a barrier or a warp operation can be reached.
+    pub may_meet: EntitySet<Block>,
+
+    pub has_async: bool,
+}
+
+pub fn synchronizes(op: &Op) -> bool {
+    match op {
+        Op::Barrier { .. }
+        | Op::NamedBarrier { .. }
+        | Op::Fence(_)
+        | Op::Warp(WarpOp::Sync)
+        | Op::AsyncWait { .. } => true,
+        Op::Atomic(_, atomicity) | Op::Load(Access { atomic: Some(atomicity), .. }) => {
+            atomicity.order.acquires()
+        }
+        _ => false,
+    }
+}
+
+fn writes_first_argument(op: &Op) -> bool {
+    matches!(
+        op,
+        Op::Store(_) | Op::Atomic(..) | Op::Copy { .. } | Op::Fill { .. } | Op::AsyncCopy { .. }
+    )
+}
+
+impl Survey {
+    pub fn new(kernel: &Kernel) -> Self {
+        let has = |wanted: fn(&Op) -> bool| {
+            kernel.placed_insts().any(|inst| wanted(&kernel.insts[inst].op))
+        };
+        let mut survey = Survey {
+            flow: Flow::new(kernel),
+            provenance: Provenance::new(kernel),
+            loops: SecondaryMap::new(),
+            block_of: SecondaryMap::new(),
+            writes: EntitySet::new(),
+            matters: EntitySet::new(),
+            signed: EntitySet::new(),
+            may_meet: EntitySet::new(),
+
+            has_async: has(|op| matches!(op, Op::AsyncCopy { .. })),
+        };
+        for (block, data) in &kernel.blocks {
+            data.insts.iter().for_each(|&inst| survey.block_of[inst] = Some(block));
+        }
+        for block in survey.flow.order().to_vec() {
+            survey.survey_block(kernel, block);
+        }
+        for id in survey.flow.loops().keys().collect::<Vec<_>>() {
+            survey.loops[id].live_out.sort_unstable();
+            survey.loops[id].live_out.dedup();
+            survey.find_geometric(kernel, id);
+        }
+        survey.find_what_matters(kernel);
+        survey.find_meetings(kernel);
+        survey
+    }
+
+    /// The loops around a block, innermost first.
+    pub fn loops_around(&self, block: Block) -> impl Iterator<Item = LoopId> {
+        std::iter::successors(self.flow.loop_of(block), |&id| self.flow.loops()[id].parent)
+    }
+
+    pub fn contains(&self, id: LoopId, block: Block) -> bool {
+        self.flow.loops()[id].positions.contains(&self.flow.position(block))
+    }
+
+    pub fn defining_block(&self, kernel: &Kernel, value: Value) -> Option<Block> {
+        match kernel.values[value].def {
+            Def::Result(inst) => self.block_of[inst],
+            Def::BlockParam(block) => Some(block),
+            _ => None,
+        }
+    }
+
+    /// The objects that a pointer may point into.
+    pub fn targets(&self, kernel: &Kernel, pointer: Value) -> Vec<ObjectId> {
+        self.provenance
+            .objects(pointer)
+            .map_or_else(|| kernel.objects.keys().collect(), <[_]>::to_vec)
+    }
+
+    fn survey_block(&mut self, kernel: &Kernel, block: Block) {
+        let around: Vec<LoopId> = self.loops_around(block).collect();
+        let data = &kernel.blocks[block];
+        for inst in data.insts.iter().map(|&inst| &kernel.insts[inst]) {
+            let mut written = match inst.op {
+                Op::Forget(object) => vec![object],
+                _ if writes_first_argument(&inst.op) => self.targets(kernel, inst.args[0]),
+                _ => Vec::new(),
+            };
+            written.extend(
+                written.clone().iter().flat_map(|&object| &kernel.objects[object].may_alias),
+            );
+            self.writes.extend(written.iter().copied());
+            for &id in &around {
+                self.loops[id].writes.extend(written.iter().copied());
+                self.loops[id].synchronizes |= synchronizes(&inst.op);
+            }
+            let signed = matches!(
+                inst.op,
+                Op::Compare(Comparison::Lt(Sign::Signed) | Comparison::Le(Sign::Signed))
+                    | Op::Cast(CastOp::Extend(Sign::Signed))
+                    | Op::Binary(
+                        BinaryOp::Div(Sign::Signed)
+                            | BinaryOp::Rem(Sign::Signed)
+                            | BinaryOp::Shr(Sign::Signed)
+                    )
+            );
+            if signed || inst.checks.contains(Kind::IntOverflow) {
+                self.signed.extend(inst.args.iter().copied());
+            }
+        }
+        let edge_args = data.terminator.edges().iter().flat_map(|edge| &edge.args);
+        let used =
+            data.insts.iter().flat_map(|&inst| &kernel.insts[inst].args).chain(edge_args).copied();
+        for value in used.chain(branch_condition(data)) {
+            let Some(home) = self.defining_block(kernel, value).filter(|&home| home != block)
+            else {
+                continue;
+            };
+            let left: Vec<LoopId> =
+                self.loops_around(home).take_while(|&id| !self.contains(id, block)).collect();
+            left.into_iter().for_each(|id| self.loops[id].live_out.push(value));
+        }
+    }
+
+    /// The values that the edges into a block give to its parameter number `index`, with their sources.
+    pub fn incoming<'a>(
+        &'a self,
+        kernel: &'a Kernel,
+        block: Block,
+        index: usize,
+    ) -> impl Iterator<Item = (Block, Value)> + 'a {
+        self.flow.predecessors(block).iter().flat_map(move |&from| {
+            let edges = kernel.blocks[from].terminator.edges().iter();
+            edges.filter(move |edge| edge.block == block).map(move |edge| (from, edge.args[index]))
+        })
+    }
+
+    fn find_geometric(&mut self, kernel: &Kernel, id: LoopId) {
+        let shape = self.flow.loops()[id].clone();
+        let params = &kernel.blocks[shape.header].params;
+        let is_geometric = |&index: &usize| {
+            let mut repeats = self
+                .incoming(kernel, shape.header, index)
+                .filter(|&(from, _)| self.contains(id, from));
+            repeats.all(|(_, next)| scales(kernel, next, params[index]))
+        };
+        let geometric: Vec<usize> = (0..params.len()).filter(is_geometric).collect();
+        let mut derived: rustc_hash::FxHashSet<Value> =
+            geometric.iter().map(|&index| params[index]).collect();
+        let mut geometric_exit = false;
+        for data in self.flow.order()[shape.positions].iter().map(|&block| &kernel.blocks[block]) {
+            for inst in data.insts.iter().map(|&inst| &kernel.insts[inst]) {
+                let pure = matches!(
+                    inst.op,
+                    Op::Binary(_) | Op::Compare(_) | Op::Cast(_) | Op::Select | Op::Read(_)
+                );
+                if pure && inst.args.iter().any(|arg| derived.contains(arg)) {
+                    derived.extend(&inst.results);
+                }
+            }
+            let leaves = data.terminator.edges().iter().any(|edge| !self.contains(id, edge.block));
+            geometric_exit |= leaves
+                && branch_condition(data).is_some_and(|condition| derived.contains(&condition));
+        }
+        (self.loops[id].geometric, self.loops[id].geometric_exit) = (geometric, geometric_exit);
+    }
+
+    fn find_what_matters(&mut self, kernel: &Kernel) {
+        let mut work: Vec<Value> = kernel.blocks.values().filter_map(branch_condition).collect();
+        let mut stores = Vec::new();
+        for inst in kernel.placed_insts().map(|inst| &kernel.insts[inst]) {
+            match inst.op {
+                Op::Store(_) | Op::Atomic(..) => {
+                    work.push(inst.args[0]);
+                    stores.push((self.targets(kernel, inst.args[0]), inst.args[1]));
+                }
+                Op::Warp(WarpOp::Shuffle) => work.extend([inst.args[0], inst.args[2]]),
+                Op::Read(_) => {}
+                Op::Assume | Op::Clause(..) | Op::Load(_) => work.extend(&inst.args),
+                _ if !inst.checks.is_empty() => work.extend(&inst.args),
+                _ => {}
+            }
+        }
+        let mut read = EntitySet::<ObjectId>::new();
+        while let Some(value) = work.pop() {
+            if !self.matters.insert(value) {
+                continue;
+            }
+            match kernel.values[value].def {
+                Def::Result(inst) => {
+                    let inst = &kernel.insts[inst];
+                    work.extend(&inst.args);
+                    if matches!(inst.op, Op::Load(_)) {
+                        for object in self
+                            .targets(kernel, inst.args[0])
+                            .into_iter()
+                            .filter(|&object| read.insert(object))
+                        {
+                            work.extend(
+                                stores
+                                    .iter()
+                                    .filter(|store| store.0.contains(&object))
+                                    .map(|store| store.1),
+                            );
+                        }
+                    }
+                }
+                Def::BlockParam(block) => {
+                    let index =
+                        kernel.blocks[block].params.iter().position(|&param| param == value);
+                    work.extend(
+                        index
+                            .into_iter()
+                            .flat_map(|index| self.incoming(kernel, block, index))
+                            .map(|(_, arg)| arg),
+                    );
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn find_meetings(&mut self, kernel: &Kernel) {
+        let meets = |&inst: &Inst| {
+            matches!(
+                kernel.insts[inst].op,
+                Op::Barrier { .. } | Op::NamedBarrier { .. } | Op::Warp(_)
+            )
+        };
+        let mut work: Vec<Block> = self
+            .flow
+            .order()
+            .iter()
+            .copied()
+            .filter(|&block| kernel.blocks[block].insts.iter().any(meets))
+            .collect();
+        while let Some(block) = work.pop() {
+            if self.may_meet.insert(block) {
+                work.extend(self.flow.predecessors(block));
+            }
+        }
+    }
+}
+
+fn branch_condition(block: &BlockData) -> Option<Value> {
+    match block.terminator {
+        Terminator::Branch { condition, .. } => Some(condition),
+        _ => None,
+    }
+}
+
+/// Whether `value` is `start` after steps with constants, at least one of which scales it.
+fn scales(kernel: &Kernel, mut value: Value, start: Value) -> bool {
+    let mut scaled = false;
+    while value != start {
+        let Def::Result(inst) = kernel.values[value].def else { return false };
+        let inst = &kernel.insts[inst];
+        let variables: Vec<Value> =
+            inst.args.iter().copied().filter(|&arg| kernel.constant(arg).is_none()).collect();
+        match (&inst.op, &variables[..]) {
+            (Op::Binary(BinaryOp::Add), [a, b]) if a == b => scaled = true,
+            (
+                Op::Binary(BinaryOp::Mul | BinaryOp::Shl | BinaryOp::Div(_) | BinaryOp::Shr(_)),
+                [_],
+            ) => scaled = true,
+            (
+                Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Or)
+                | Op::Cast(CastOp::Extend(_) | CastOp::Truncate),
+                [_],
+            ) => {}
+            _ => return false,
+        }
+        value = variables[0];
+    }
+    scaled
+}

@@ -1,0 +1,418 @@
+//! Reads of memory that starts unset: for each byte, some thread has certainly written it.
+//!
+//! The writer is guessed by reading the address as a mixed-radix number whose digits are the
+//! writer's indexes and iterations. The guess is then proved right like any other claim. That the
+//! write is also ordered before the read is left to the race check.
+
+use cranelift_entity::EntitySet;
+use warpvet_ir::finding::Method;
+use warpvet_ir::{Check, Initial, Inst, Kind, Space};
+
+use super::common_loops;
+use crate::Task;
+use crate::algebra::{self, Effort};
+use crate::ledger::{Ledger, Question};
+use crate::path::{Path, Paths};
+use crate::term::{Atom, Cond, Head, Poly, Range, Role, Shape, Subst, Terms, gcd};
+use crate::trace::{Access, Ordering, Trace};
+
+/// Only the latest so many writes that might cover a read are tried.
+const MAX_WRITES: usize = 80;
+/// How many iterations back a pipelined loop's write is looked for.
+const MAX_LAG: i128 = 4;
+
+/// Decides every read. One in `followed` must be covered only where its value is used.
+pub fn decide(
+    task: &Task,
+    terms: &mut Terms,
+    trace: &Trace,
+    ledger: &mut Ledger,
+    followed: &EntitySet<Inst>,
+) {
+    for (index, read) in trace.accesses.iter().enumerate() {
+        let check = Check { inst: read.inst, kind: Kind::Uninitialized };
+        let object = &task.kernel.objects[read.object];
+        let unset = std::iter::once(&read.object)
+            .chain(&object.may_alias)
+            .any(|&object| task.kernel.objects[object].initial == Initial::Unset);
+        if !read.reads
+            || read.forwarded
+            || !unset
+            || !task.kernel.insts[read.inst].checks.contains(check.kind)
+        {
+            continue;
+        }
+        if task.is_late() {
+            ledger.block(check, crate::OUT_OF_TIME);
+            continue;
+        }
+        let mut facts = trace.paths.facts(read.path);
+        let Some(uncovered) = (Cover { task, terms, trace, reader: index }).uncovered(&mut facts)
+        else {
+            ledger.credit(&[check], Method::Algebra);
+            continue;
+        };
+        if !followed.contains(read.inst) {
+            ledger.ask(task, terms, &[check], Question::new(facts, uncovered));
+            continue;
+        }
+        for each in trace.uses.iter().filter(|each| each.access == index) {
+            let facts = [&trace.paths.facts(each.path)[..], &facts].concat();
+            let fault = terms.and(uncovered, each.when);
+            ledger.ask(task, terms, &[check], Question::new(facts, fault));
+        }
+    }
+}
+
+struct Cover<'a> {
+    task: &'a Task<'a>,
+    terms: &'a mut Terms,
+    trace: &'a Trace,
+    reader: usize,
+}
+
+/// When, relative to the read, a write is looked for.
+struct Timing {
+    /// The values of the counters of the loops around both.
+    counters: Vec<(Atom, Poly)>,
+    /// Up to here the writer goes the reader's way.
+    together: Path,
+    earlier: Cond,
+}
+
+impl Cover<'_> {
+    /// A condition that holds if part of the read is unwritten, or `None` if one write covers it.
+    fn uncovered(&mut self, facts: &mut Vec<Cond>) -> Option<Cond> {
+        let read = &self.trace.accesses[self.reader];
+        let extent = |access: &Access| {
+            self.terms.range(&access.offset) + Range::new(0, self.terms.range(&access.bytes).hi - 1)
+        };
+        let may_cover = |(index, write): &(usize, &Access)| {
+            let in_time = *index < self.reader || !common_loops(read, write).is_empty();
+            write.writes
+                && !write.reads
+                && write.object == read.object
+                && in_time
+                && !extent(write).meet(extent(read)).is_empty()
+        };
+        let mut writes: Vec<(usize, &Access)> =
+            self.trace.accesses.iter().enumerate().filter(may_cover).collect();
+        writes.sort_by_key(|&(index, _)| (index > self.reader, std::cmp::Reverse(index)));
+        writes.truncate(MAX_WRITES);
+        let element = &self.task.kernel.objects[read.object].element;
+        let sizes = writes
+            .iter()
+            .map(|(_, write)| &write.bytes)
+            .chain([&read.bytes])
+            .map(|bytes| gcd(bytes.content(), bytes.constant_term()));
+        let unit = sizes
+            .chain(element.padding.iter().flat_map(|gap| [gap.start, gap.end]).map(i128::from))
+            .fold(0, gcd)
+            .max(1);
+        let pieces = read.bytes.div_floor(unit);
+        let mut target = read.offset.clone();
+        if pieces.as_constant() != Some(1) {
+            let piece = Poly::from(self.terms.var(
+                "piece",
+                Range::new(0, self.terms.range(&pieces).hi.max(1) - 1),
+                Role::Local,
+            ));
+            facts.push(self.terms.lt(&piece, &pieces));
+            target = target + piece * unit;
+        }
+        let within_element = self.terms.modulo(&target, &i128::from(element.bytes).into());
+        let gaps =
+            element.padding.iter().map(|gap| Range::new(gap.start.into(), i128::from(gap.end) - 1));
+        let mut covers: Vec<Cond> =
+            gaps.map(|gap| self.terms.within(&within_element, gap)).collect();
+        for (index, _) in writes {
+            for timing in self.timings(index) {
+                for same_thread in [true, false] {
+                    let cover = self.cover(index, &timing, same_thread, &target, unit);
+                    if cover != Cond::FALSE && !covers.contains(&cover) {
+                        if algebra::proves(self.terms, facts, cover, Effort::Quick) {
+                            return None;
+                        }
+                        covers.extend(
+                            (!algebra::refutes(self.terms, facts, cover, Effort::Quick))
+                                .then_some(cover),
+                        );
+                    }
+                }
+            }
+        }
+        Some(!self.terms.any(covers))
+    }
+
+    fn timings(&mut self, writer: usize) -> Vec<Timing> {
+        let (read, write) = (&self.trace.accesses[self.reader], &self.trace.accesses[writer]);
+        let common = common_loops(read, write);
+        let forgettings = || self.trace.forgotten.iter().filter(|each| each.object == read.object);
+        let same: Vec<(Atom, Poly)> = common
+            .iter()
+            .map(|&index| self.trace.loops[index].counter)
+            .map(|counter| (counter, counter.into()))
+            .collect();
+        let mut timings = Vec::new();
+        // A declaration in a loop that holds only one of the two may come between them.
+        let is_between = |each: &crate::trace::Forgetting| {
+            let own_loops = each.loops.get(common.len());
+            writer < each.accesses && each.accesses <= self.reader
+                || own_loops
+                    .is_some_and(|index| read.loops.contains(index) || write.loops.contains(index))
+        };
+        if writer < self.reader && !forgettings().any(is_between) {
+            timings.push(Timing {
+                counters: same.clone(),
+                together: self.trace.paths.common_prefix(read.path, write.path),
+                earlier: Cond::TRUE,
+            });
+        }
+        let Some(&innermost) =
+            common.last().filter(|index| !forgettings().any(|each| each.loops.contains(index)))
+        else {
+            return timings;
+        };
+        let (counter, together) =
+            (Poly::from(self.trace.loops[innermost].counter), self.trace.loops[innermost].header);
+        let lags = 1..=if write.asynchronous { MAX_LAG } else { 1 };
+        for iteration in lags.map(|lag| &counter - lag).chain([Poly::ZERO]) {
+            let (mut counters, earlier) =
+                (same.clone(), self.terms.between(&Poly::ZERO, &iteration, &counter));
+            counters[common.len() - 1].1 = iteration;
+            timings.push(Timing { counters, together, earlier });
+        }
+        timings
+    }
+
+    /// Whether a race would be reported, or is impossible, if another thread's write came too late.
+    fn may_be_another_thread(&self, write: &Access) -> bool {
+        let read = &self.trace.accesses[self.reader];
+        let ordering = match self.task.kernel.objects[read.object].space {
+            Space::Private => return false,
+            Space::Shared => Ordering::Shared,
+            _ => Ordering::Global,
+        } as usize;
+        let checked = self.task.kernel.insts[read.inst].checks.contains(Kind::DataRace)
+            && !self.task.waives_races;
+        let apart = write.intervals[ordering]
+            .iter()
+            .all(|own| read.intervals[ordering].iter().all(|other| own.mark != other.mark));
+        checked && (write.atomic.is_none() || read.atomic.is_none())
+            || apart && self.task.checks_meetings && !write.asynchronous
+    }
+
+    /// That a guessed instance of a write happens, and covers `unit` bytes at `target`.
+    fn cover(
+        &mut self,
+        writer: usize,
+        timing: &Timing,
+        same_thread: bool,
+        target: &Poly,
+        unit: i128,
+    ) -> Cond {
+        let (trace, write) = (self.trace, &self.trace.accesses[writer]);
+        if !same_thread && !self.may_be_another_thread(write) {
+            return Cond::FALSE;
+        }
+        let own_loops =
+            write.loops[timing.counters.len()..].iter().map(|&index| trace.loops[index].counter);
+        let free: Vec<Atom> = trace
+            .inputs
+            .thread_vars
+            .iter()
+            .copied()
+            .filter(|_| !same_thread)
+            .chain(own_loops)
+            .collect();
+        // The guess is made over twins, since the target speaks of the reader's own variables.
+        let twins: Vec<Atom> = free
+            .iter()
+            .map(|&var| {
+                self.terms.var(
+                    format!("{}*", self.terms.name(var)),
+                    self.terms.atom_range(var),
+                    Role::Local,
+                )
+            })
+            .collect();
+        let renaming = free.iter().zip(&twins).map(|(&var, &twin)| (var, twin.into()));
+        let mut rename = Subst::new(self.terms, renaming.chain(timing.counters.clone()));
+        let (pattern, facts) = (
+            rename.poly(self.terms, &write.offset),
+            rename.conds(self.terms, &trace.paths.facts(write.path)),
+        );
+        let mut guess = Guess { terms: self.terms, free: &twins, facts, values: Vec::new() };
+        guess.solve(&pattern, target, 0);
+        let values: Vec<(Atom, Poly)> =
+            free.iter().zip(&twins).map(|(&var, &twin)| (var, guess.value_of(twin))).collect();
+
+        let mut parts = vec![timing.earlier];
+        for (var, value) in &values {
+            parts.push(self.terms.within(value, self.terms.atom_range(*var)));
+        }
+        for (index, size) in trace.inputs.thread_idx.iter().zip(&trace.inputs.block_dim) {
+            parts.extend(
+                values
+                    .iter()
+                    .find(|(var, _)| index.as_atom() == Some(*var))
+                    .map(|(_, value)| self.terms.lt(value, size)),
+            );
+        }
+        if !same_thread {
+            let mut neighbour = Subst::new(self.terms, values.clone());
+            parts.push(trace.neighbour_follows(
+                self.terms,
+                timing.together,
+                Paths::ROOT,
+                &mut neighbour,
+            ));
+        }
+        let mut instance =
+            Subst::new(self.terms, values.into_iter().chain(timing.counters.clone()));
+        let follows = trace.certainly_follows(self.terms, write.path, timing.together);
+        let (start, bytes) =
+            (instance.poly(self.terms, &write.offset), instance.poly(self.terms, &write.bytes));
+        parts.extend([
+            instance.cond(self.terms, follows),
+            self.terms.le(&start, target),
+            self.terms.le(&(target + unit), &(start + bytes)),
+        ]);
+        self.terms.all(parts)
+    }
+}
+
+/// Guesses the variables of a write from its address. A wrong guess only loses the proof.
+struct Guess<'a> {
+    terms: &'a mut Terms,
+    free: &'a [Atom],
+    /// What holds for the writer.
+    facts: Vec<Cond>,
+    values: Vec<(Atom, Poly)>,
+}
+
+impl Guess<'_> {
+    fn is_open(&self, atom: Atom) -> bool {
+        self.terms
+            .atom_locals(atom)
+            .iter()
+            .any(|var| self.free.contains(var) && self.values.iter().all(|known| known.0 != *var))
+    }
+
+    fn solve(&mut self, pattern: &Poly, target: &Poly, depth: u32) {
+        let mut pattern = Subst::new(self.terms, self.values.clone()).poly(self.terms, pattern);
+        // `x + x / 32` has the digits `x / 32` and `x % 32`.
+        for atom in pattern.clone().atoms() {
+            if let Some((inner, divisor)) = self.terms.by_constant(&atom.into(), Head::Div)
+                && let Some(var) = inner.as_atom().filter(|&var| self.is_open(var))
+            {
+                pattern = pattern.replace(
+                    var,
+                    &(Poly::from(atom) * divisor + self.terms.modulo(&inner, &divisor.into())),
+                );
+            }
+        }
+        let mut digits: Vec<Atom> = pattern.atoms().filter(|&atom| self.is_open(atom)).collect();
+        digits.sort_unstable();
+        digits.dedup();
+        let (vars, mut compound): (Vec<_>, Vec<_>) = self
+            .terms
+            .solve_digits(&pattern, target, &digits)
+            .into_iter()
+            .partition(|(atom, _)| self.terms.is_var(*atom));
+        self.values.extend(vars);
+        while let Some((atom, value)) = compound.pop().filter(|_| depth < 6) {
+            let node = self.terms.node(atom).clone();
+            match node.head {
+                Head::Div | Head::Mod => {
+                    let (x, divisor) = (&node.args[0], &node.args[1]);
+                    let partner = if node.head == Head::Div {
+                        self.terms.modulo(x, divisor)
+                    } else {
+                        self.terms.div(x, divisor)
+                    };
+                    let known = compound
+                        .iter()
+                        .position(|(other, _)| partner.as_atom() == Some(*other))
+                        .map(|at| compound.remove(at).1);
+                    let partner = known.unwrap_or_else(|| self.by_digits(&partner, &mut compound));
+                    let (quotient, rest) =
+                        if node.head == Head::Div { (value, partner) } else { (partner, value) };
+                    self.solve(x, &(quotient * divisor + rest), depth + 1);
+                }
+                Head::Xor => {
+                    let args = node
+                        .args
+                        .iter()
+                        .map(|arg| {
+                            Subst::new(self.terms, self.values.clone()).poly(self.terms, arg)
+                        })
+                        .collect::<Vec<_>>();
+                    if let Some(side) =
+                        (0..2).find(|&side| !args[side].atoms().any(|atom| self.is_open(atom)))
+                    {
+                        let undone = self.terms.bitwise(Head::Xor, &value, &args[side]);
+                        self.solve(&args[1 - side], &undone, depth + 1);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// A value for a part of a number, from the digits guessed for its own parts, or else its least.
+    fn by_digits(&mut self, part: &Poly, guessed: &mut Vec<(Atom, Poly)>) -> Poly {
+        let inner = |terms: &Terms, atom: Atom| {
+            matches!(terms.head(atom), Head::Div | Head::Mod)
+                .then(|| terms.node(atom).clone())
+                .filter(|node| node.args[0] == *part)
+        };
+        let Some(divisor) = guessed
+            .iter()
+            .find_map(|(atom, _)| inner(self.terms, *atom))
+            .map(|node| node.args[1].clone())
+        else {
+            return self.least(part);
+        };
+        let [quotient, rest] = [self.terms.div(part, &divisor), self.terms.modulo(part, &divisor)]
+            .map(|digit| {
+                let known = guessed
+                    .iter()
+                    .position(|(atom, _)| digit.as_atom() == Some(*atom))
+                    .map(|at| guessed.remove(at).1);
+                known.unwrap_or_else(|| self.by_digits(&digit, guessed))
+            });
+        quotient * divisor + rest
+    }
+
+    fn least(&mut self, poly: &Poly) -> Poly {
+        let ranges = algebra::ranges(self.terms, &self.facts, std::slice::from_ref(poly));
+        ranges.map_or(0, |ranges| ranges[0].lo.max(-(1 << 64))).into()
+    }
+
+    /// The guess for a variable. One that the address does not give is taken from the writer's
+    /// conditions: `t == n - 1`, `lane == 31`, or else the least that they allow.
+    fn value_of(&mut self, var: Atom) -> Poly {
+        for fact in self.facts.clone().into_iter().filter(|fact| !fact.is_negated()) {
+            if let Shape::Zero(poly) = &*self.terms.shape(fact).clone()
+                && self.is_open(var)
+                && self.terms.depends_on(poly, &[var])
+            {
+                let (pattern, rest) =
+                    poly.partition(|mono, _| mono.atoms().any(|atom| self.is_open(atom)));
+                let sign = pattern.terms()[0].1.signum();
+                let rest = Subst::new(self.terms, self.values.clone()).poly(self.terms, &rest);
+                self.solve(&(pattern * sign), &(rest * -sign), 0);
+            }
+        }
+        if self.is_open(var) {
+            let least = self.least(&var.into());
+            self.values.push((var, least));
+        }
+        self.values
+            .iter()
+            .find(|known| known.0 == var)
+            .map(|known| known.1.clone())
+            .unwrap_or_default()
+    }
+}

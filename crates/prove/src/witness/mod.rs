@@ -1,0 +1,93 @@
+//! Looks for launches on which the simulator reproduces a fault.
+
+mod contents;
+pub mod shape;
+
+use rustc_hash::FxHashSet;
+use warpvet_ir::Check;
+use warpvet_ir::launch::Launch;
+use warpvet_sim::{Fault, Simulator};
+
+use self::contents::{Filler, Style};
+use self::shape::Shape;
+use crate::Task;
+
+/// The simulator's steps for one launch.
+const MAX_STEPS: u64 = 400_000;
+
+pub struct Witness {
+    pub fault: Fault,
+    pub launch: Launch,
+}
+
+pub struct Search<'a> {
+    task: &'a Task<'a>,
+    simulator: Simulator<'a>,
+    tried: FxHashSet<Shape>,
+    pub found: Vec<Witness>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(task: &'a Task<'a>) -> Self {
+        Search {
+            task,
+            simulator: Simulator::new(task.kernel),
+            tried: FxHashSet::default(),
+            found: Vec::new(),
+        }
+    }
+
+    pub fn has_broken(&self, check: Check) -> bool {
+        self.found.iter().any(|witness| witness.fault.breaks(check))
+    }
+
+    /// Runs a launch of this shape on a few kinds of data, until each of `wanted` has failed.
+    pub fn try_shape(&mut self, shape: Shape, wanted: &[Check]) {
+        if !self.tried.insert(shape.clone()) {
+            return;
+        }
+        let options = warpvet_sim::Options {
+            device: self.task.device,
+            max_steps: MAX_STEPS,
+            max_memory: 200 << 20,
+            deadline: Some(self.task.deadline),
+            ..Default::default()
+        };
+        let mut launches: Vec<Launch> = Vec::new();
+        for style in Style::ALL {
+            let filler = Filler {
+                kernel: self.task.kernel,
+                simulator: &self.simulator,
+                options: &options,
+                shape: &shape,
+                style,
+            };
+            let Some(launch) = filler.fill().filter(|launch| !launches.contains(launch)) else {
+                continue;
+            };
+            let Ok(outcome) = self.simulator.run(&launch, &options) else { return };
+            let exhausted = outcome.interrupted.is_some();
+            for fault in outcome.faults {
+                let is_new = |known: &Witness| {
+                    (known.fault.kind, known.fault.inst) != (fault.kind, fault.inst)
+                };
+                let explained = fault
+                    .inst
+                    .is_some_and(|inst| self.has_broken(Check { inst, kind: fault.kind }))
+                    && fault
+                        .other
+                        .is_none_or(|inst| self.has_broken(Check { inst, kind: fault.kind }));
+                if fault.inst.is_some() && !explained && self.found.iter().all(is_new) {
+                    self.found.push(Witness { fault, launch: launch.clone() });
+                }
+            }
+            if exhausted
+                || self.task.is_late()
+                || wanted.iter().all(|&check| self.has_broken(check))
+            {
+                return;
+            }
+            launches.push(launch);
+        }
+    }
+}
