@@ -23,6 +23,9 @@ pub fn lift(call: &mut Call) -> Option<Scalars> {
         }
         (RETYPE, lanes) => return Some(lanes.into()),
         ("vprintf" | "printf", _) => return Some(call.opaque(Op::Arbitrary("printf".into()))),
+        ("__cudaCDP2GetParameterBuffer" | "__cudaCDP2LaunchDevice", _) => {
+            return Some(call.opaque(Op::Unknown("a launch from device code".into())));
+        }
         ("malloc" | "free" | "operator new" | "operator new[]", _) => {
             let what = format!("`{}` in device code", call.name);
             return Some(call.opaque(Op::Unknown(what.into())));

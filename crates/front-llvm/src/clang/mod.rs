@@ -113,7 +113,7 @@ impl Compiler {
         let is_odd = path.to_string_lossy().starts_with(['-', '@']);
         let path = if is_odd { &Path::new(".").join(path) } else { path };
         let job = Job { compiler: self, path, extra, folder: tempfile::tempdir()? };
-        let mut source = Source { text: text.to_vec(), needs_legacy: false };
+        let mut source = Source { text: text.to_vec(), needs_legacy: false, is_relocatable: false };
         if self.language == Language::OpenCl {
             return job.attempt(&source, &job.include(OWN_HEADERS[0], &opencl_prelude())?);
         }
@@ -130,7 +130,9 @@ impl Compiler {
         }
         // The fault is in the source, unless the precompiled header was stale or damaged.
         let output = job.attempt_and_repair(&mut source, &job.include(OWN_HEADERS[0], prelude)?)?;
-        if let Some(precompiled) = precompiled.filter(|_| output.status.success()) {
+        if let Some(precompiled) =
+            precompiled.filter(|_| output.status.success() && !source.is_relocatable)
+        {
             precompiled.discard();
         }
         Ok(output)
@@ -159,6 +161,7 @@ impl Job<'_> {
     /// `prelude` is the flags that bring in warpvet's prelude.
     fn attempt(&self, source: &Source, prelude: &[OsString]) -> io::Result<Output> {
         let mut command = self.compiler.command(prelude, self.compiler.user_flags.iter());
+        command.args(source.is_relocatable.then_some("-fgpu-rdc"));
         if source.needs_legacy {
             command.args(self.include(OWN_HEADERS[1], include_str!("legacy.cuh"))?);
         }

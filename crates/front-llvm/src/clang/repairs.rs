@@ -11,6 +11,8 @@ pub struct Source {
     pub text: Vec<u8>,
     /// Whether `legacy.cuh` goes before it.
     pub needs_legacy: bool,
+    /// Whether a kernel launches another, which takes a mode that no precompiled header is in.
+    pub is_relocatable: bool,
 }
 
 /// Parts of the names that `legacy.cuh` declares.
@@ -22,6 +24,7 @@ impl Source {
         let mut repaired = Source { text: close_up_chevrons(&self.text), ..*self };
         for (place, error) in diagnostics.lines().filter_map(|line| line.split_once(": error: ")) {
             repaired.needs_legacy |= LEGACY_NAMES.iter().any(|name| error.contains(name));
+            repaired.is_relocatable |= error.contains("requires relocatable device code");
             if error.contains("'#pragma unroll'") || error.contains("not an integral constant") {
                 repaired.text = without_unrolling(&repaired.text);
             }

@@ -150,3 +150,11 @@ fn inlining_stops_at_its_limit() {
     let ir = Folder::new().ir(source, &[]);
     assert!(ir.contains("p, 1:i32") && ir.contains("more than 256 calls deep"), "{ir}");
 }
+
+#[test]
+fn a_launch_from_a_kernel_is_named() {
+    let source = format!("{KERNEL} __global__ void parent(int *p) {{ k<<<1, 1>>>(p); }}");
+    let unit = Folder::new().load("k.cu", source, &Options::default()).unwrap();
+    let is_unknown = |index: usize| unit.kernels[index].to_string().contains("launch from device");
+    assert!(!is_unknown(0) && is_unknown(1));
+}
