@@ -41,7 +41,7 @@ pub fn prove(
 ) -> Result<Proof> {
     let start = Instant::now();
     let options = Options {
-        device: settings.shared.device.unwrap_or(Options::default().device),
+        device: source.device,
         timeout: settings.shared.timeout,
         infer: settings
             .infer

@@ -7,4 +7,5 @@ mod projects;
 mod replay;
 mod settings;
 mod support;
+mod tutorial;
 mod variants;

@@ -4,20 +4,19 @@ use warpvet_ir::{Kind, Kinds};
 
 use crate::support::*;
 
-fn code_blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
-    let blocks = page.split("```").skip(1).step_by(2);
-    blocks.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+fn examples<'a>(page: &'a str, wanted: &str) -> Vec<&'a str> {
+    code_blocks(page).filter(|(language, _)| *language == wanted).map(|(_, code)| code).collect()
 }
 
 #[test]
 fn each_faulty_example_fails_and_its_fix_passes() {
     check_all(&Kinds::all().iter().collect::<Vec<Kind>>(), |kind| {
         let page = Project::new().run(&format!("explain {kind}")).exits(0).stdout;
-        let [faulty, fixed] = code_blocks(&page, "cuda")[..] else { panic!("not two examples") };
+        let [faulty, fixed] = examples(&page, "cuda")[..] else { panic!("not two examples") };
         let run = |source: &str| {
             let project = Project::new().with("example.cu", source);
             let flags = format!("--format json --checks +{kind}");
-            match code_blocks(&page, "toml").first() {
+            match examples(&page, "toml").first() {
                 Some(launch) => {
                     project.with("l.toml", launch).run(&format!("replay l.toml {flags}"))
                 }

@@ -65,6 +65,15 @@ fn a_compilation_database_gives_files_and_flags() {
 }
 
 #[test]
+fn the_architecture_in_the_flags_sets_the_limits_on_launches() {
+    let source = "//@ requires 0 < n && n <= 100000 && bytes(scratch) == n
+        __global__ void k(int n) { extern __shared__ char scratch[]; if (threadIdx.x == 0) scratch[0] = 0; }";
+    let project = Project::new().with("k.cu", source);
+    project.run("prove k.cu -- -arch=sm_90").exits(0);
+    project.run("prove k.cu -- -arch=sm_75").exits(1).says("error[invalid-launch]");
+}
+
+#[test]
 fn a_template_is_unchecked_until_it_is_instantiated() {
     let project = Project::new().with("k.cu", TEMPLATE).with("safe.cu", SAFE);
     project.run("prove k.cu").exits(2).says("--instantiate 'fill<");
@@ -102,4 +111,23 @@ fn ptx_takes_its_contract_from_flags() {
         |bytes| project.run(&format!("prove k.ptx --block 32 --requires 'bytes(y) == {bytes}'"));
     prove(128).exits(0).says("cannot express it: int-overflow");
     prove(124).exits(1).says("k.ptx:11");
+}
+
+#[test]
+fn llvm_ir_takes_its_contract_from_flags() {
+    let ir = r#"
+target triple = "nvptx64-nvidia-cuda"
+declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+define ptx_kernel void @fill(ptr %y) {
+  %t = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %cell = getelementptr i32, ptr %y, i32 %t
+  store i32 %t, ptr %cell
+  ret void
+}
+"#;
+    let project = Project::new().with("k.ll", ir);
+    let flags = "--block 32 --grid 1 --format json --requires";
+    project.run(&format!("prove k.ll {flags} 'bytes(y) == 128'")).exits(0);
+    let faults = project.run(&format!("prove k.ll {flags} 'bytes(y) == 124'")).exits(1).faults();
+    Run::of(project.command("replay").arg(faults[0]["witness"]["file"].as_str().unwrap())).exits(1);
 }

@@ -122,6 +122,11 @@ impl Run {
     }
 }
 
+/// The language and text of each fenced block.
+pub fn code_blocks(markdown: &str) -> impl Iterator<Item = (&str, &str)> {
+    markdown.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+}
+
 pub fn items(array: &Value) -> impl Iterator<Item = &Value> {
     array.as_array().unwrap().iter()
 }

@@ -1,19 +1,21 @@
 //! Files as people save them give the same result as clean ones.
 
+use std::collections::BTreeMap;
+
 use crate::support::*;
 
-/// Ways to save a text whose first line is a comment that ends in "cafe".
-fn saved_forms(text: &str) -> Vec<Vec<u8>> {
+/// Runs `check` on several ways to save `text`, whose first line is a comment that ends in "cafe".
+fn in_every_form(text: &str, check: impl Fn(&[u8]) + Sync) {
     let (before, after) = text.split_once("cafe").unwrap();
-    let latin_1 = [before.as_bytes(), b"caf\xe9", after.as_bytes()].concat();
-    let others = [
-        text.replace('\n', "\r\n"),
-        format!("\u{feff}{text}"),
-        text.replace("    ", "\t"),
-        text.replace('\n', "  \n"),
-        text.trim_end().to_owned(),
-    ];
-    others.into_iter().map(String::into_bytes).chain([latin_1]).collect()
+    let forms = BTreeMap::from([
+        ("Latin-1", [before.as_bytes(), b"caf\xe9", after.as_bytes()].concat()),
+        ("CRLF", text.replace('\n', "\r\n").into()),
+        ("byte order mark", format!("\u{feff}{text}").into()),
+        ("tabs", text.replace("    ", "\t").into()),
+        ("trailing spaces", text.replace('\n', "  \n").into()),
+        ("no last newline", text.trim_end().into()),
+    ]);
+    check_all(&Vec::from_iter(forms.keys()), |&form| check(&forms[form]));
 }
 
 #[test]
@@ -30,12 +32,12 @@ fn sources() {
     let source = format!("// cafe\n{OVERRUN}");
     let clean = outcome(source.as_bytes());
     assert_eq!((&clean.1, &clean.2), (&"my k.cu".into(), &4.into()));
-    check_all(&saved_forms(&source), |saved| assert_eq!(outcome(saved), clean));
+    in_every_form(&source, |saved| assert_eq!(outcome(saved), clean));
 }
 
 #[test]
 fn settings() {
-    check_all(&saved_forms("# cafe\n[kernels.overrun]\n    block = 64\n"), |saved| {
+    in_every_form("# cafe\n[kernels.overrun]\n    block = 64\n", |saved| {
         let source = OVERRUN.replace("blockDim.x == 32 && ", "");
         let project = Project::new().with("k.cu", source).with("warpvet.toml", saved);
         project.run("prove k.cu").exits(1).says("block 64");
@@ -44,7 +46,7 @@ fn settings() {
 
 #[test]
 fn launch_files() {
-    check_all(&saved_forms(&format!("# cafe\n{}", crate::replay::LAUNCH)), |saved| {
+    in_every_form(&format!("# cafe\n{}", crate::replay::LAUNCH), |saved| {
         let project = Project::new().with("k.cu", OVERRUN).with("my launch.toml", saved);
         project.run("replay 'my launch.toml'").exits(1).says("k.cu:3");
     });
@@ -52,7 +54,7 @@ fn launch_files() {
 
 #[test]
 fn writing_contracts_changes_no_other_byte() {
-    check_all(&saved_forms(&format!("// cafe\n{BARE}")), |saved| {
+    in_every_form(&format!("// cafe\n{BARE}"), |saved| {
         let project = Project::new().with("k.cu", saved);
         project.run("prove k.cu --write-contracts").exits(3).says("k.cu");
         project.run("prove k.cu").exits(0);

@@ -1,0 +1,47 @@
+//! The tutorial's commands, run in order with its edits, end as it shows.
+
+use std::fs;
+
+use crate::support::*;
+
+const EDITED: &str = "buggy_delta.cu";
+
+/// The kinds of fault that `transcript` reports, and its last line.
+fn outcome(transcript: &str) -> (Vec<&str>, Option<&str>) {
+    let kinds =
+        transcript.lines().filter_map(|line| line.strip_prefix("error[")?.split(']').next());
+    (kinds.collect(), transcript.lines().last())
+}
+
+fn side_of(diff: &str, sign: char) -> String {
+    diff.split_inclusive('\n').filter_map(|line| line.strip_prefix(sign)).collect()
+}
+
+#[test]
+fn the_tutorial_is_true() {
+    let read = |name: &str| fs::read_to_string(repository().join(name)).unwrap();
+    let mut source = read(&format!("examples/{EDITED}"));
+    let mut project =
+        Project::new().with(EDITED, &source).with("saxpy.cu", read("examples/saxpy.cu"));
+    let mut commands = 0;
+    for (language, block) in code_blocks(&read("docs/tutorial.md")) {
+        match language {
+            "cuda" => assert!(source.contains(block)),
+            "diff" => {
+                source = source.replace(&side_of(block, '-'), &side_of(block, '+'));
+                project = project.with(EDITED, &source);
+            }
+            "console" => {
+                let (command, shown) = block.split_once('\n').unwrap();
+                let run = project.run(command.strip_prefix("$ warpvet ").unwrap());
+                let ((kinds, end), (shown_kinds, shown_end)) =
+                    (outcome(&run.stdout), outcome(shown));
+                assert!(shown_kinds.iter().all(|kind| kinds.contains(kind)), "{}", run.printed());
+                assert_eq!(end, shown_end, "{command}\n{}", run.printed());
+                commands += 1;
+            }
+            _ => {}
+        }
+    }
+    assert!(commands > 0);
+}
