@@ -36,6 +36,11 @@ const FINAL_FLAGS: &[&str] = &[
     "-fsanitize=signed-integer-overflow,integer-divide-by-zero,shift-exponent",
     "-Xclang",
     "-fsanitize-trap=signed-integer-overflow,integer-divide-by-zero,shift-exponent",
+    // With no pass to run, these only tag each access with its type.
+    "-Xclang",
+    "-fsanitize=type",
+    "-Xclang",
+    "-new-struct-path-tbaa",
 ];
 
 pub struct Compiler {

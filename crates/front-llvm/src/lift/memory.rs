@@ -1,7 +1,7 @@
 //! Local variables, loads, stores and atomics.
 
 use warpvet_ir::{
-    Access, AtomicOp, Atomicity, BinaryOp, Comparison, Def, FloatMode, FloatOp, Sign,
+    Access, AtomicOp, Atomicity, BinaryOp, Comparison, Def, FloatMode, FloatOp, Sign, Space,
 };
 
 use super::*;
@@ -50,6 +50,28 @@ impl Memory {
     fn access(self, offset: u64) -> Access {
         let align = 1 << (self.align | offset).trailing_zeros();
         Access { align, atomic: self.atomic, volatile: self.volatile }
+    }
+}
+
+/// Everyday code casts plain arrays to vector types, so objects get the alignment that compilers
+/// give them in effect. A private array ends up in registers or is aligned for its widest access.
+/// Shared variables are laid end to end, so a power of two that divides every size aligns them all.
+pub(super) fn align_as_laid_out(kernel: &mut Kernel) {
+    const WIDEST_ACCESS: u64 = 128;
+    let shared = kernel.objects.values().filter(|object| object.space == Space::Shared);
+    let sizes =
+        shared.filter_map(|object| object.bytes).fold(WIDEST_ACCESS, |all, bytes| all | bytes);
+    let fixed = kernel.objects.values().filter(|object| object.bytes.is_some());
+    let is_alone = fixed.filter(|object| object.space == Space::Shared).count() == 1;
+    for object in kernel.objects.values_mut() {
+        let Some(bytes) = object.bytes else { continue };
+        let widest = 1 << bytes.clamp(1, WIDEST_ACCESS).ilog2();
+        object.align = object.align.max(match object.space {
+            Space::Private => widest,
+            Space::Shared if is_alone => widest,
+            Space::Shared => 1 << sizes.trailing_zeros(),
+            Space::Global | Space::Constant => 1,
+        });
     }
 }
 

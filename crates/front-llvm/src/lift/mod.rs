@@ -105,6 +105,9 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
     lifter.b.block = body;
     lifter.inline(entry.function, args, None, false);
     lifter.b.terminate(warpvet_ir::Terminator::Exit);
+    if module.from_source {
+        memory::align_as_laid_out(&mut lifter.b.kernel);
+    }
     lifter.b.kernel
 }
 

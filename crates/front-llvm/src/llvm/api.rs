@@ -92,6 +92,7 @@ functions! {
     return_type = LLVMGetReturnType(ty: TypeRef) -> TypeRef;
     int_type = LLVMIntTypeInContext(context: ContextRef, bits: c_uint) -> TypeRef;
     void_type = LLVMVoidTypeInContext(context: ContextRef) -> TypeRef;
+    struct_name = LLVMGetStructName(ty: TypeRef) -> Text;
     print_type = LLVMPrintTypeToString(ty: TypeRef) -> Message;
 
     value_kind = LLVMGetValueKind(value: ValueRef) -> c_int;
@@ -116,6 +117,7 @@ functions! {
     attachment_kind = LLVMValueMetadataEntriesGetKind(entries: OtherRef, index: c_uint) -> c_uint;
     attachment = LLVMValueMetadataEntriesGetMetadata(entries: OtherRef, index: c_uint) -> MetadataRef;
     dispose_attachments = LLVMDisposeValueMetadataEntries(entries: OtherRef);
+    instr_attachment = LLVMGetMetadata(instr: ValueRef, kind: c_uint) -> ValueRef;
     attachment_id = LLVMGetMDKindIDInContext(context: ContextRef, name: Text, len: c_uint) -> c_uint;
 
     convention = LLVMGetFunctionCallConv(function: ValueRef) -> c_uint;
@@ -173,8 +175,12 @@ functions! {
     file_directory = LLVMDIFileGetDirectory(file: MetadataRef, len: *mut c_uint) -> Text;
     subprogram = LLVMGetSubprogram(function: ValueRef) -> MetadataRef;
     subprogram_line = LLVMDISubprogramGetLine(subprogram: MetadataRef) -> c_uint;
+    named_node_count = LLVMGetNamedMetadataNumOperands(module: ModuleRef, name: Text) -> c_uint;
+    named_nodes = LLVMGetNamedMetadataOperands(module: ModuleRef, name: Text, nodes: *mut ValueRef);
     tag = LLVMGetDINodeTag(node: MetadataRef) -> u16;
     debug_bits = LLVMDITypeGetSizeInBits(ty: MetadataRef) -> u64;
+    debug_align = LLVMDITypeGetAlignInBits(ty: MetadataRef) -> u32;
+    debug_line = LLVMDITypeGetLine(ty: MetadataRef) -> c_uint;
     debug_offset = LLVMDITypeGetOffsetInBits(ty: MetadataRef) -> u64;
     debug_flags = LLVMDITypeGetFlags(ty: MetadataRef) -> c_uint;
     first_record = LLVMGetFirstDbgRecord(instr: ValueRef) -> OtherRef;
@@ -250,5 +256,6 @@ pub mod value_kind {
     pub const FLOAT: i32 = 19;
     pub const METADATA: i32 = 22;
     pub const ASSEMBLY: i32 = 23;
+    pub const INSTRUCTION: i32 = 24;
     pub const POISON: i32 = 25;
 }

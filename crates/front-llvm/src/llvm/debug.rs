@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use warpvet_ir::{Scalar, Sign, SourceFile, Type};
 
+use super::alignment::CastTarget;
 use super::*;
 
 /// `LLVMMetadataKind`.
@@ -47,6 +48,8 @@ mod slot {
     pub const NAME: u32 = 2;
     pub const BASE_TYPE: u32 = 5;
     pub const ELEMENTS: u32 = 6;
+    pub const IDENTIFIER: u32 = 9;
+    pub const RETAINED_TYPES: u32 = 5;
     pub const VARIABLE_NAME: u32 = 1;
     pub const VARIABLE_TYPE: u32 = 3;
 }
@@ -75,14 +78,18 @@ impl Reader<'_> {
         self.child_value(node, index).map(|value| self.api.as_metadata(value))
     }
 
-    fn child_text(&self, node: MetadataRef, index: u32) -> String {
+    pub(super) fn child_text(&self, node: MetadataRef, index: u32) -> String {
         let value = self.child_value(node, index);
         value.map(|value| text(|len| self.api.metadata_text(value, len))).unwrap_or_default()
     }
 
     fn elements(&self, composite: MetadataRef) -> Vec<MetadataRef> {
+        self.list(composite, slot::ELEMENTS)
+    }
+
+    fn list(&self, node: MetadataRef, index: u32) -> Vec<MetadataRef> {
         let api = self.api;
-        let list = self.child(composite, slot::ELEMENTS);
+        let list = self.child(node, index);
         (list.filter(|&list| api.metadata_kind(list) == kind::TUPLE).into_iter())
             .flat_map(|list| api.operands(api.as_value(self.context, list)))
             .filter_map(|element| Some(api.as_metadata(element.present()?)))
@@ -246,17 +253,100 @@ impl Reader<'_> {
         }
     }
 
-    fn fields(&mut self, composite: MetadataRef) -> Option<Vec<Field>> {
+    /// The bases and data members of a struct or union. A Rust enum has no such list.
+    fn members(&self, composite: MetadataRef) -> Option<Vec<MetadataRef>> {
         let api = self.api;
-        let mut fields = Vec::new();
+        let mut members = Vec::new();
         for member in self.elements(composite) {
             match api.metadata_kind(member) {
                 kind::COMPOSITE_TYPE if api.tag(member) == tag::VARIANT_PART => return None,
                 kind::DERIVED_TYPE
                     if [tag::MEMBER, tag::INHERITANCE].contains(&api.tag(member))
-                        && api.debug_flags(member) & flag::STATIC_MEMBER == 0 => {}
-                _ => continue,
+                        && api.debug_flags(member) & flag::STATIC_MEMBER == 0 =>
+                {
+                    members.push(member)
+                }
+                _ => {}
             }
+        }
+        Some(members)
+    }
+
+    /// Clang retains the type of every explicit cast.
+    pub(super) fn read_cast_targets(&mut self) -> Vec<CastTarget> {
+        let (api, units) = (self.api, c"llvm.dbg.cu".as_ptr());
+        let mut nodes = vec![ValueRef::NULL; api.named_node_count(self.source, units) as usize];
+        api.named_nodes(self.source, units, nodes.as_mut_ptr());
+        let retained = |unit| self.list(api.as_metadata(unit), slot::RETAINED_TYPES);
+        let retained: Vec<MetadataRef> = nodes.into_iter().flat_map(retained).collect();
+        retained.into_iter().filter_map(|ty| self.cast_target(ty)).collect()
+    }
+
+    fn cast_target(&mut self, cast: MetadataRef) -> Option<CastTarget> {
+        let api = self.api;
+        let pointer = self.underlying(cast).filter(|&ty| tag::POINTERS.contains(&api.tag(ty)))?;
+        let chain = std::iter::successors(Some(pointer), |&ty| {
+            let has_base =
+                [kind::DERIVED_TYPE, kind::COMPOSITE_TYPE].contains(&api.metadata_kind(ty));
+            self.child(ty, slot::BASE_TYPE).filter(|_| has_base)
+        });
+        let chain: Vec<MetadataRef> = chain.take(MAX_CHAIN).collect();
+        let record = *chain.last().filter(|&&ty| api.metadata_kind(ty) == kind::COMPOSITE_TYPE)?;
+        let mut names = chain.iter().rev().map(|&ty| self.child_text(ty, slot::NAME));
+        let name = names.find(|name| !name.is_empty()).unwrap_or_default();
+        Some(CastTarget {
+            identifier: self.child_text(record, slot::IDENTIFIER),
+            name: name.split('<').next()?.to_owned(),
+            is_anonymous: self.child_text(record, slot::NAME).is_empty(),
+            bytes: api.debug_bits(record) / 8,
+            align: self.alignment_of(record)?,
+        })
+    }
+
+    /// The alignment in bytes of a type or member. It is recorded only where the source gives it.
+    fn alignment_of(&mut self, node: MetadataRef) -> Option<u64> {
+        let api = self.api;
+        let (stated, ty) = (u64::from(api.debug_align(node) / 8), self.underlying(node)?);
+        let bytes = api.debug_bits(ty) / 8;
+        let is_scalar = api.metadata_kind(ty) != kind::COMPOSITE_TYPE
+            || api.debug_flags(ty) & flag::VECTOR != 0;
+        let natural = match api.tag(ty) {
+            _ if is_scalar => bytes,
+            tag::ARRAY => self.alignment_of(self.child(ty, slot::BASE_TYPE)?)?,
+            _ if api.debug_align(ty) > 0 => (api.debug_align(ty) / 8).into(),
+            _ => {
+                let members = self.members(ty)?;
+                let aligns = members.iter().map(|&member| self.alignment_of(member));
+                let widest = aligns.collect::<Option<Vec<_>>>()?.into_iter().max().unwrap_or(1);
+                if widest > 1 && !self.is_packed(ty, &members) { widest } else { 1 }
+            }
+        };
+        Some(1 << (natural.max(stated).max(1) | bytes).trailing_zeros())
+    }
+
+    /// Where `__attribute__((packed))` moves no field, only the declaration's text shows it.
+    fn is_packed(&mut self, record: MetadataRef, members: &[MetadataRef]) -> bool {
+        let api = self.api;
+        let first = api.debug_line(record) as usize;
+        let last = members.last().map_or(first, |&member| api.debug_line(member) as usize);
+        let file = self.file(api.file(record));
+        let text = if file.library { None } else { std::fs::read(&file.path).ok() };
+        let text = String::from_utf8_lossy(&text.unwrap_or_default()).to_lowercase();
+        let lines = text.lines().map(|line| line.split("//").next().unwrap_or_default());
+        let lines: Vec<&str> = lines.collect();
+        let closes = |line: &&str| line.contains('}');
+        let end =
+            lines.iter().skip(last.saturating_sub(1)).position(closes).map_or(0, |n| last + n);
+        let name = self.child_text(record, slot::NAME).to_lowercase();
+        (lines.iter().take(end).skip(first.saturating_sub(1)))
+            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'))
+            .any(|word| word != name && word.trim_matches('_') == "packed")
+    }
+
+    fn fields(&mut self, composite: MetadataRef) -> Option<Vec<Field>> {
+        let api = self.api;
+        let mut fields = Vec::new();
+        for member in self.members(composite)? {
             let (start, bits) = (api.debug_offset(member), api.debug_bits(member));
             fields.push(Field {
                 name: self.child_text(member, slot::NAME),

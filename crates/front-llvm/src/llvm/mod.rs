@@ -1,5 +1,6 @@
 //! Reads LLVM IR, with LLVM itself, into a [`Module`]. No pass is run on it.
 
+mod alignment;
 mod api;
 mod constants;
 mod debug;
@@ -82,6 +83,7 @@ struct Reader<'a> {
     /// Functions and variables that have an id, but whose contents are not read yet.
     unread: Vec<Unread>,
     debug: debug::Seen,
+    cast_targets: Vec<alignment::CastTarget>,
 }
 
 enum Unread {
@@ -119,12 +121,16 @@ impl<'a> Reader<'a> {
             functions: FxHashMap::default(),
             unread: Vec::new(),
             debug: debug::Seen::default(),
+            cast_targets: Vec::new(),
         }
     }
 
     fn read(mut self) -> (Module, Vec<String>) {
         const KERNEL_CONVENTIONS: [u32; 2] = [71, 76];
         let api = self.api;
+        if self.request.from_source {
+            self.cast_targets = self.read_cast_targets();
+        }
         let mut names = Vec::new();
         for function in api.first_function(self.source).chain(|f| api.next_function(f)) {
             if KERNEL_CONVENTIONS.contains(&api.convention(function))

@@ -160,7 +160,7 @@ impl Reader<'_> {
     fn memory(&self, value: ValueRef) -> Memory {
         let ordering = self.api.ordering(value);
         Memory {
-            align: self.api.alignment(value).into(),
+            align: self.access_alignment(value).max(self.api.alignment(value).into()),
             volatile: self.api.is_volatile(value) != 0,
             atomic: (ordering != 0).then(|| self.atomicity(value, ordering)),
             lanes: ALL_LANES,
@@ -249,10 +249,14 @@ impl Reader<'_> {
             _ => Callee::Indirect,
         };
         let align = api.attribute_named("align");
-        let aligns = (1..=api.argument_count(value))
+        let mut aligns: Vec<u64> = (1..=api.argument_count(value))
             .map(|index| api.call_attribute(value, index, align).present())
             .map(|align| align.map_or(1, |align| api.attribute_number(align)))
             .collect();
+        let demanded = self.copy_alignments(value, &aligns);
+        for (align, least) in aligns.iter_mut().zip(demanded.into_iter().flatten()) {
+            *align = least.max(*align);
+        }
         Opcode::Call { callee, aligns }
     }
 }
