@@ -166,7 +166,7 @@ impl Builder {
     }
 
     /// Appends an instruction. `checks` are those that depend on the source language
-    /// (`int-overflow`, `unsigned-wrap`, `div-by-zero`, `shift-range`); the rest follow from `op`.
+    /// (`int-overflow`, `unsigned-wrap`, `div-by-zero`, `shift-range`, `conversion`); the rest follow from `op`.
     pub fn inst(&mut self, op: Op, args: &[Value], results: &[Type], checks: Kinds) -> Inst {
         let inst = self.kernel.insts.next_key();
         let values = &mut self.kernel.values;
@@ -221,6 +221,13 @@ impl Builder {
 
     pub fn cast(&mut self, op: CastOp, value: Value, to: Type) -> Value {
         self.value(Op::Cast(op), &[value], to)
+    }
+
+    /// A cast which, from a float to an integer, the language defines only if the result fits.
+    pub fn checked_cast(&mut self, op: CastOp, value: Value, to: Type) -> Value {
+        let checks = eval::float_checks(&Op::Cast(op), self.ty(value), to) & Kind::Conversion;
+        let inst = self.inst(Op::Cast(op), &[value], &[to], checks);
+        self.kernel.insts[inst].results[0]
     }
 
     /// Extends or truncates an integer, if its width differs.

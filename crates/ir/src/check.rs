@@ -35,6 +35,14 @@ pub enum Kind {
     DivByZero,
     /// A shift's count, read as unsigned, is not below the width.
     ShiftRange,
+    /// The rounded operand of a `FloatToInt` cast is NaN or does not fit.
+    Conversion,
+    /// A float operation makes NaN from operands that are not NaN.
+    FpInvalid,
+    /// A float operation makes infinity from finite operands, by size.
+    FpOverflow,
+    /// A float operation makes infinity from finite operands, at a pole.
+    FpDivByZero,
     /// The condition of an `Assert`, or an asserted `Clause`, is false.
     Assertion,
     /// An invariant `Clause` is false.
@@ -49,6 +57,12 @@ pub enum Kind {
     ExitBeforeBarrier,
     /// The exact unsigned result of `Add`, `Sub` or `Mul` does not fit.
     UnsignedWrap,
+    /// A float operation gives zero, and its exact result is not zero.
+    FpUnderflow,
+    /// A float operation makes a subnormal number from operands that are not subnormal.
+    FpSubnormal,
+    /// A float operation makes -0 from operands that are not -0.
+    FpNegativeZero,
 }
 
 pub type Kinds = EnumSet<Kind>;
@@ -56,7 +70,25 @@ pub type Kinds = EnumSet<Kind>;
 impl Kind {
     /// The kinds that are checked unless the user says otherwise.
     pub fn defaults() -> Kinds {
-        !(Kind::SameValueRace | Kind::ExitBeforeBarrier | Kind::UnsignedWrap)
+        !(Kind::SameValueRace | Kind::ExitBeforeBarrier | Kind::UnsignedWrap | Kind::floats())
+    }
+
+    /// The kinds that [`float_faults`](crate::eval::float_faults) decides.
+    ///
+    /// An engine checks them wherever their instruction runs, and needs to know no exemption:
+    /// [`normalize`](crate::transform::normalize) has applied those.
+    pub fn floats() -> Kinds {
+        Kind::Conversion | Kind::nonfinite() | Kind::tiny()
+    }
+
+    /// The ways to make NaN or infinity.
+    pub fn nonfinite() -> Kinds {
+        Kind::FpInvalid | Kind::FpOverflow | Kind::FpDivByZero
+    }
+
+    /// The float faults whose result is zero or close to it.
+    pub fn tiny() -> Kinds {
+        Kind::FpUnderflow | Kind::FpSubnormal | Kind::FpNegativeZero
     }
 }
 

@@ -83,6 +83,45 @@ impl Type {
     }
 }
 
+/// The limits of a float type.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Format {
+    /// The gap between 1 and the next number.
+    pub epsilon: f64,
+    pub least_normal: f64,
+    /// The greatest finite number.
+    pub largest: f64,
+}
+
+impl Format {
+    /// Any type that is no float has the limits of `f64`.
+    #[inline]
+    pub fn of(ty: Type) -> Self {
+        let (epsilon, least_normal, largest) = match ty {
+            Type::E4M3 => (0.125, 1.0 / 64.0, 448.0),
+            Type::E5M2 => (0.25, 1.0 / 16384.0, 57344.0),
+            Type::F16 => (1.0 / 1024.0, 1.0 / 16384.0, 65504.0),
+            Type::BF16 => (1.0 / 128.0, f32::MIN_POSITIVE, f32::from_bits(0x7f7f_0000)),
+            Type::F32 => (f32::EPSILON, f32::MIN_POSITIVE, f32::MAX),
+            _ => {
+                let (epsilon, least_normal) = (f64::EPSILON, f64::MIN_POSITIVE);
+                return Format { epsilon, least_normal, largest: f64::MAX };
+            }
+        };
+        let [epsilon, least_normal, largest] = [epsilon, least_normal, largest].map(f64::from);
+        Format { epsilon, least_normal, largest }
+    }
+
+    /// The least positive number.
+    pub fn tiniest(self) -> f64 {
+        self.least_normal * self.epsilon
+    }
+
+    pub fn is_subnormal(self, value: f64) -> bool {
+        value != 0.0 && value.abs() < self.least_normal
+    }
+}
+
 /// How an operation reads an integer's bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]

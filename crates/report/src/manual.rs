@@ -21,6 +21,10 @@ pub fn manual_page(kind: Kind) -> &'static str {
         Kind::IntOverflow => page!("int-overflow"),
         Kind::DivByZero => page!("div-by-zero"),
         Kind::ShiftRange => page!("shift-range"),
+        Kind::Conversion => page!("conversion"),
+        Kind::FpInvalid => page!("fp-invalid"),
+        Kind::FpOverflow => page!("fp-overflow"),
+        Kind::FpDivByZero => page!("fp-div-by-zero"),
         Kind::Assertion => page!("assertion"),
         Kind::Postcondition => page!("postcondition"),
         Kind::Precondition => page!("precondition"),
@@ -28,5 +32,8 @@ pub fn manual_page(kind: Kind) -> &'static str {
         Kind::SameValueRace => page!("same-value-race"),
         Kind::ExitBeforeBarrier => page!("exit-before-barrier"),
         Kind::UnsignedWrap => page!("unsigned-wrap"),
+        Kind::FpUnderflow => page!("fp-underflow"),
+        Kind::FpSubnormal => page!("fp-subnormal"),
+        Kind::FpNegativeZero => page!("fp-negative-zero"),
     }
 }

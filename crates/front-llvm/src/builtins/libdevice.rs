@@ -70,7 +70,7 @@ pub fn math(b: &mut Builder, name: &str, args: &[Value], ty: Type) -> Option<Val
         "rint" | "nearbyint" => Ok((FloatOp::Round, NearestEven)),
         "lrint" | "llrint" | "lround" | "llround" if ty.is_int() => {
             let rounding = if name.ends_with("rint") { NearestEven } else { NearestAway };
-            return Some(b.cast(CastOp::FloatToInt(Signed, rounding), args[0], ty));
+            return Some(b.checked_cast(CastOp::FloatToInt(Signed, rounding), args[0], ty));
         }
         "saturate" => {
             let [zero, one] = [0.0, 1.0].map(|limit| number(b, float_ty, limit));

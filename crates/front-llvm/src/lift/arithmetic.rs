@@ -47,7 +47,7 @@ impl Lifter<'_> {
             }
             (&Opcode::Cast(CastOp::Extend(sign)), &[value]) => self.resize(value, ty, sign),
             (Opcode::Cast(CastOp::Truncate), &[value]) => self.resize(value, ty, Sign::Unsigned),
-            (&Opcode::Cast(op), &[value]) => self.b.cast(op, value, ty),
+            (&Opcode::Cast(op), &[value]) => self.b.checked_cast(op, value, ty),
             (Opcode::PointerToInt, &[pointer]) => {
                 let address = self.b.reinterpret(pointer, Type::I64);
                 self.resize(address, ty, Sign::Unsigned)

@@ -6,7 +6,7 @@ use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Single
 use rustc_apfloat::{Float, FloatConvert, Round};
 
 use super::sign_bit;
-use crate::{FloatMode, FloatOp, FloatRelation, FloatRelations, Rounding, Sign, Type};
+use crate::{FloatMode, FloatOp, FloatRelation, FloatRelations, Format, Rounding, Sign, Type};
 
 /// Evaluates `$body` with `$F` as the software float for `$ty`.
 macro_rules! in_software {
@@ -106,7 +106,7 @@ pub(super) fn from_int(to: Type, value: i128, rounding: Rounding) -> u64 {
 pub(super) fn convert(from: Type, bits: u64, to: Type, rounding: Rounding, saturate: bool) -> u64 {
     let mut value = to_f64(from, bits);
     if saturate {
-        let largest = to_f64(to, in_software!(to, F => F::largest().to_bits() as u64));
+        let largest = Format::of(to).largest;
         value = value.clamp(-largest, largest);
     }
     round_to(to, value, rounding)
@@ -179,7 +179,7 @@ fn square_root(ty: Type, value: f64, rounding: Rounding) -> u64 {
     directed.to_bits()
 }
 
-fn integral(value: f64, rounding: Rounding) -> f64 {
+pub(super) fn integral(value: f64, rounding: Rounding) -> f64 {
     match rounding {
         Rounding::NearestEven => value.round_ties_even(),
         Rounding::NearestAway => value.round(),
@@ -194,8 +194,9 @@ fn widen(ty: Type, bits: u64) -> f64 {
     f64::from_bits(wide.to_bits() as u64)
 }
 
+/// The float of type `ty` that `value` rounds to.
 #[inline]
-fn round_to(ty: Type, value: f64, rounding: Rounding) -> u64 {
+pub fn round_to(ty: Type, value: f64, rounding: Rounding) -> u64 {
     match (ty, rounding) {
         (Type::F64, _) => value.to_bits(),
         _ if value.is_nan() => nan(ty, &[]),

@@ -3,8 +3,8 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI, SQRT_2};
 
 use super::float::{flushed, from_f64, nan, to_f64};
-use crate::Type;
 use crate::math::MathFn;
+use crate::{Format, Type};
 
 /// Bessel functions of a higher order take time in proportion, and are taken to have underflowed
 /// or overflowed as they do for all but enormous operands.
@@ -12,9 +12,15 @@ const MAX_BESSEL_ORDER: f64 = 65536.0;
 
 /// One of the results that the function's documented error allows.
 pub fn math(function: MathFn, ty: Type, args: &[u64]) -> u64 {
-    use MathFn::*;
     let [x, y] = std::array::from_fn(|i| args.get(i).map_or(0.0, |&bits| to_f64(ty, bits)));
-    let result = match function {
+    let result = unrounded(function, ty, x, y);
+    if result.is_nan() { nan(ty, args) } else { from_f64(ty, result) }
+}
+
+/// The function's value in `f64`, before it is rounded to `ty`. One of one operand ignores `y`.
+pub fn unrounded(function: MathFn, ty: Type, x: f64, y: f64) -> f64 {
+    use MathFn::*;
+    match function {
         Acos => libm::acos(x),
         Acosh if x < 1.0 => f64::NAN,
         Acosh => libm::acosh(x),
@@ -70,8 +76,9 @@ pub fn math(function: MathFn, ty: Type, args: &[u64]) -> u64 {
         Ldexp => libm::scalbn(x, y as i32),
         Nextafter if x.is_nan() || y.is_nan() => f64::NAN,
         Nextafter if x == y => y,
-        Nextafter if x == 0.0 => return args[1] & super::sign_bit(ty) | 1,
-        Nextafter => return if (y > x) == (x > 0.0) { args[0] + 1 } else { args[0] - 1 },
+        Nextafter if x == 0.0 => Format::of(ty).tiniest().copysign(y),
+        Nextafter if (y > x) != (x > 0.0) => to_f64(ty, from_f64(ty, x) - 1),
+        Nextafter => to_f64(ty, from_f64(ty, x) + 1),
         Pow => libm::pow(x, y),
         Remainder => libm::remainder(x, y),
         Rhypot => libm::hypot(x, y).recip(),
@@ -83,8 +90,7 @@ pub fn math(function: MathFn, ty: Type, args: &[u64]) -> u64 {
         // `exp2(y * log2(x))` has none of `pow`'s special cases.
         FastPow if (y * libm::log2(x)).is_nan() => f64::NAN,
         FastPow => libm::pow(x.abs(), y),
-    };
-    if result.is_nan() { nan(ty, args) } else { from_f64(ty, result) }
+    }
 }
 
 /// The sine of `x + quarters / 2` half turns. The reduction is exact, and so are the zeros.

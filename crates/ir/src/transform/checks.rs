@@ -2,7 +2,8 @@
 
 use crate::provenance::Provenance;
 use crate::{
-    BackgroundOp, ClauseRole, Initial, InstData, Kernel, Kind, Kinds, Loc, Object, Op, Space, Value,
+    BackgroundOp, ClauseRole, Initial, InstData, Kernel, Kind, Kinds, Loc, Object, Op, Space,
+    Value, eval,
 };
 
 /// Adds the checks that follow from each operation, to those that the front end gave it.
@@ -11,6 +12,19 @@ pub fn attach_checks(kernel: &mut Kernel) {
     let implied: Vec<Kinds> = kernel.insts.values().map(|inst| memory.implied_by(inst)).collect();
     for (inst, kinds) in kernel.insts.values_mut().zip(implied) {
         inst.checks |= kinds - inst.waived;
+    }
+}
+
+/// Adds the float checks that follow from each operation. `conversion` depends on the language.
+pub(super) fn attach_float_checks(kernel: &mut Kernel) {
+    for inst in kernel.insts.keys() {
+        let data = &kernel.insts[inst];
+        let (Some(&operand), Some(&result)) = (data.args.last(), data.results.first()) else {
+            continue;
+        };
+        let kinds = eval::float_checks(&data.op, kernel.ty(operand), kernel.ty(result));
+        let added = kinds - Kind::Conversion - data.waived;
+        kernel.insts[inst].checks |= added;
     }
 }
 

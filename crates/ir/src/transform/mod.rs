@@ -31,8 +31,10 @@ use crate::{Builder, Kernel};
 /// Real code needs about ten. A kernel that needs more is left correct, but less tidy.
 const MAX_ROUNDS: usize = 100;
 
-/// What every front end calls last: [`simplify`], then [`attach_checks`].
+/// What every front end calls last: [`simplify`], then [`attach_checks`]. Float checks are attached
+/// first, so that they keep their instructions.
 pub fn normalize(kernel: &mut Kernel) {
+    checks::attach_float_checks(kernel);
     simplify(kernel);
     attach_checks(kernel);
 }

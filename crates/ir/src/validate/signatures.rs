@@ -88,9 +88,15 @@ pub(super) fn possible_checks(op: &Op) -> Kinds {
         }
         Op::Binary(BinaryOp::Div(_) | BinaryOp::Rem(_)) => DivByZero.into(),
         Op::Binary(BinaryOp::Shl | BinaryOp::Shr(_)) => ShiftRange.into(),
+        Op::Cast(CastOp::FloatToInt(..)) => Conversion.into(),
+        Op::Float(..)
+        | Op::Math(_)
+        | Op::Cast(CastOp::IntToFloat(..) | CastOp::FloatToFloat { .. }) => {
+            Kind::nonfinite() | Kind::tiny()
+        }
+        Op::Atomic(..) => access | Uninitialized | Kind::nonfinite() | Kind::tiny(),
         Op::Store(_) | Op::Fill { .. } => access,
         Op::Load(_)
-        | Op::Atomic(..)
         | Op::Copy { .. }
         | Op::AsyncCopy { .. }
         | Op::Background(BackgroundOp::Copy(_)) => access | Uninitialized,

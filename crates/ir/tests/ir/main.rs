@@ -2,3 +2,4 @@ mod eval;
 mod files;
 mod flow;
 mod launches;
+mod math;

@@ -22,7 +22,7 @@ pub fn lift(call: &mut Call, signature: &Signature) -> Option<Scalars> {
             }
             (false, true) => b.cast(CastOp::IntToFloat(from_sign, to_float), x, to),
             (true, false) if saturates => float_to_saturated(b, x, to, to_sign, to_int),
-            (true, false) => b.cast(CastOp::FloatToInt(to_sign, to_int), x, to),
+            (true, false) => b.checked_cast(CastOp::FloatToInt(to_sign, to_int), x, to),
             (false, false) => {
                 let x = if saturates { clamp_to(b, x, from_sign, to, to_sign) } else { x };
                 b.resize(x, to, from_sign)

@@ -10,8 +10,7 @@ use crate::{
     Type, Value, eval,
 };
 
-/// The result of a pure operation on constants, unless it fails a check. A float operation that
-/// makes a NaN, an infinity or a saturated integer is left for the engines to see.
+/// The result of a pure operation on constants, unless it fails a check.
 pub(in crate::transform) fn evaluate(kernel: &Kernel, inst: &InstData) -> Option<u64> {
     if !inst.op.is_pure() {
         return None;
@@ -19,7 +18,6 @@ pub(in crate::transform) fn evaluate(kernel: &Kernel, inst: &InstData) -> Option
     let args: SmallVec<[u64; 3]> =
         inst.args.iter().map(|&arg| kernel.constant(arg)).collect::<Option<_>>()?;
     let (from, to) = (kernel.ty(*inst.args.first()?), kernel.ty(inst.results[0]));
-    let is_finite = |ty: Type, bits| !ty.is_float() || eval::to_f64(ty, bits).is_finite();
     let result = match (&inst.op, &args[..]) {
         (&Op::Unary(op), &[a]) => eval::unary(op, from, a),
         (&Op::Binary(op), &[a, b]) => {
@@ -32,19 +30,12 @@ pub(in crate::transform) fn evaluate(kernel: &Kernel, inst: &InstData) -> Option
         }
         (Op::Cast(CastOp::Bits), &[a]) => return (to != Type::Ptr || a == 0).then_some(a),
         (Op::Cast(CastOp::ToSharedAddress | CastOp::FromSharedAddress), _) => return None,
-        (&Op::Cast(op @ CastOp::FloatToInt(sign, _)), &[a]) => {
-            let (least, greatest) = to.limits(sign);
-            let fits = (least as f64..greatest as f64).contains(&eval::to_f64(from, a));
-            fits.then(|| eval::cast(op, from, to, a))?
-        }
         (&Op::Cast(op), &[a]) => eval::cast(op, from, to, a),
         (&Op::Float(op, mode), args) => eval::float(op, mode, from, args),
         _ => return None,
     };
-    let only_passes_on = args.len() == 1
-        && !is_finite(from, args[0])
-        && eval::to_f64(from, args[0]).abs() == eval::to_f64(to, result).abs();
-    (is_finite(to, result) || only_passes_on).then_some(result)
+    let faults = eval::float_faults(&inst.op, from, to, &args, result);
+    faults.is_disjoint(inst.all_checks()).then_some(result)
 }
 
 /// Drops the checks that a constant second operand passes, whatever the first is.

@@ -1,6 +1,16 @@
-//! The library functions that [`Op::Math`](crate::Op::Math) can call.
+//! The library functions that [`Op::Math`](crate::Op::Math) can call, and what is known of each.
+
+mod accuracy;
+mod image;
+mod range;
+mod table;
 
 use strum::{Display, EnumIter, EnumString};
+
+pub use self::accuracy::{Accuracy, Error, Library};
+pub use self::image::{image, integer_power};
+pub use self::range::FloatRange;
+pub use self::table::{Entry, Poles, Shape};
 
 /// A function of floats, named as in C. An integer operand (`ldexp`, `pown`, `jn`) is converted
 /// to the float type first. `Fast` variants are the hardware's approximations.
