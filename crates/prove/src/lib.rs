@@ -11,6 +11,7 @@ mod clause;
 mod decide;
 mod enumerate;
 mod exec;
+mod infer;
 mod inputs;
 mod ledger;
 mod legality;
@@ -31,8 +32,6 @@ use warpvet_ir::device::{DEVICES, Device};
 use warpvet_ir::finding::{KernelReport, Position};
 use warpvet_ir::{Kernel, Kind, Kinds, ObjectId, Op};
 
-use crate::attempt::Attempt;
-use crate::exec::Plan;
 use crate::survey::Survey;
 
 const OUT_OF_TIME: &str = "the time limit was reached";
@@ -96,29 +95,24 @@ struct Task<'a> {
 impl<'a> Task<'a> {
     fn new(kernel: &'a Kernel, survey: &'a Survey, options: &Options, deadline: Instant) -> Self {
         let insts = || kernel.placed_insts().map(|inst| &kernel.insts[inst]);
-        let mut terms = term::Terms::new();
-        let inputs = inputs::Inputs::unconstrained(kernel, &mut terms);
-        let (facts, _) = inputs.contract(kernel, &mut terms);
-        let stated = terms.reachable(&facts);
-        let assumes_sizes =
-            insts().any(|inst| matches!(inst.op, Op::Clause(warpvet_ir::ClauseRole::Assume, _)));
-        let is_unsized = |id: ObjectId| {
-            inputs.objects[id].bytes.as_atom().is_some_and(|size| !stated.contains(&size))
-                && !assumes_sizes
-        };
         Task {
             kernel,
             survey,
             device: options.device,
             enabled: options.enabled,
             deadline,
-            unsized_objects: kernel.objects.keys().filter(|&id| is_unsized(id)).collect(),
+            unsized_objects: infer::unsized_objects(kernel),
             waives_races: insts().any(|inst| inst.waived.contains(Kind::DataRace)),
             checks_meetings: insts().all(|inst| {
                 !matches!(inst.op, Op::Barrier { .. } | Op::NamedBarrier { .. })
                     || inst.checks.contains(Kind::BarrierDivergence)
             }),
         }
+    }
+
+    /// The same task for the same code under another contract.
+    fn under(&self, kernel: &'a Kernel) -> Self {
+        Task { kernel, unsized_objects: infer::unsized_objects(kernel), ..self.clone() }
     }
 
     fn is_late(&self) -> bool {
@@ -133,10 +127,6 @@ pub fn prove(kernel: &Kernel, options: &Options) -> Result<KernelReport, Contrac
     let task = Task::new(kernel, &survey, options, start + options.timeout);
     let mut solver = smt::Solver::new(options.z3.clone());
     let launch = legality::decide(&task, &mut solver)?;
-    let mut plan = Plan::default();
-    let first = Attempt::new(&task, &mut plan);
-    let decisions = decide::finish(&task, &mut solver, &plan, first);
-    let report =
-        report::report(&task, report::Conclusion { decisions, unconditional: None, launch });
+    let report = infer::conclude(&task, options.infer, &mut solver, launch);
     Ok(KernelReport { seconds: start.elapsed().as_secs_f64(), ..report })
 }

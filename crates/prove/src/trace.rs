@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use cranelift_entity::EntitySet;
 use warpvet_ir::finding::Method;
-use warpvet_ir::{Check, Inst, ObjectId, Scope};
+use warpvet_ir::{Block, Check, Inst, ObjectId, Scope};
 
 use crate::inputs::Inputs;
 use crate::path::{Path, Paths, Step};
@@ -78,7 +79,6 @@ pub struct Access {
     pub object: ObjectId,
     pub offset: Poly,
     /// The offset before it wraps at 64 bits.
-    #[expect(dead_code, reason = "inference reads it")]
     pub raw_offset: Poly,
     pub bytes: Poly,
     pub reads: bool,
@@ -145,7 +145,6 @@ pub struct Use {
 }
 
 /// An integer that could not be shown to fit its type.
-#[expect(dead_code, reason = "inference reads it")]
 pub struct Wrap {
     pub path: Path,
     pub value: Poly,
@@ -187,6 +186,8 @@ pub struct Trace {
     pub assumed: Vec<Inst>,
     /// Whether some loop that was summarised has few enough iterations to be unrolled.
     pub could_unroll: bool,
+    /// The blocks that some thread may reach.
+    pub reached: EntitySet<Block>,
 }
 
 /// The lengths of a trace's lists.
@@ -223,6 +224,7 @@ impl Trace {
             unknown,
             assumed,
             could_unroll: false,
+            reached: EntitySet::new(),
         }
     }
 

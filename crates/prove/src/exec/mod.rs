@@ -153,6 +153,7 @@ impl Exec<'_> {
             self.set(param, arg);
         }
         self.fuel -= data.insts.len() as i64 + 1;
+        self.trace.reached.extend((!self.rehearsing).then_some(block));
         for &inst in &data.insts {
             self.run_instruction(inst);
             if self.trace.paths.step(self.state.path).fact == Cond::FALSE {

@@ -20,6 +20,7 @@ pub use arith::balanced;
 pub use cond::{Cond, Shape};
 pub use define::Universal;
 pub use poly::{Atom, Mono, Poly, gcd};
+pub use print::{Printer, Spellings};
 pub use range::{INFINITY, Range};
 use rustc_hash::FxHashMap;
 pub use subst::Subst;

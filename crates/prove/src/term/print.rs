@@ -1,6 +1,39 @@
 //! Terms as C expressions, for inferred clauses and for debugging.
 
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
 use super::{Atom, Cond, Head, Poly, Shape, Terms};
+
+/// How tightly an expression holds together, loosest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Binding {
+    Sum,
+    Quotient,
+    Product,
+    Primary,
+}
+
+struct Text(String, Binding);
+
+impl Text {
+    fn as_operand(&self, least: Binding) -> String {
+        if self.1 >= least { self.0.clone() } else { format!("({})", self.0) }
+    }
+}
+
+/// Texts that replace those that some atoms and conditions would get.
+#[derive(Clone, Default)]
+pub struct Spellings {
+    pub atoms: FxHashMap<Atom, String>,
+    pub conds: FxHashMap<Cond, String>,
+}
+
+pub struct Printer<'a> {
+    pub terms: &'a Terms,
+    pub spellings: &'a Spellings,
+}
 
 impl Terms {
     /// A variable's name.
@@ -11,77 +44,136 @@ impl Terms {
         }
     }
 
-    fn show_atom(&self, atom: Atom) -> String {
-        let node = self.node(atom);
-        let operand = |index: usize| {
-            let arg = &node.args[index];
-            let plain =
-                arg.as_constant().is_some() || arg.as_atom().is_some_and(|atom| self.is_var(atom));
-            if plain { self.show(arg) } else { format!("({})", self.show(arg)) }
-        };
+    pub fn show_cond(&self, cond: Cond) -> String {
+        Printer { terms: self, spellings: &Spellings::default() }.cond(cond)
+    }
+}
+
+impl Printer<'_> {
+    pub fn poly(&self, poly: &Poly) -> String {
+        self.sum(poly).0
+    }
+
+    fn atom(&self, atom: Atom) -> Text {
+        let node = self.terms.node(atom);
+        let operand = |index: usize, least| self.sum(&node.args[index]).as_operand(least);
         let call = |name: &str| {
-            format!(
-                "{name}({})",
-                node.args.iter().map(|arg| self.show(arg)).collect::<Vec<_>>().join(", ")
-            )
+            let args: Vec<String> = node.args.iter().map(|arg| self.poly(arg)).collect();
+            format!("{name}({})", args.join(", "))
         };
-        match node.head {
-            Head::Var(_) => self.name(atom).to_owned(),
+        let infix =
+            |left, op| format!("{} {op} {}", operand(0, left), operand(1, Binding::Primary));
+        let text = match node.head {
+            _ if self.spellings.atoms.contains_key(&atom) => self.spellings.atoms[&atom].clone(),
+            Head::Var(_) => self.terms.name(atom).to_owned(),
             Head::Apply(function) => call(&format!("f{}", function.id)),
             Head::Input(object, _) => call(&object.to_string()),
-            Head::Div => format!("({} / {})", operand(0), operand(1)),
-            Head::Mod => format!("({} % {})", operand(0), operand(1)),
+            Head::Div => return Text(infix(Binding::Quotient, "/"), Binding::Quotient),
+            Head::Mod => return Text(infix(Binding::Primary, "%"), Binding::Quotient),
             Head::Ite(cond) => {
-                format!("({} ? {} : {})", self.show_cond(cond), operand(0), operand(1))
+                let [then, otherwise] = [0, 1].map(|side| operand(side, Binding::Sum));
+                format!("({} ? {then} : {otherwise})", self.cond(cond))
             }
             Head::Min => call("min"),
             Head::Max => call("max"),
-            Head::And => format!("({} & {})", operand(0), operand(1)),
-            Head::Or => format!("({} | {})", operand(0), operand(1)),
-            Head::Xor => format!("({} ^ {})", operand(0), operand(1)),
-            Head::Pow2 => format!("(1 << {})", operand(0)),
-            Head::CountOnes | Head::BitLength | Head::TrailingZeros => {
-                call(&format!("{:?}", node.head))
-            }
-        }
+            Head::And => format!("({})", infix(Binding::Primary, "&")),
+            Head::Or => format!("({})", infix(Binding::Primary, "|")),
+            Head::Xor => format!("({})", infix(Binding::Primary, "^")),
+            Head::Pow2 => format!("(1 << {})", operand(0, Binding::Primary)),
+            other => call(&format!("{other:?}")),
+        };
+        Text(text, Binding::Primary)
     }
 
-    /// Positive terms first, higher degrees first, and factors in the order of their declaration.
-    pub fn show(&self, poly: &Poly) -> String {
+    /// Products that add up to `poly`, each with whether it is subtracted. An atom that several
+    /// terms share is factored out.
+    fn products(&self, poly: &Poly) -> Vec<(bool, Text)> {
+        let uses = |atom| poly.terms().iter().filter(|term| term.0.contains(atom)).count();
+        let shared = poly.atoms().max_by_key(|&atom| (uses(atom), Reverse(atom)));
+        if let Some(atom) = shared.filter(|&atom| uses(atom) > 1) {
+            let (factor, rest) = poly.factor_out(atom.into());
+            let negative = factor.variable_terms().iter().all(|term| term.1 < 0);
+            let factors = [self.sum(&if negative { -factor } else { factor }), self.atom(atom)];
+            let mut products = vec![(negative, product(factors.into()))];
+            products.extend(self.products(&rest));
+            return products;
+        }
         let mut terms = poly.terms().to_vec();
-        terms.sort_by_key(|&(mono, value)| (value < 0, std::cmp::Reverse(mono.degree()), mono));
-        let mut text = String::new();
-        for (mono, value) in terms {
-            text += match (text.is_empty(), value < 0) {
-                (true, true) => "-",
-                (true, false) => "",
-                (false, true) => " - ",
-                (false, false) => " + ",
-            };
-            let mut factors: Vec<String> = mono.atoms().map(|atom| self.show_atom(atom)).collect();
+        terms.sort_by_key(|&(mono, _)| (Reverse(mono.degree()), mono));
+        let term = |(mono, value): (super::Mono, i128)| {
+            let mut factors: Vec<Text> = mono.atoms().map(|atom| self.atom(atom)).collect();
             if value.abs() != 1 || factors.is_empty() {
-                factors.push(value.abs().to_string());
+                factors.push(Text(value.abs().to_string(), Binding::Primary));
             }
             factors.reverse();
-            text += &factors.join(" * ");
-        }
-        if text.is_empty() { "0".to_owned() } else { text }
+            (value < 0, product(factors))
+        };
+        terms.into_iter().map(term).collect()
     }
 
-    pub fn show_cond(&self, cond: Cond) -> String {
-        let sides = |poly: &Poly, relation: &str| {
-            let (left, right) = poly.partition(|_, value| value > 0);
-            format!("{} {relation} {}", self.show(&left), self.show(&-right))
+    fn sum(&self, poly: &Poly) -> Text {
+        let mut products = self.products(poly);
+        if let Some(first) = products.iter().position(|(negative, _)| !negative) {
+            products[..=first].rotate_right(1);
+        }
+        let mut products = products.into_iter();
+        let first = match products.next() {
+            None => Text("0".to_owned(), Binding::Primary),
+            Some((false, text)) => text,
+            Some((true, text)) => Text(format!("-{}", text.0), Binding::Sum),
         };
-        match (&**self.shape(cond), cond.is_negated()) {
-            (Shape::AtLeastZero(poly), negated) => sides(poly, if negated { "<" } else { ">=" }),
-            (Shape::Zero(poly), negated) => sides(poly, if negated { "!=" } else { "==" }),
-            (Shape::All(parts), negated) if parts.is_empty() => (!negated).to_string(),
-            (Shape::All(parts), negated) => {
-                let parts: Vec<String> =
-                    parts.iter().map(|part| self.show_cond(part.negate_if(negated))).collect();
-                format!("({})", parts.join(if negated { " || " } else { " && " }))
+        products.fold(first, |sum, (negative, text)| {
+            Text(format!("{} {} {}", sum.0, if negative { '-' } else { '+' }, text.0), Binding::Sum)
+        })
+    }
+
+    /// `poly >= 0`, with the smaller side on the left.
+    fn inequality(&self, poly: &Poly) -> String {
+        let constant = poly.constant_term();
+        let (large, small) = (poly - constant).partition(|_, value| value > 0);
+        let is_remainder = |side: &Poly| self.terms.matching(side, Head::Mod).is_some();
+        let (left, relation, right) = match constant {
+            0 if large.is_zero() && is_remainder(&-&small) => (-small, "==", large),
+            -1 if small.is_zero() && is_remainder(&large) => (large, "!=", small),
+            -1 => (-small, "<", large),
+            ..0 => (-small - constant, "<=", large),
+            0.. if small.is_zero() => (Poly::from(-constant), "<=", large),
+            0.. => (-small, "<=", large + constant),
+        };
+        format!("{} {relation} {}", self.poly(&left), self.poly(&right))
+    }
+
+    pub fn cond(&self, cond: Cond) -> String {
+        if let Some(text) = self.spellings.conds.get(&cond) {
+            return text.clone();
+        }
+        let negated = cond.is_negated();
+        match &**self.terms.shape(cond) {
+            Shape::AtLeastZero(poly) if negated => self.inequality(&(-poly - 1)),
+            Shape::AtLeastZero(poly) => self.inequality(poly),
+            Shape::Zero(poly) => {
+                let (left, right) = poly.partition(|_, value| value > 0);
+                let relation = if negated { "!=" } else { "==" };
+                format!("{} {relation} {}", self.poly(&left), self.poly(&-right))
+            }
+            Shape::All(parts) if parts.is_empty() => (!negated).to_string(),
+            Shape::All(parts) => {
+                let part = |part: &Cond| match &**self.terms.shape(*part) {
+                    Shape::All(_) => format!("({})", self.cond(part.negate_if(negated))),
+                    _ => self.cond(part.negate_if(negated)),
+                };
+                let parts: Vec<String> = parts.iter().map(part).collect();
+                parts.join(if negated { " || " } else { " && " })
             }
         }
     }
+}
+
+fn product(mut factors: Vec<Text>) -> Text {
+    if factors.len() == 1 {
+        return factors.remove(0);
+    }
+    let factors: Vec<String> =
+        factors.iter().map(|factor| factor.as_operand(Binding::Product)).collect();
+    Text(factors.join(" * "), Binding::Product)
 }

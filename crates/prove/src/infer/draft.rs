@@ -1,0 +1,147 @@
+//! A kernel with some clauses added, and the rules that those must obey.
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::EntitySet;
+use warpvet_ir::spec::Origin;
+use warpvet_ir::{Block, Check, FileId, Kernel, Op, Quantity, Terminator, WARP_SIZE};
+
+use crate::Task;
+use crate::algebra::{self, Effort};
+use crate::attempt::Attempt;
+use crate::exec::Plan;
+use crate::inputs::{Choice, Inputs};
+use crate::term::{Cond, Poly, Terms};
+
+/// What a clause is about, in the order in which clauses are printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    Sign,
+    /// What the kernel itself asserts.
+    Asserted,
+    /// A guess at the launch's shape, or at how sizes relate.
+    Shape,
+    Range,
+    /// Keeps a legal launch possible.
+    Device,
+    Length,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Clause {
+    pub text: String,
+    pub topic: Topic,
+}
+
+pub struct Draft {
+    pub clauses: Vec<Clause>,
+    pub kernel: Kernel,
+    pub plan: Plan,
+    pub attempt: Attempt,
+    /// The checks that the attempt did not prove.
+    pub open: BTreeSet<Check>,
+}
+
+/// `kernel` with those of `clauses` that the contract language accepts.
+pub fn with_clauses(kernel: &Kernel, clauses: &mut Vec<Clause>) -> Kernel {
+    let mut kernel = kernel.clone();
+    clauses.retain(|clause| {
+        warpvet_contract::require(&mut kernel, &clause.text, Origin::Inferred).is_ok()
+    });
+    kernel
+}
+
+impl Draft {
+    pub fn new(clauses: Vec<Clause>, kernel: Kernel, plan: Plan, attempt: Attempt) -> Self {
+        Draft { open: attempt.ledger.open().into_iter().collect(), clauses, kernel, plan, attempt }
+    }
+}
+
+/// What no inferred clause may take away from a kernel.
+pub struct Freedoms {
+    /// The blocks from which a thread can end without an abort.
+    ordinary: EntitySet<Block>,
+    lines: BTreeSet<(FileId, u32)>,
+    launches: Vec<bool>,
+}
+
+impl Freedoms {
+    pub fn new(task: &Task, attempt: &mut Attempt) -> Self {
+        let (kernel, mut ordinary) = (task.kernel, EntitySet::new());
+        let ends = task.survey.flow.order().iter().copied();
+        let mut work: Vec<Block> =
+            ends.filter(|&block| kernel.blocks[block].terminator == Terminator::Exit).collect();
+        while let Some(block) = work.pop() {
+            if ordinary.insert(block) {
+                work.extend(task.survey.flow.predecessors(block));
+            }
+        }
+        let inputs = &attempt.trace.inputs;
+        let launches = launches(kernel, inputs, &mut attempt.terms, &inputs.facts);
+        let mut freedoms = Freedoms { ordinary, lines: BTreeSet::new(), launches };
+        freedoms.lines = freedoms.reached_lines(kernel, attempt);
+        freedoms
+    }
+
+    fn reached_lines(&self, kernel: &Kernel, attempt: &Attempt) -> BTreeSet<(FileId, u32)> {
+        let sources = &kernel.sources;
+        let blocks = attempt.trace.reached.iter().filter(|&block| self.ordinary.contains(block));
+        let insts = blocks.flat_map(|block| &kernel.blocks[block].insts);
+        let places = insts
+            .flat_map(|&inst| sources.chain(kernel.insts[inst].loc))
+            .map(|loc| &sources.locations[loc]);
+        places
+            .filter(|place| !sources.files[place.file].library)
+            .map(|place| (place.file, place.line))
+            .collect()
+    }
+
+    pub fn keeps_lines(&self, kernel: &Kernel, attempt: &Attempt) -> bool {
+        self.reached_lines(kernel, attempt).is_superset(&self.lines)
+    }
+
+    /// Whether `facts` still allow each kind of launch that must stay possible.
+    pub fn keeps_launches(
+        &self,
+        kernel: &Kernel,
+        inputs: &Inputs,
+        terms: &mut Terms,
+        facts: &[Cond],
+    ) -> bool {
+        launches(kernel, inputs, terms, facts)
+            .iter()
+            .zip(&self.launches)
+            .all(|(now, before)| now >= before)
+    }
+}
+
+/// Whether there may be any launch, one with a whole warp, and one that uses each index that is read.
+fn launches(kernel: &Kernel, inputs: &Inputs, terms: &mut Terms, facts: &[Cond]) -> Vec<bool> {
+    let mut wishes =
+        vec![Cond::TRUE, terms.at_least_zero(inputs.threads() - i128::from(WARP_SIZE))];
+    let read: Vec<_> = kernel
+        .placed_insts()
+        .filter_map(
+            |inst| if let Op::Launch(var) = kernel.insts[inst].op { Some(var) } else { None },
+        )
+        .collect();
+    for (quantity, sizes) in
+        [(Quantity::ThreadIdx, &inputs.block_dim), (Quantity::BlockIdx, &inputs.grid_dim)]
+    {
+        for (axis, size) in (0..).zip(sizes) {
+            if read.iter().any(|var| (var.quantity, var.axis) == (quantity, axis)) {
+                wishes.push(terms.at_least_zero(size - 2));
+            }
+        }
+    }
+    wishes.into_iter().map(|wish| !algebra::refutes(terms, facts, wish, Effort::Quick)).collect()
+}
+
+/// The number of integer parameters that have no value above 1 left, or only one at all.
+pub fn pinned_parameters(attempt: &Attempt) -> usize {
+    let is_pinned = |&&(choice, var): &&(Choice, _)| {
+        let range = attempt.terms.range(&Poly::from(var));
+        matches!(choice, Choice::Param(_)) && (range.hi <= 1 || range.lo == range.hi)
+    };
+    attempt.trace.inputs.choices.iter().filter(is_pinned).count()
+}

@@ -1,0 +1,107 @@
+//! Infers the preconditions that a kernel's contract leaves out.
+//!
+//! Each step reads an attempt's open questions and proposes clauses as text. Those are added to a
+//! copy of the kernel, which is attempted again, so what is printed is exactly what is proved and a
+//! bad proposal can cost only precision. Lengths come last, when the other clauses can simplify them.
+
+mod bound;
+mod draft;
+mod lengths;
+mod phrase;
+mod ranges;
+mod rounds;
+mod shapes;
+mod simplify;
+mod vocabulary;
+
+use rustc_hash::FxHashSet;
+use warpvet_ir::finding::{Finding, KernelReport};
+use warpvet_ir::spec::Origin;
+use warpvet_ir::{ClauseRole, Kernel, ObjectId, Op};
+
+use self::rounds::Scope;
+use crate::attempt::Attempt;
+use crate::decide::{self, Decisions};
+use crate::exec::Plan;
+use crate::inputs::Inputs;
+use crate::report::{Conclusion, report};
+use crate::smt::Solver;
+use crate::term::Terms;
+use crate::{Infer, Task, legality};
+
+/// The buffers whose size neither the kernel nor its contract speaks of.
+pub fn unsized_objects(kernel: &Kernel) -> FxHashSet<ObjectId> {
+    let assumes = |inst| matches!(kernel.insts[inst].op, Op::Clause(ClauseRole::Assume, _));
+    if kernel.placed_insts().any(assumes) {
+        return FxHashSet::default();
+    }
+    let mut terms = Terms::new();
+    let inputs = Inputs::unconstrained(kernel, &mut terms);
+    let (mut facts, universals) = inputs.contract(kernel, &mut terms);
+    facts.extend(universals.iter().map(|universal| universal.body));
+    let stated = terms.reachable(&facts);
+    let is_unsized = |&id: &ObjectId| {
+        inputs.objects[id].bytes.as_atom().is_some_and(|size| !stated.contains(&size))
+    };
+    kernel.objects.keys().filter(is_unsized).collect()
+}
+
+/// Decides a kernel's checks, under inferred clauses if those are allowed and help. `launch` is the
+/// `invalid-launch` finding of the kernel's own contract.
+pub fn conclude(
+    task: &Task,
+    infer: Infer,
+    solver: &mut Solver,
+    launch: Option<Finding>,
+) -> KernelReport {
+    let mut plan = Plan::default();
+    let mut first = Attempt::new(task, &mut plan);
+    let plain =
+        |decisions, launch| report(task, Conclusion { decisions, unconditional: None, launch });
+    let lacks_lengths =
+        first.as_ref().is_ok_and(|first| first.trace.obligations.iter().any(|each| each.hopeless));
+    let has_contract = task.kernel.requires.iter().any(|each| each.origin == Origin::Contract);
+    let scope = match infer {
+        _ if first.is_err() => None,
+        Infer::Never => None,
+        Infer::Auto if has_contract => lacks_lengths.then_some(Scope::Lengths),
+        Infer::Auto | Infer::Always => Some(Scope::Everything),
+    };
+    let Some(scope) = scope else {
+        return plain(decide::finish(task, solver, &plan, first), launch);
+    };
+    // A kernel that may need no clause at all gets every means of proof first.
+    let without = if lacks_lengths {
+        Decisions::new(task, &first)
+    } else {
+        let decisions = decide::finish(task, solver, &plan, first);
+        if decisions.open.is_empty() || task.is_late() {
+            return plain(decisions, launch);
+        }
+        first = Attempt::new(task, &mut plan);
+        decisions
+    };
+    let inferred = first
+        .ok()
+        .and_then(|first| rounds::infer(task, scope, plan.clone(), first, &without.proved));
+    if let Some((kernel, mut plan)) = inferred
+        && let task = task.under(&kernel)
+        && let Ok(launch) = legality::decide(&task, solver)
+    {
+        let attempt = Attempt::new(&task, &mut plan);
+        let mut decisions = decide::finish(&task, solver, &plan, attempt);
+        if lacks_lengths || decisions.proved.keys().any(|check| !without.proved.contains_key(check))
+        {
+            decisions.open.retain(|check, _| !without.proved.contains_key(check));
+            return report(
+                &task,
+                Conclusion { decisions, unconditional: Some(&without.proved), launch },
+            );
+        }
+    }
+    if lacks_lengths {
+        let first = Attempt::new(task, &mut plan);
+        return plain(decide::finish(task, solver, &plan, first), launch);
+    }
+    plain(without, launch)
+}

@@ -1,0 +1,136 @@
+//! Turns conditions on one thread's values into the text of clauses.
+
+use warpvet_ir::ObjectId;
+
+use super::bound::Bounder;
+use super::vocabulary::Vocabulary;
+use crate::path::{Path, Paths};
+use crate::term::{Atom, Cond, Poly, Printer, Spellings, Terms, gcd};
+use crate::trace::Trace;
+
+/// An attempt's terms, and what is needed to speak of them.
+pub struct Context<'a> {
+    pub terms: &'a mut Terms,
+    pub trace: &'a Trace,
+    pub words: &'a Vocabulary<'a>,
+}
+
+/// The names of the elements that a clause reads, and the quantifier that binds their index.
+pub struct Frame {
+    pub spellings: Spellings,
+    /// The range of the index, if there is one.
+    pub span: Option<String>,
+    variable: String,
+}
+
+impl Frame {
+    pub fn clause(&self, terms: &Terms, guard: Cond, body: impl Fn(&Printer) -> String) -> String {
+        let printer = Printer { terms, spellings: &self.spellings };
+        let quantifier =
+            self.span.as_ref().map(|span| format!("forall {} in {span}: ", self.variable));
+        let guard = (guard != Cond::TRUE).then(|| format!("{} ==> ", printer.cond(guard)));
+        format!("{}{}{}", quantifier.unwrap_or_default(), guard.unwrap_or_default(), body(&printer))
+    }
+}
+
+impl Context<'_> {
+    pub fn bounder(&mut self, facts: &[Cond]) -> Bounder<'_> {
+        Bounder::new(self.terms, self.words, facts)
+    }
+
+    /// The clause that says `guard ==> claim` for every thread of which `facts` hold.
+    pub fn phrase(&mut self, facts: &[Cond], guard: Cond, claim: Cond) -> Option<String> {
+        let frame = self.frame(facts, &[claim, guard])?;
+        Some(frame.clause(self.terms, guard, |printer| printer.cond(claim)))
+    }
+
+    /// The tests on the way to `path`, with `extra`, that a clause about `subject` can repeat.
+    pub fn guards(&mut self, path: Path, extra: &[Cond], subject: Cond) -> Vec<Cond> {
+        let control = self.trace.paths.guard(self.terms, path, Paths::ROOT, |step| step.control);
+        let mut tests = self.terms.conjuncts(control);
+        tests.extend(extra);
+        let read = self.words.elements(self.terms, &[subject]);
+        let is_read = |atom: &Atom| !self.terms.is_local(*atom) || read.contains(atom);
+        tests.retain(|&test| {
+            self.words.can_state(self.terms, test)
+                && self.words.elements(self.terms, &[test]).iter().all(is_read)
+        });
+        tests
+    }
+
+    /// Names the elements in `conds`, if one index can reach them all.
+    pub fn frame(&mut self, facts: &[Cond], conds: &[Cond]) -> Option<Frame> {
+        let kernel = self.words.kernel;
+        let is_free = |name: &&str| {
+            kernel.params.values().all(|param| param.name != *name)
+                && kernel.objects.values().all(|object| object.name != *name)
+        };
+        let variable = ["k", "i", "j", "kk", "index"].into_iter().find(is_free)?.to_owned();
+        let mut frame = Frame { spellings: self.words.spellings.clone(), span: None, variable };
+        let counter =
+            self.terms.var(&frame.variable, crate::term::Range::ALL, crate::term::Role::Input);
+        let mut varying: Option<Poly> = None;
+        let mut elements = self.words.elements(self.terms, conds);
+        elements.sort_by_key(|&atom| {
+            (self.terms.is_local(atom), self.terms.node(atom).args[0].clone())
+        });
+        for atom in elements {
+            let (object, mut index) = self.words.element(self.terms, atom)?;
+            if self.terms.is_local(atom) {
+                let digit = match &varying {
+                    Some(digit) => digit.clone(),
+                    None => {
+                        let digit = self.digit(&index);
+                        frame.span = Some(self.span(facts, &frame, object, &index, &digit)?);
+                        varying.insert(digit).clone()
+                    }
+                };
+                let (stride, start) = index.div_rem(&digit);
+                index = stride * Poly::from(counter) + start;
+                if !index
+                    .atoms()
+                    .all(|atom| atom == counter || self.words.is_plain(self.terms, atom))
+                {
+                    return None;
+                }
+            }
+            let (name, data) = (self.words.object_name(object), &kernel.objects[object]);
+            let index = Printer { terms: self.terms, spellings: &frame.spellings }.poly(&index);
+            let is_variable = data.bytes == Some(data.element.bytes);
+            let text = if is_variable { name.to_owned() } else { format!("{name}[{index}]") };
+            frame.spellings.atoms.insert(atom, text);
+        }
+        Some(frame)
+    }
+
+    /// The part of an index that the quantifier's variable stands for.
+    fn digit(&self, index: &Poly) -> Poly {
+        let (local, _) =
+            index.partition(|mono, _| mono.atoms().any(|atom| self.terms.is_local(atom)));
+        match local.terms().iter().fold(0, |unit, term| gcd(unit, term.1)) {
+            unit @ 2.. => local.div_floor(unit),
+            _ => index.clone(),
+        }
+    }
+
+    fn span(
+        &mut self,
+        facts: &[Cond],
+        frame: &Frame,
+        object: ObjectId,
+        index: &Poly,
+        digit: &Poly,
+    ) -> Option<String> {
+        let mut bounder = self.bounder(facts);
+        let (first, last) = (bounder.least(digit).unwrap_or_default(), bounder.greatest(digit));
+        let printer = Printer { terms: self.terms, spellings: &frame.spellings };
+        let reads_memory = |poly: &Poly| {
+            poly.atoms()
+                .any(|atom| !self.terms.is_var(atom) && self.terms.node(atom).args.len() == 1)
+        };
+        match last.filter(|last| !reads_memory(last) && !reads_memory(&first)) {
+            Some(last) => Some(format!("{}..{}", printer.poly(&first), printer.poly(&(last + 1)))),
+            None => (index == digit).then(|| format!("0..len({})", self.words.object_name(object))),
+        }
+    }
+}

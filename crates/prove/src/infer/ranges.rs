@@ -1,0 +1,235 @@
+//! Clauses for one thread's checks: signs, ranges that do not overflow, and multiples.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use warpvet_ir::Kind;
+
+use super::bound::Sample;
+use super::draft::{Clause, Topic};
+use super::phrase::Context;
+use super::vocabulary::HUGE;
+use crate::algebra::{self, Effort};
+use crate::ledger::Lead;
+use crate::path::{Path, Paths};
+use crate::term::{Atom, Cond, Head, Mono, Poly, Shape, gcd};
+use crate::trace::Obligation;
+
+impl Context<'_> {
+    /// That the parameters in open questions are not negative, and that sizes are positive.
+    pub fn signs(&mut self, leads: &[&Lead]) -> Vec<Clause> {
+        let faults: Vec<Cond> = leads.iter().map(|lead| lead.question.fault).collect();
+        let (atoms, sizes) = (self.terms.reachable(&faults), self.sizes(&faults));
+        let mut clauses = Vec::new();
+        for atom in atoms.into_iter().filter(|&atom| self.words.is_parameter(atom)) {
+            let (name, range) = (self.terms.name(atom), self.terms.atom_range(atom));
+            if sizes.contains(&atom) && range.lo < 1 && range.hi > 1 {
+                clauses.push(Clause { text: format!("0 < {name}"), topic: Topic::Sign });
+            } else if range.lo < 0 {
+                clauses.push(Clause { text: format!("0 <= {name}"), topic: Topic::Sign });
+            }
+        }
+        clauses
+    }
+
+    /// The atoms that divide, that scale an index, or whose product limits one.
+    fn sizes(&mut self, faults: &[Cond]) -> BTreeSet<Atom> {
+        let mut sizes = BTreeSet::new();
+        let mut polys: Vec<Poly> =
+            self.trace.accesses.iter().map(|access| access.raw_offset.clone()).collect();
+        let mut tests = Vec::new();
+        for access in &self.trace.accesses {
+            let steps = self.trace.paths.since(access.path, Paths::ROOT);
+            tests.extend(steps.iter().flat_map(|step| self.terms.conjuncts(step.control)));
+        }
+        tests.sort_unstable();
+        tests.dedup();
+        for atom in self.terms.reachable(faults) {
+            let node = self.terms.node(atom);
+            if matches!(node.head, Head::Div | Head::Mod) {
+                sizes.extend(
+                    node.args[1]
+                        .terms()
+                        .iter()
+                        .filter(|_| node.args[1].terms().len() == 1)
+                        .flat_map(|term| term.0.atoms()),
+                );
+                polys.push(node.args[0].clone());
+            }
+        }
+        let is_local = |mono: Mono| mono.atoms().any(|atom| self.terms.is_local(atom));
+        for poly in &polys {
+            let scaled = poly.terms().iter().filter(|term| is_local(term.0));
+            sizes.extend(scaled.flat_map(|term| term.0.atoms()));
+        }
+        for row in tests.iter().filter_map(|&test| self.terms.as_inequality(test)) {
+            if let [(limit, 1..)] = row.partition(|mono, _| !is_local(mono)).0.variable_terms()
+                && limit.degree() > 1
+                && row.terms().iter().any(|term| is_local(term.0))
+            {
+                sizes.extend(limit.atoms());
+            }
+        }
+        sizes
+    }
+
+    /// That the integers in open questions which might have wrapped do not.
+    pub fn wraps(&mut self, leads: &[&Lead]) -> Vec<Clause> {
+        let mut conds = Vec::new();
+        for Lead { question, .. } in leads {
+            conds.push(question.fault);
+            conds.extend(algebra::relevant(self.terms, &question.facts, question.fault));
+        }
+        let atoms = self.terms.reachable(&conds);
+        let mut clauses = Vec::new();
+        for wrap in &self.trace.wraps {
+            let is_new =
+                |atom: &Atom| !wrap.value.contains(*atom) && atoms.binary_search(atom).is_ok();
+            // No buffer is long enough for an offset to pass 64 bits, so its length will say more.
+            let window = if wrap.window.hi > u32::MAX.into()
+                && self.trace.accesses.iter().any(|access| access.raw_offset == wrap.value)
+            {
+                continue;
+            } else {
+                wrap.window
+            };
+            if window.count() >= HUGE && wrap.wrapped.atoms().any(|atom| is_new(&atom)) {
+                let fits = self.terms.within(&wrap.value, window);
+                clauses.extend(self.ensure(wrap.path, fits, Topic::Range));
+            }
+        }
+        clauses
+    }
+
+    pub fn obligation(&mut self, obligation: &Obligation) -> Vec<Clause> {
+        let topic = match obligation.check.kind {
+            Kind::Assertion => Topic::Asserted,
+            _ => Topic::Range,
+        };
+        self.ensure(obligation.path, obligation.claim, topic)
+    }
+
+    /// Clauses under which `claim` holds on `path`. There are none unless all its parts have some.
+    fn ensure(&mut self, path: Path, claim: Cond, topic: Topic) -> Vec<Clause> {
+        let known = self.trace.paths.facts(path);
+        let mut clauses = Vec::new();
+        for part in self.terms.conjuncts(claim) {
+            if algebra::proves(self.terms, &known, part, Effort::Quick) {
+                continue;
+            }
+            let is_whole = topic == Topic::Asserted && self.words.can_state(self.terms, part);
+            let cases = if is_whole { vec![!part] } else { self.terms.conjuncts(!part) };
+            // Of `when ==> claim`, the claim was built last.
+            let found = cases.iter().rev().find_map(|&case| {
+                let mut when: Vec<Cond> =
+                    cases.iter().copied().filter(|&other| other != case).collect();
+                when.retain(|&cond| !self.words.spellings.conds.contains_key(&cond));
+                let facts = [&when[..], &known].concat();
+                let mut texts = Vec::new();
+                for piece in self.terms.conjuncts(!case) {
+                    for condition in self.sufficient(&facts, piece)? {
+                        texts.push(self.guarded(path, &when, &facts, condition, topic)?);
+                    }
+                }
+                Some(texts)
+            });
+            let Some(texts) = found else { return Vec::new() };
+            clauses.extend(texts.into_iter().map(|text| Clause { text, topic }));
+        }
+        clauses
+    }
+
+    fn guarded(
+        &mut self,
+        path: Path,
+        when: &[Cond],
+        facts: &[Cond],
+        claim: Cond,
+        topic: Topic,
+    ) -> Option<String> {
+        let is_limit =
+            self.terms.as_inequality(claim).is_some_and(|row| row.constant_term() >= HUGE);
+        let mut guards = self.guards(path, when, claim);
+        guards.retain(|&guard| {
+            !is_limit
+                && (topic == Topic::Asserted
+                    || !self.terms.cond_locals(guard).is_empty()
+                    || self.is_option(guard, claim))
+        });
+        let guard = self.terms.all(guards);
+        let vacuous = algebra::refutes(self.terms, facts, claim, Effort::Quick);
+        self.phrase(facts, guard, claim).filter(|_| !vacuous)
+    }
+
+    /// Whether `test` depends on a parameter that `subject` does not, or on a pointer being null.
+    pub fn is_option(&self, test: Cond, subject: Cond) -> bool {
+        let own = self.terms.reachable(&[subject]);
+        self.terms.reachable(&[test]).into_iter().any(|atom| {
+            let is_null = matches!(self.words.choice(atom), Some(crate::inputs::Choice::Null(_)));
+            (is_null || self.words.is_parameter(atom)) && !own.contains(&atom)
+        })
+    }
+
+    /// Conditions that a clause can state, and that together imply `claim` given `facts`.
+    fn sufficient(&mut self, facts: &[Cond], claim: Cond) -> Option<Vec<Cond>> {
+        if self.words.spellings.conds.contains_key(&claim) {
+            return None;
+        }
+        let mut conditions =
+            match (&*self.terms.shape(claim).clone(), self.terms.as_inequality(claim)) {
+                (_, Some(slack)) => match self.terms.by_constant(&-&slack, Head::Mod) {
+                    Some((multiple, unit)) if unit < HUGE => self.multiples(&multiple, unit)?,
+                    _ => self.at_least_zero(facts, &slack)?,
+                },
+                _ if self.words.can_state(self.terms, claim) => vec![claim],
+                (Shape::Zero(gap), _) if claim.is_negated() => {
+                    self.at_least_zero(facts, &(gap - 1))?
+                }
+                _ => return None,
+            };
+        conditions.retain(|&condition| condition != Cond::TRUE);
+        Some(conditions).filter(|all| !all.contains(&Cond::FALSE))
+    }
+
+    fn at_least_zero(&mut self, facts: &[Cond], slack: &Poly) -> Option<Vec<Cond>> {
+        let limit = slack.constant_term();
+        let mut bounder = self.bounder(facts);
+        bounder.names_elements = true;
+        if limit < HUGE {
+            bounder.sample = Sample::LargeArguments;
+        }
+        let amounts = bounder.upper(&(-slack + limit))?;
+        let condition = |amount: Poly| {
+            // Next to the limit of a type, what is subtracted is not worth a mention.
+            let (small, main) = amount.partition(|mono, value| {
+                value < 0 && mono.range(|atom| self.terms.atom_range(atom)).lo >= 0
+            });
+            let is_rounded =
+                limit >= HUGE && main.as_constant().is_none() && small.constant_term() > -HUGE;
+            self.terms.le(if is_rounded { &main } else { &amount }, &limit.into())
+        };
+        Some(amounts.into_iter().map(condition).collect())
+    }
+
+    /// That each thread's part of `poly` is scaled by a multiple of `unit`, and the rest is one.
+    fn multiples(&mut self, poly: &Poly, unit: i128) -> Option<Vec<Cond>> {
+        let mut weights: BTreeMap<Mono, Poly> = BTreeMap::new();
+        for &(mono, value) in poly.terms() {
+            let named = mono.filter(|&atom| self.words.is_plain(self.terms, atom));
+            let mut others = mono.over(named)?;
+            let is_element =
+                others.as_atom().is_some_and(|atom| self.words.element(self.terms, atom).is_some());
+            let term = if is_element && named == Mono::ONE {
+                std::mem::replace(&mut others, Mono::ONE)
+            } else {
+                named
+            };
+            let weight = weights.entry(others).or_default();
+            *weight = &*weight + Poly::term(term, value);
+        }
+        let multiple = |weight: Poly| {
+            let shared = gcd(gcd(weight.content(), weight.constant_term()), unit);
+            self.terms.divides(unit / shared, &weight.div_floor(shared))
+        };
+        Some(weights.into_values().map(multiple).collect())
+    }
+}

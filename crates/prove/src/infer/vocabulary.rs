@@ -1,0 +1,112 @@
+//! The atoms that a clause can name.
+
+use rustc_hash::FxHashMap;
+use warpvet_ir::{Kernel, ObjectId, ParamKind, Quantity, Scalar, Space, Spelling};
+
+use crate::inputs::{Choice, Inputs};
+use crate::term::{Atom, Cond, Head, Poly, Spellings, Terms};
+
+/// A number of this size is a limit of some type, and not one that the programmer chose.
+pub const HUGE: i128 = 1 << 27;
+
+pub struct Vocabulary<'a> {
+    pub kernel: &'a Kernel,
+    pub spellings: Spellings,
+    choices: FxHashMap<Atom, Choice>,
+}
+
+impl<'a> Vocabulary<'a> {
+    pub fn new(kernel: &'a Kernel, inputs: &Inputs) -> Self {
+        let choices = inputs.choices.iter().map(|&(choice, atom)| (atom, choice)).collect();
+        let mut vocabulary = Vocabulary { kernel, spellings: Spellings::default(), choices };
+        for (id, object) in inputs.objects.iter().filter(|(_, object)| object.null != Cond::FALSE) {
+            let name = vocabulary.object_name(id);
+            let texts = match kernel.rules.spelling {
+                Spelling::Cuda => [format!("{name} == nullptr"), format!("{name} != nullptr")],
+                Spelling::OpenCl => [format!("!{name}"), name.to_owned()],
+            };
+            vocabulary.spellings.conds.extend([object.null, !object.null].into_iter().zip(texts));
+        }
+        vocabulary
+    }
+
+    pub fn choice(&self, atom: Atom) -> Option<Choice> {
+        self.choices.get(&atom).copied()
+    }
+
+    pub fn object_name(&self, id: ObjectId) -> &'a str {
+        let points_to_it = |kind| matches!(kind, ParamKind::Pointer { object, .. } if object == id);
+        let param = self.kernel.params.values().find(|param| points_to_it(param.kind));
+        param.map_or(&self.kernel.objects[id].name, |param| &param.name)
+    }
+
+    pub fn is_parameter(&self, atom: Atom) -> bool {
+        let Some(Choice::Param(id)) = self.choice(atom) else { return false };
+        self.kernel.params[id].kind.ty().is_int()
+    }
+
+    pub fn is_dimension(&self, atom: Atom, quantity: Quantity) -> bool {
+        matches!(self.choice(atom), Some(Choice::Dimension(var)) if var.quantity == quantity)
+    }
+
+    /// The object whose size `atom` is.
+    pub fn measured(&self, atom: Atom) -> Option<ObjectId> {
+        if let Some(Choice::Bytes(object)) = self.choice(atom) { Some(object) } else { None }
+    }
+
+    /// The object and index of an atom that is one whole integer element of an input.
+    pub fn element(&self, terms: &Terms, atom: Atom) -> Option<(ObjectId, Poly)> {
+        let Head::Input(id, scalar @ Scalar { ty, .. }) = terms.head(atom) else { return None };
+        let (object, offset) = (&self.kernel.objects[id], &terms.node(atom).args[0]);
+        let size = i128::from(ty.bytes());
+        let is_whole = object.element.scalar == scalar
+            && object.element.bytes == ty.bytes()
+            && offset.terms().iter().all(|term| term.1 % size == 0);
+        (is_whole && ty.is_int() && object.space != Space::Private)
+            .then(|| (id, offset.div_floor(size)))
+    }
+
+    /// Whether a clause can name an atom without a quantifier.
+    pub fn is_plain(&self, terms: &Terms, atom: Atom) -> bool {
+        !terms.is_local(atom) && self.can_name(terms, atom)
+    }
+
+    /// Whether a clause can name an atom, given an index for each element that it reads.
+    pub fn can_name(&self, terms: &Terms, atom: Atom) -> bool {
+        let node = terms.node(atom);
+        let operands =
+            || node.args.iter().flat_map(Poly::atoms).all(|arg| self.can_name(terms, arg));
+        match node.head {
+            Head::Var(_) => {
+                self.is_parameter(atom) || matches!(self.choice(atom), Some(Choice::Dimension(_)))
+            }
+            Head::Input(..) => {
+                self.element(terms, atom).is_some() && (terms.is_local(atom) || operands())
+            }
+            Head::Div | Head::Mod => {
+                node.args[0].as_constant().is_none_or(|value| value > 0)
+                    && node.args[1].as_constant().is_none_or(|divisor| divisor < HUGE)
+                    && operands()
+            }
+            Head::Ite(cond) => !terms.is_base(atom) && operands() && self.can_state(terms, cond),
+            Head::Min | Head::Max | Head::And | Head::Or | Head::Xor | Head::Pow2 => operands(),
+            _ => false,
+        }
+    }
+
+    pub fn can_state(&self, terms: &Terms, cond: Cond) -> bool {
+        let is_null = |atom| matches!(self.choice(atom), Some(Choice::Null(_)));
+        terms
+            .walk(&[cond], |_| false)
+            .into_iter()
+            .all(|atom| is_null(atom) || self.can_name(terms, atom))
+    }
+
+    /// The elements that `conds` read, but not those that only their indexes read.
+    pub fn elements(&self, terms: &Terms, conds: &[Cond]) -> Vec<Atom> {
+        let is_input = |atom| matches!(terms.head(atom), Head::Input(..));
+        let mut atoms = terms.walk(conds, |atom| !is_input(atom) || !terms.is_local(atom));
+        atoms.retain(|&atom| is_input(atom));
+        atoms
+    }
+}
