@@ -98,9 +98,11 @@ impl Attempt {
             let question = || Question::new(trace.paths.facts(obligation.path), !obligation.claim);
             match obligation.proved {
                 Some(method) => ledger.credit(&[obligation.check], method),
-                None if obligation.hopeless => ledger
-                    .leads
-                    .push(Lead { checks: [obligation.check][..].into(), question: question() }),
+                None if obligation.hopeless || plan.postponed.contains(obligation.check.kind) => {
+                    ledger
+                        .leads
+                        .push(Lead { checks: [obligation.check][..].into(), question: question() })
+                }
                 None => drop(ledger.ask(task, terms, &[obligation.check], question())),
             }
         }

@@ -44,6 +44,8 @@ pub struct Plan {
     pub distrusted: EntitySet<Inst>,
     /// Whether something that is not understood may change any memory at any time.
     pub chaotic: bool,
+    /// Kinds whose checks get only the cheapest try, because a clause is yet to be inferred for them.
+    pub postponed: Kinds,
 }
 
 #[derive(Clone)]

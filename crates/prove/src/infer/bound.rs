@@ -23,6 +23,8 @@ pub enum Sample {
     /// Prefers a bound in parameters to one in the block's size or in constants.
     SmallArguments,
     LargeArguments,
+    /// As the last, but of bounds that are about as large, the simplest wins.
+    Rough,
 }
 
 /// Polynomials of which the greatest is the bound, each with what may be assumed in bounding it.
@@ -134,7 +136,9 @@ impl<'a> Bounder<'a> {
         }
         results.into_iter().min_by_key(|bounds| {
             let size: usize = bounds.iter().map(|bound| self.size(bound)).sum();
-            (bounds.iter().map(|bound| self.estimate(bound)).max(), size)
+            let most = bounds.iter().map(|bound| self.estimate(bound)).max().unwrap_or(0);
+            let magnitude = i128::from(most.unsigned_abs().max(1).ilog2()) * most.signum();
+            (if self.sample == Sample::Rough { magnitude } else { most }, size)
         })
     }
 
@@ -338,7 +342,7 @@ impl<'a> Bounder<'a> {
             Head::Var(_) if self.words.is_dimension(atom, Quantity::GridDim) => 10_000_019,
             Head::Var(_) if self.words.is_dimension(atom, Quantity::BlockDim) => 251,
             Head::Var(_) if is_small => 13,
-            Head::Var(_) => 4099,
+            Head::Var(_) => 4_651,
             Head::Input(..) if self.terms.is_local(atom) => 100_003,
             Head::Div => Integer::div_floor(&arg(0), &arg(1).max(1)),
             Head::Mod => arg(1) / 2,
@@ -350,7 +354,7 @@ impl<'a> Bounder<'a> {
 }
 
 /// What an atom that wraps an integer into its type is, if nothing wraps.
-fn wrapped_value(terms: &Terms, atom: Atom) -> Option<Poly> {
+pub fn wrapped_value(terms: &Terms, atom: Atom) -> Option<Poly> {
     let (x, modulus) = terms.by_constant(&atom.into(), Head::Mod).filter(|(_, by)| *by >= HUGE)?;
     Some(if x.constant_term() > modulus / 4 * 3 { x - modulus } else { x })
 }

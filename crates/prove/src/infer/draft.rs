@@ -137,11 +137,12 @@ fn launches(kernel: &Kernel, inputs: &Inputs, terms: &mut Terms, facts: &[Cond])
     wishes.into_iter().map(|wish| !algebra::refutes(terms, facts, wish, Effort::Quick)).collect()
 }
 
-/// The number of integer parameters that have no value above 1 left, or only one at all.
+/// The number of integer parameters that have no value above 1 left, or only one small one.
 pub fn pinned_parameters(attempt: &Attempt) -> usize {
     let is_pinned = |&&(choice, var): &&(Choice, _)| {
         let range = attempt.terms.range(&Poly::from(var));
-        matches!(choice, Choice::Param(_)) && (range.hi <= 1 || range.lo == range.hi)
+        matches!(choice, Choice::Param(_))
+            && (range.hi <= 1 || range.lo == range.hi && range.hi < 8)
     };
     attempt.trace.inputs.choices.iter().filter(is_pinned).count()
 }

@@ -83,7 +83,7 @@ pub fn conclude(
     };
     let inferred = first
         .ok()
-        .and_then(|first| rounds::infer(task, scope, plan.clone(), first, &without.proved));
+        .and_then(|first| rounds::infer(task, solver, scope, plan.clone(), first, &without.proved));
     if let Some((kernel, mut plan)) = inferred
         && let task = task.under(&kernel)
         && let Ok(launch) = legality::decide(&task, solver)

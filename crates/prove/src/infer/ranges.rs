@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use warpvet_ir::Kind;
 
-use super::bound::Sample;
+use super::bound::{Sample, wrapped_value};
 use super::draft::{Clause, Topic};
 use super::phrase::Context;
 use super::vocabulary::HUGE;
 use crate::algebra::{self, Effort};
 use crate::ledger::Lead;
 use crate::path::{Path, Paths};
-use crate::term::{Atom, Cond, Head, Mono, Poly, Shape, gcd};
+use crate::term::{Atom, Cond, Head, Mono, Poly, Range, Shape, Subst, gcd};
 use crate::trace::Obligation;
 
 impl Context<'_> {
@@ -97,6 +97,30 @@ impl Context<'_> {
                 clauses.extend(self.ensure(wrap.path, fits, Topic::Range));
             }
         }
+        for &atom in &atoms {
+            clauses.extend(self.steps_fit(atom));
+        }
+        clauses
+    }
+
+    /// If `atom` wraps a loop's variable: that the step after any iteration does not.
+    fn steps_fit(&mut self, atom: Atom) -> Vec<Clause> {
+        let Some(value) = wrapped_value(self.terms, atom) else { return Vec::new() };
+        let modulus = self.terms.atom_range(atom).count();
+        let tested = self.trace.loops.iter().rfind(|each| {
+            value.contains(each.counter) && self.terms.reachable(&[each.repeats]).contains(&atom)
+        });
+        let Some((counter, back)) = tested.and_then(|each| Some((each.counter, each.back?))) else {
+            return Vec::new();
+        };
+        let mut unwrap = Subst::new(self.terms, [(atom, value.clone())]);
+        let facts = unwrap.conds(self.terms, &self.trace.paths.facts(back));
+        let mut clauses = Vec::new();
+        for iteration in [Poly::ZERO, Poly::from(counter) + 1] {
+            let fits =
+                self.terms.within(&value.replace(counter, &iteration), Range::new(0, modulus - 1));
+            clauses.extend(self.ensure_given(Paths::ROOT, &facts, fits, Topic::Range));
+        }
         clauses
     }
 
@@ -110,10 +134,19 @@ impl Context<'_> {
 
     /// Clauses under which `claim` holds on `path`. There are none unless all its parts have some.
     fn ensure(&mut self, path: Path, claim: Cond, topic: Topic) -> Vec<Clause> {
-        let known = self.trace.paths.facts(path);
+        self.ensure_given(path, &self.trace.paths.facts(path), claim, topic)
+    }
+
+    fn ensure_given(
+        &mut self,
+        path: Path,
+        known: &[Cond],
+        claim: Cond,
+        topic: Topic,
+    ) -> Vec<Clause> {
         let mut clauses = Vec::new();
         for part in self.terms.conjuncts(claim) {
-            if algebra::proves(self.terms, &known, part, Effort::Quick) {
+            if algebra::proves(self.terms, known, part, Effort::Quick) {
                 continue;
             }
             let is_whole = topic == Topic::Asserted && self.words.can_state(self.terms, part);
@@ -123,7 +156,7 @@ impl Context<'_> {
                 let mut when: Vec<Cond> =
                     cases.iter().copied().filter(|&other| other != case).collect();
                 when.retain(|&cond| !self.words.spellings.conds.contains_key(&cond));
-                let facts = [&when[..], &known].concat();
+                let facts = [&when[..], known].concat();
                 let mut texts = Vec::new();
                 for piece in self.terms.conjuncts(!case) {
                     for condition in self.sufficient(&facts, piece)? {
@@ -194,9 +227,7 @@ impl Context<'_> {
         let limit = slack.constant_term();
         let mut bounder = self.bounder(facts);
         bounder.names_elements = true;
-        if limit < HUGE {
-            bounder.sample = Sample::LargeArguments;
-        }
+        bounder.sample = if limit < HUGE { Sample::LargeArguments } else { Sample::Rough };
         let amounts = bounder.upper(&(-slack + limit))?;
         let condition = |amount: Poly| {
             // Next to the limit of a type, what is subtracted is not worth a mention.

@@ -4,17 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use warpvet_ir::finding::Method;
-use warpvet_ir::{Check, Kernel};
+use warpvet_ir::{Check, Kernel, Kind, Kinds};
 
 use super::draft::{Clause, Draft, Freedoms, Topic};
 use super::phrase::Context;
 use super::vocabulary::Vocabulary;
 use super::{draft, lengths, simplify};
-use crate::Task;
 use crate::attempt::Attempt;
 use crate::exec::Plan;
 use crate::ledger::Lead;
+use crate::smt::Solver;
 use crate::trace::Obligation;
+use crate::{Task, legality};
 
 const MAX_ROUNDS: usize = 4;
 const MAX_CLAUSES: usize = 60;
@@ -33,6 +34,7 @@ pub enum Scope {
 /// Checks in `proved` need none.
 pub fn infer(
     task: &Task,
+    solver: &mut Solver,
     scope: Scope,
     plan: Plan,
     mut first: Attempt,
@@ -46,16 +48,38 @@ pub fn infer(
     let draft = Draft::new(Vec::new(), task.kernel.clone(), plan, first);
     let mut inference = Inference { task, scope, freedoms, proved, draft, tried: BTreeSet::new() };
     if scope == Scope::Everything {
-        inference.find_ranges_and_shapes();
+        inference.draft.plan.postponed = overflows();
+        inference.find_shape();
+        inference.draft.plan.postponed = Kinds::empty();
     }
-    let mut clauses = simplify::arrange(inference.add_lengths(whole));
-    let kernel = draft::with_clauses(task.kernel, &mut clauses);
+    let clauses = inference.add_sizes(whole);
+    let clauses = simplify::arrange(keep_legal(whole, solver, clauses));
+    let kernel = draft::with_clauses(task.kernel, &mut clauses.clone());
     (!clauses.is_empty()).then(|| (kernel, restarted(&inference.draft.plan)))
+}
+
+/// Keeps the clauses that leave room for a legal launch only if there might be none without them.
+fn keep_legal(task: &Task, solver: &mut Solver, clauses: Vec<Clause>) -> Vec<Clause> {
+    let (shared, clauses): (Vec<Clause>, Vec<Clause>) =
+        clauses.into_iter().partition(|clause| clause.topic == Topic::Device);
+    let block = simplify::block_limits(task);
+    let mut options = [&[][..], &shared, &block, &[&block[..], &shared].concat()]
+        .map(|more| [&clauses, more].concat());
+    let legal = options.iter_mut().position(|clauses| {
+        let kernel = draft::with_clauses(task.kernel, clauses);
+        legality::decide(&task.under(&kernel), solver).is_ok_and(|finding| finding.is_none())
+    });
+    std::mem::take(&mut options[legal.unwrap_or(1)])
+}
+
+/// Kinds whose checks limit sizes. They are assumed in any case, so their clauses can come late.
+fn overflows() -> Kinds {
+    Kind::IntOverflow | Kind::UnsignedWrap
 }
 
 /// A plan without the distrust that fewer clauses called for.
 fn restarted(plan: &Plan) -> Plan {
-    Plan { unroll: plan.unroll, followed: plan.followed.clone(), ..Plan::default() }
+    Plan { distrusted: Default::default(), ..plan.clone() }
 }
 
 struct Inference<'a> {
@@ -75,7 +99,7 @@ struct Open<'a> {
     obligations: Vec<&'a Obligation>,
     /// The leads of both, and those that concern two threads.
     leads: Vec<&'a Lead>,
-    /// Those that no length answers.
+    /// Those that neither a length nor a limit on sizes answers.
     hard_leads: Vec<&'a Lead>,
 }
 
@@ -89,11 +113,11 @@ impl Inference<'_> {
         let leads: Vec<&Lead> = ledger.leads.iter().filter(is_wanted).collect();
         let faults: BTreeSet<_> =
             leads.iter().map(|lead| (lead.checks[0], lead.question.fault)).collect();
-        let hard_leads = leads
-            .iter()
-            .copied()
-            .filter(|lead| context.extent(!lead.question.fault).is_none())
-            .collect();
+        let is_hard = |lead: &&Lead| {
+            !overflows().contains(lead.checks[0].kind)
+                && context.extent(!lead.question.fault).is_none()
+        };
+        let hard_leads = leads.iter().copied().filter(is_hard).collect();
         let mut open = Open { extents: Vec::new(), obligations: Vec::new(), leads, hard_leads };
         let is_open = |each: &&Obligation| {
             each.proved.is_none() && faults.contains(&(each.check, !each.claim))
@@ -140,8 +164,7 @@ impl Inference<'_> {
         let draft = is_new.then(|| self.attempt(clauses, restarted(&self.draft.plan)))??;
         let pins = draft::pinned_parameters(&draft.attempt)
             > draft::pinned_parameters(&self.draft.attempt);
-        (!pins || new.iter().all(|clause| matches!(clause.topic, Topic::Asserted | Topic::Shape)))
-            .then_some(draft)
+        (!pins || new.iter().all(|clause| clause.topic == Topic::Asserted)).then_some(draft)
     }
 
     /// Adds as many of the clauses as are allowed, and says if there were any.
@@ -175,22 +198,29 @@ impl Inference<'_> {
         is_better
     }
 
-    fn find_ranges_and_shapes(&mut self) {
+    /// Clauses for the open checks of one thread that are of these kinds.
+    fn ranges(&mut self, kinds: Kinds) -> Vec<Clause> {
+        let task = self.task;
+        self.study(|context, open, _| {
+            let open = open.obligations.iter().filter(|each| kinds.contains(each.check.kind));
+            open.take_while(|_| !task.is_late()).flat_map(|each| context.obligation(each)).collect()
+        })
+    }
+
+    fn find_shape(&mut self) {
         let task = self.task;
         let signs = self.study(|context, open, _| context.signs(&open.leads));
         self.propose(signs);
         let mut may_be_bold = true;
         for _ in 0..MAX_ROUNDS {
             let mut progress = false;
-            for _ in 0..MAX_ROUNDS {
-                let mut clauses = self.study(|context, open, _| context.wraps(&open.leads));
-                clauses.retain(|clause| !self.tried.contains(&clause.text));
-                clauses.extend(self.study(|context, open, _| {
-                    let open = open.obligations.iter().take_while(|_| !task.is_late());
-                    open.flat_map(|obligation| context.obligation(obligation)).collect::<Vec<_>>()
-                }));
-                if !self.propose(clauses) {
-                    break;
+            for _ in 0..2 * MAX_ROUNDS {
+                let wraps = self.study(|context, open, _| context.wraps(&open.leads));
+                if !self.propose(wraps) {
+                    let ranges = self.ranges(!overflows());
+                    if !self.propose(ranges) {
+                        break;
+                    }
                 }
             }
             if self.difficulty() > 0 && self.draft.attempt.trace.could_unroll {
@@ -213,21 +243,26 @@ impl Inference<'_> {
     }
 
     /// Gives all the clauses.
-    fn add_lengths(&mut self, whole: &Task) -> Vec<Clause> {
-        let lengths = self.study(|context, open, _| context.lengths(whole, &open.extents));
-        if !self.propose(lengths.clone()) && self.task.is_late() {
-            return [self.draft.clauses.clone(), lengths].concat();
+    fn add_sizes(&mut self, whole: &Task) -> Vec<Clause> {
+        let mut sizes = self.study(|context, open, _| context.lengths(whole, &open.extents));
+        let device: Vec<Clause> =
+            sizes.extract_if(.., |clause| clause.topic == Topic::Device).collect();
+        if self.scope == Scope::Everything {
+            sizes.extend(self.ranges(overflows()));
+        }
+        if !self.propose(sizes.clone()) && self.task.is_late() {
+            return [self.draft.clauses.clone(), sizes, device].concat();
         }
         self.prune();
-        self.draft.clauses.clone()
+        [self.draft.clauses.clone(), device].concat()
     }
 
-    /// Drops the clauses without which just as much is proved, and weakens signs.
+    /// Drops the clauses without which just as much is proved.
     fn prune(&mut self) {
         let Attempt { trace, ledger, .. } = &self.draft.attempt;
         let cost = 10 + trace.obligations.len() + trace.accesses.len() + 20 * ledger.leads.len();
         let mut suspects = self.draft.clauses.clone();
-        suspects.retain(|clause| !matches!(clause.topic, Topic::Length | Topic::Device));
+        suspects.retain(|clause| clause.topic != Topic::Length);
         suspects.sort_by_key(|clause| (clause.topic != Topic::Shape, clause.topic != Topic::Range));
         for suspect in suspects.into_iter().take(PRUNING_BUDGET / cost) {
             let mut clauses = self.draft.clauses.clone();

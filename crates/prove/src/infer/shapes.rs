@@ -10,6 +10,7 @@ use super::phrase::Context;
 use super::vocabulary::HUGE;
 use crate::Task;
 use crate::algebra::{self, Effort};
+use crate::enumerate::Overlap;
 use crate::ledger::{Lead, Question};
 use crate::term::{Atom, Cond, Head, Mono, Poly, gcd};
 
@@ -46,25 +47,8 @@ impl Context<'_> {
                 self.phrase(&[], Cond::TRUE, guess)
                     .map(|text| Clause { text, topic: Topic::Shape }),
             );
-            clauses.extend(self.keeps_block_legal(task, guess));
         }
         clauses
-    }
-
-    /// A parameter that the block must reach can be no larger than a block.
-    fn keeps_block_legal(&mut self, task: &Task, guess: Cond) -> Option<Clause> {
-        let atoms = self.terms.reachable(&[guess]);
-        atoms.iter().find(|&&atom| self.words.is_parameter(atom))?;
-        let block =
-            *atoms.iter().find(|&&atom| self.words.is_dimension(atom, Quantity::BlockDim))?;
-        let large = self.terms.at_least_zero(Poly::from(block) - WARP);
-        let small = self.terms.cond_at(guess, block, 1.into());
-        let facts = [&self.trace.inputs.facts[..], &[guess, large]].concat();
-        let most = task.device.max_threads.min(task.kernel.rules.max_threads.unwrap_or(u32::MAX));
-        let printer = crate::term::Printer { terms: self.terms, spellings: &self.words.spellings };
-        let text = format!("{} <= {most}", printer.poly(&self.trace.inputs.threads()));
-        (!algebra::proves(self.terms, &facts, small, Effort::Quick))
-            .then_some(Clause { text, topic: Topic::Device })
     }
 
     /// Guesses that change how the kernel is executed, so that only a new attempt can test them.
@@ -167,13 +151,17 @@ impl Context<'_> {
                 _ => mono.over(factor).is_some(),
             };
             let (high, low) = local.partition(is_high);
+            let is_scaled =
+                |term: &(Mono, i128)| term.0.atoms().any(|atom| self.words.is_parameter(atom));
+            if low.is_zero() || factor == Mono::ONE && low.terms().iter().any(is_scaled) {
+                continue;
+            }
             let unit =
                 Poly::term(factor, high.terms().iter().fold(0, |unit, term| gcd(unit, term.1)));
             let mut bounder = self.bounder(facts);
             for sample in [Sample::SmallArguments, Sample::LargeArguments] {
                 bounder.sample = sample;
-                let ends =
-                    bounder.greatest(&low).zip(bounder.least(&low)).filter(|_| !low.is_zero());
+                let ends = bounder.greatest(&low).zip(bounder.least(&low));
                 guesses.extend(ends.map(|(last, first)| &unit - (last - first + bytes)));
             }
         }
@@ -313,7 +301,15 @@ impl Guessing<'_, '_> {
     fn allows(&mut self, question: &Question, extra: &[Cond]) -> bool {
         let Context { terms, trace, words } = &mut *self.context;
         let facts = [&trace.inputs.facts, &self.chosen[..], extra].concat();
-        let all = terms.all(extra.iter().copied());
+        let mut wanted = extra.to_vec();
+        // The two threads of a race must still be at their accesses together, if not at one place.
+        if let Some(Overlap([(a, a_bytes), (b, b_bytes)])) = &question.overlap {
+            let overlap = [terms.lt(a, &(b + b_bytes)), terms.lt(b, &(a + a_bytes))];
+            wanted.extend(
+                terms.conjuncts(question.fault).into_iter().filter(|part| !overlap.contains(part)),
+            );
+        }
+        let all = terms.all(wanted);
         self.freedoms.keeps_launches(words.kernel, &trace.inputs, terms, &facts)
             && !self.refutes(&question.facts, &[], all)
     }

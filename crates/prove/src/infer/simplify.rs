@@ -6,7 +6,7 @@ use super::draft::{Clause, Topic, with_clauses};
 use crate::Task;
 use crate::algebra::{self, Effort};
 use crate::inputs::{Choice, Inputs};
-use crate::term::{Cond, Terms};
+use crate::term::{Atom, Cond, Terms};
 
 /// A kernel's own contract and some clauses, as conditions.
 struct Reading {
@@ -22,7 +22,7 @@ impl Reading {
     fn new(task: &Task, clauses: &mut Vec<Clause>) -> Self {
         let kernel: Kernel = with_clauses(task.kernel, clauses);
         let mut terms = Terms::new();
-        let mut inputs = Inputs::unconstrained(&kernel, &mut terms);
+        let inputs = Inputs::unconstrained(&kernel, &mut terms);
         let (own, added) = kernel.requires.split_at(task.kernel.requires.len());
         let limits = inputs.limits(&kernel, task.device, &mut terms);
         let contract =
@@ -32,7 +32,7 @@ impl Reading {
             universals.is_empty().then(|| terms.all(facts))
         };
         let conds = added.iter().map(&mut read).collect();
-        inputs.facts.clear();
+
         Reading { terms, inputs, contract, limits, conds }
     }
 }
@@ -55,8 +55,8 @@ pub fn drop_implied(task: &Task, clauses: &mut Vec<Clause>) {
         };
         let others =
             (0..conds.len()).filter(|&other| supports(other)).filter_map(|other| conds[other]);
-        let limits = limits.iter().copied().filter(|_| topic != Topic::Device);
-        let facts: Vec<Cond> = others.chain(contract.iter().copied()).chain(limits).collect();
+
+        let facts: Vec<Cond> = others.chain(contract.iter().chain(&limits).copied()).collect();
         if algebra::proves(&mut terms, &facts, claim, Effort::Quick) {
             conds.remove(index);
             clauses.remove(index);
@@ -70,12 +70,24 @@ fn state_fixed_dimensions(task: &Task, clauses: &mut Vec<Clause>) {
     let dimensions = inputs.choices.iter().filter(|each| matches!(each.0, Choice::Dimension(_)));
     let (vars, polys): (Vec<_>, Vec<_>) = dimensions.map(|each| (each.1, each.1.into())).unzip();
     let ranges = algebra::ranges(&mut terms, &facts, &polys).unwrap_or_default();
-    for (var, range) in vars.into_iter().zip(ranges) {
+    for (var, range) in vars.into_iter().zip(ranges).rev() {
         let text = range.as_point().map(|size| format!("{} == {size}", terms.name(var)));
         if let Some(text) = text.filter(|text| clauses.iter().all(|clause| clause.text != *text)) {
             clauses.insert(0, Clause { text, topic: Topic::Shape });
         }
     }
+}
+
+/// The device's limit on a block, which then binds any parameter that must match its size.
+pub fn block_limits(task: &Task) -> Vec<Clause> {
+    let Reading { terms, inputs, limits, .. } = Reading::new(task, &mut Vec::new());
+    let is_block_size = |atom: Atom| inputs.block_dim.contains(&atom.into());
+    let own = limits.iter().filter(|&&limit| {
+        limit != Cond::TRUE && terms.reachable(&[limit]).into_iter().all(is_block_size)
+    });
+    own.take(1)
+        .map(|&limit| Clause { text: terms.show_cond(limit), topic: Topic::Device })
+        .collect()
 }
 
 /// Puts clauses in order, and joins the signs into one, and so the claims under one quantifier.
