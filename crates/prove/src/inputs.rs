@@ -165,15 +165,21 @@ impl Inputs {
         }
     }
 
-    /// The legal launches that the contract allows, or `None` if it is plain that there is none.
+    /// The legal launches that the contract allows. If the device accepts none, which is a finding
+    /// of its own, all that the contract allows, so that no proof is empty.
     pub fn new(kernel: &Kernel, device: &Device, terms: &mut Terms) -> Option<Self> {
+        Inputs::within(kernel, Some(device), terms).or_else(|| Inputs::within(kernel, None, terms))
+    }
+
+    fn within(kernel: &Kernel, device: Option<&Device>, terms: &mut Terms) -> Option<Self> {
         let mut inputs = Inputs::unconstrained(kernel, terms);
         // The first reading only finds ranges, so that the second is simplified by them.
-        let mut facts = inputs.limits(kernel, device, terms);
+        let limits = |inputs: &Inputs, terms: &mut Terms| device.map(|device| inputs.limits(kernel, device, terms)).unwrap_or_default();
+let mut facts = limits(&inputs, terms);
         facts.extend(inputs.contract(kernel, terms).0);
         inputs.narrow(terms, &facts)?;
         let (facts, universals) = inputs.contract(kernel, terms);
-        inputs.facts = inputs.limits(kernel, device, terms);
+        inputs.facts = limits(&inputs, terms);
         inputs.facts.extend(facts);
         inputs.facts.retain(|&fact| fact != Cond::TRUE);
         universals.into_iter().for_each(|universal| terms.assume_universal(universal));
