@@ -1,7 +1,7 @@
 //! One execution of a kernel under a plan, with its checks decided as far as is possible without a solver.
 
 use cranelift_entity::EntitySet;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpvet_ir::{Block, Check, Inst, Kind, Op};
 
 use crate::exec::{self, Plan};
@@ -34,8 +34,8 @@ impl Attempt {
         }
         loop {
             let mut terms = Terms::new();
-            let inputs =
-                Inputs::new(task.kernel, task.device, &mut terms).ok_or(Abandoned::NoLaunch)?;
+            let inputs = Inputs::new(task.kernel, task.device, &plan.fixed, &mut terms)
+                .ok_or(Abandoned::NoLaunch)?;
             let trace = exec::execute(task, plan, &mut terms, inputs)
                 .ok_or(Abandoned::Because(OUT_OF_TIME))?;
             let mut attempt = Attempt { terms, trace, ledger: Ledger::default() };
@@ -81,10 +81,33 @@ impl Attempt {
                 changed |= plan.distrusted.insert(load.inst);
             }
         }
+        let Attempt { terms, trace, .. } = self;
+        let mut covered = FxHashMap::default();
+        let mut is_covered = |index| {
+            *covered
+                .entry(index)
+                .or_insert_with(|| initialization::is_covered(task, terms, trace, index))
+        };
+        for (index, load) in trace.accesses.iter().enumerate() {
+            if trace.presumed_written.contains(load.inst) && !plan.distrusted.contains(load.inst) {
+                // A value that is moved within the object may come from any read of it.
+                let is_source = |&other: &usize| {
+                    trace.accesses[other].reads && trace.accesses[other].object == load.object
+                };
+                let sources = if task.survey.moves.contains(load.object) {
+                    0..trace.accesses.len()
+                } else {
+                    index..index + 1
+                };
+                let written = exec::is_justified(trace, index)
+                    && sources.filter(is_source).all(&mut is_covered);
+                changed |= !written && plan.distrusted.insert(load.inst);
+            }
+        }
         changed
     }
 
-    /// Fills the ledger. Stops and says so if following more reads to their uses would do better.
+    /// Fills the ledger. Says so if it has changed the plan to one that would do better.
     fn decide(&mut self, task: &Task, plan: &mut Plan) -> bool {
         let Attempt { terms, trace, ledger } = self;
         initialization::decide(task, terms, trace, ledger, &plan.followed);
@@ -110,7 +133,10 @@ impl Attempt {
         let trust = convergence::decide(task, terms, trace, ledger);
         races::decide(task, terms, trace, ledger, trust);
         trace.unknown.iter().for_each(|&inst| block_affected(task, ledger, inst));
-        false
+        let is_stuck = !ledger.leads.is_empty() && !task.is_late();
+        is_stuck
+            && trace.could_track_contents
+            && !std::mem::replace(&mut plan.tracks_contents, true)
     }
 }
 

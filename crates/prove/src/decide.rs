@@ -11,7 +11,7 @@ use crate::ledger::{Lead, Question};
 use crate::smt::{Answer, Model, Solver};
 use crate::witness::shape::Chooser;
 use crate::witness::{Search, Witness};
-use crate::{OUT_OF_TIME, Task};
+use crate::{OUT_OF_TIME, Task, cases};
 
 /// Witnesses are sought from at most this many leads of one check.
 const MAX_SEARCHES: usize = 3;
@@ -92,6 +92,7 @@ pub fn finish(
         attempt.print_leads(task);
         pursuit.decisions.absorb(attempt);
     }
+    pursuit.split_cases(&mut attempt, plan);
     for attempt in [Some(&mut attempt), unrolled.as_mut()].into_iter().flatten() {
         pursuit.ask_solver(attempt);
     }
@@ -164,6 +165,37 @@ impl Pursuit<'_> {
                 Question::new(attempt.trace.paths.everywhere.clone(), crate::term::Cond::TRUE);
             self.try_question(attempt, &any_launch, &Model::default(), &blocked);
         }
+    }
+
+    /// Proves what it can for each value of some choice.
+    fn split_cases(&mut self, attempt: &mut Attempt, plan: &Plan) {
+        let is_open = |lead: &Lead| lead.checks.iter().any(|&check| self.is_undecided(check));
+        let Some((choice, values)) = cases::best_split(self.task, attempt, is_open) else { return };
+        let mut hopeful: BTreeMap<Check, Method> = self
+            .decisions
+            .open
+            .keys()
+            .filter(|&&check| self.is_undecided(check))
+            .map(|&check| (check, Method::Enumeration))
+            .collect();
+        for value in values {
+            let mut case = match Attempt::new(
+                self.task,
+                &mut Plan { fixed: vec![(choice, value)], ..plan.clone() },
+            ) {
+                Ok(case) => case,
+                Err(Abandoned::NoLaunch) => continue,
+                Err(Abandoned::Because(_)) => return,
+            };
+            self.seek_witnesses(&mut case);
+            let open = case.ledger.open();
+            hopeful.retain(|check, _| !open.contains(check));
+            if hopeful.is_empty() || case.terms.overflowed {
+                return;
+            }
+        }
+        self.decisions.open.retain(|check, _| !hopeful.contains_key(check));
+        self.decisions.proved.extend(hopeful);
     }
 
     fn ask_solver(&mut self, attempt: &mut Attempt) {

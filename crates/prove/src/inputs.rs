@@ -167,16 +167,37 @@ impl Inputs {
 
     /// The legal launches that the contract allows. If the device accepts none, which is a finding
     /// of its own, all that the contract allows, so that no proof is empty.
-    pub fn new(kernel: &Kernel, device: &Device, terms: &mut Terms) -> Option<Self> {
-        Inputs::within(kernel, Some(device), terms).or_else(|| Inputs::within(kernel, None, terms))
+    pub fn new(
+        kernel: &Kernel,
+        device: &Device,
+        fixed: &[(Choice, i128)],
+        terms: &mut Terms,
+    ) -> Option<Self> {
+        Inputs::within(kernel, Some(device), fixed, terms)
+            .or_else(|| Inputs::within(kernel, None, fixed, terms))
     }
 
-    fn within(kernel: &Kernel, device: Option<&Device>, terms: &mut Terms) -> Option<Self> {
+    fn within(
+        kernel: &Kernel,
+        device: Option<&Device>,
+        fixed: &[(Choice, i128)],
+        terms: &mut Terms,
+    ) -> Option<Self> {
         let mut inputs = Inputs::unconstrained(kernel, terms);
         // The first reading only finds ranges, so that the second is simplified by them.
-        let limits = |inputs: &Inputs, terms: &mut Terms| device.map(|device| inputs.limits(kernel, device, terms)).unwrap_or_default();
-let mut facts = limits(&inputs, terms);
+        let limits = |inputs: &Inputs, terms: &mut Terms| {
+            device.map(|device| inputs.limits(kernel, device, terms)).unwrap_or_default()
+        };
+        let mut facts = limits(&inputs, terms);
         facts.extend(inputs.contract(kernel, terms).0);
+        for &(choice, var) in &inputs.choices {
+            facts.extend(
+                fixed
+                    .iter()
+                    .filter(|each| each.0 == choice)
+                    .map(|each| terms.zero(Poly::from(var) - each.1)),
+            );
+        }
         inputs.narrow(terms, &facts)?;
         let (facts, universals) = inputs.contract(kernel, terms);
         inputs.facts = limits(&inputs, terms);

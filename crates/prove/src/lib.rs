@@ -7,6 +7,7 @@
 
 mod algebra;
 mod attempt;
+mod cases;
 mod clause;
 mod decide;
 mod enumerate;

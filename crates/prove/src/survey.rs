@@ -32,6 +32,10 @@ pub struct Survey {
     pub may_meet: EntitySet<Block>,
 
     pub has_async: bool,
+    /// Whether a count of bits matters.
+    pub counts_bits: bool,
+    /// Objects to which a value that was loaded from them is stored again.
+    pub moves: EntitySet<ObjectId>,
 }
 
 pub fn synchronizes(op: &Op) -> bool {
@@ -70,6 +74,8 @@ impl Survey {
             signed: EntitySet::new(),
             may_meet: EntitySet::new(),
 
+            counts_bits: false,
+            moves: EntitySet::new(),
             has_async: has(|op| matches!(op, Op::AsyncCopy { .. })),
         };
         for (block, data) in &kernel.blocks {
@@ -208,6 +214,16 @@ impl Survey {
                 Op::Store(_) | Op::Atomic(..) => {
                     work.push(inst.args[0]);
                     stores.push((self.targets(kernel, inst.args[0]), inst.args[1]));
+                    if let Some(load) =
+                        kernel.definition(inst.args[1]).filter(|load| matches!(load.0, Op::Load(_)))
+                    {
+                        let sources = self.targets(kernel, load.1[0]);
+                        self.moves.extend(
+                            self.targets(kernel, inst.args[0])
+                                .into_iter()
+                                .filter(|object| sources.contains(object)),
+                        );
+                    }
                 }
                 Op::Warp(WarpOp::Shuffle) => work.extend([inst.args[0], inst.args[2]]),
                 Op::Read(_) => {}
@@ -225,6 +241,7 @@ impl Survey {
                 Def::Result(inst) => {
                     let inst = &kernel.insts[inst];
                     work.extend(&inst.args);
+                    self.counts_bits |= inst.op == Op::Unary(UnaryOp::CountOnes);
                     if matches!(inst.op, Op::Load(_)) {
                         for object in self
                             .targets(kernel, inst.args[0])

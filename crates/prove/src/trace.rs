@@ -87,10 +87,21 @@ pub struct Access {
     pub asynchronous: bool,
     /// What a plain store writes.
     pub value: Option<Poly>,
+    pub stored: Stored,
     /// Whether the same thread is known to have written what it reads.
     pub forwarded: bool,
     /// Whether execution took it to read the object's first contents, though a store may precede it.
     pub presumed_first: bool,
+}
+
+/// What a write adds to the values that its object can hold.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Stored {
+    Unknown,
+    Zeros,
+    /// A value that was loaded from the same object.
+    Moved,
+    Number(Poly, Range),
 }
 
 /// Where a warp operation's mask comes from.
@@ -188,6 +199,10 @@ pub struct Trace {
     pub could_unroll: bool,
     /// The blocks that some thread may reach.
     pub reached: EntitySet<Block>,
+    /// Whether a value that matters was loaded from memory that the kernel itself fills.
+    pub could_track_contents: bool,
+    /// Loads that were taken to give a value that some store wrote.
+    pub presumed_written: EntitySet<Inst>,
 }
 
 /// The lengths of a trace's lists.
@@ -225,6 +240,8 @@ impl Trace {
             assumed,
             could_unroll: false,
             reached: EntitySet::new(),
+            could_track_contents: false,
+            presumed_written: EntitySet::new(),
         }
     }
 

@@ -56,6 +56,29 @@ pub fn ranges(terms: &mut Terms, facts: &[Cond], polys: &[Poly]) -> Option<Vec<R
     Some(polys.iter().map(range).collect())
 }
 
+/// The range of `poly`, with each end found by bisection where case splits could improve it.
+pub fn tight_range(terms: &mut Terms, facts: &[Cond], poly: &Poly) -> Range {
+    let probe = terms.equation(poly.clone());
+    let facts = relevant(terms, facts, probe);
+    let range = ranges(terms, &facts, std::slice::from_ref(poly))
+        .map_or(terms.range(poly), |ranges| ranges[0]);
+    let mut greatest = |poly: &Poly, mut open: Range| {
+        // The first probe is at the very end, since most often nothing can be gained.
+        let mut probe = open.hi;
+        while open.lo < open.hi && open.is_finite() {
+            let reached = terms.at_least_zero(poly - probe);
+            if refutes(terms, &facts, reached, Effort::Quick) {
+                open.hi = probe - 1
+            } else {
+                open.lo = probe
+            }
+            probe = open.hi - (open.hi - open.lo) / 2;
+        }
+        open.hi
+    };
+    Range::new(-greatest(&-poly, -range), greatest(poly, range))
+}
+
 /// The facts that a chain of shared atoms connects to `goal`, nearest first. With no goal, all.
 pub fn relevant(terms: &mut Terms, facts: &[Cond], goal: Cond) -> Vec<Cond> {
     if goal == Cond::TRUE {

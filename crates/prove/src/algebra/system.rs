@@ -157,10 +157,22 @@ impl Solver<'_> {
     /// Asserts an atom's definition, the first time that it is seen.
     pub fn introduce(&mut self, system: &mut System, atom: Atom, distance: u32) -> Outcome {
         const MAX_DISTANCE: u32 = 12;
+        const MAX_RELATED_DISTANCE: u32 = 2;
         if distance > MAX_DISTANCE || !system.introduced.insert(atom) {
             return Ok(());
         }
-        let definition = self.terms.definition(atom);
-        self.assert(system, definition, 0, distance + 1)
+        let mut facts = vec![self.terms.definition(atom)];
+        if self.terms.is_relatable(atom) && distance <= MAX_RELATED_DISTANCE {
+            let head = self.terms.head(atom);
+            let others: Vec<Atom> = system
+                .introduced
+                .iter()
+                .copied()
+                .filter(|&other| other != atom && self.terms.head(other) == head)
+                .take(8)
+                .collect();
+            facts.extend(others.into_iter().map(|other| self.terms.relation(atom, other)));
+        }
+        facts.into_iter().try_for_each(|fact| self.assert(system, fact, 0, distance + 1))
     }
 }

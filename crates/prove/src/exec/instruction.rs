@@ -60,7 +60,7 @@ impl Exec<'_> {
                     bytes =
                         self.terms.unknown(self.terms.range(&bytes), &self.terms.locals(&bytes));
                 }
-                Val::congruent(pointer + bytes)
+                Val::congruent(self.terms.recombined(&(pointer + bytes)))
             }
             _ => return None,
         })

@@ -64,7 +64,7 @@ impl Exec<'_> {
     fn arithmetic(&mut self, inst: Inst, op: BinaryOp, a: Value, b: Value) -> Val {
         let ty = self.kernel.ty(a);
         let apply = |this: &mut Self, a: Poly, b: Poly| match op {
-            BinaryOp::Add => a + b,
+            BinaryOp::Add => this.terms.recombined(&(a + b)),
             BinaryOp::Sub => a - b,
             _ => this.product(&a, &b),
         };

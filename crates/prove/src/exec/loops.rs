@@ -25,6 +25,8 @@ pub struct Frame {
     pub sinks: Vec<(Source, Path)>,
     /// The user's invariants.
     pub suggested: Vec<Cond>,
+    /// The claims of the checks that a rehearsal passed over.
+    pub needed: Vec<Cond>,
 }
 
 struct Exit {
@@ -73,6 +75,7 @@ impl Exec<'_> {
             exits: Vec::new(),
             sinks: Vec::new(),
             suggested: Vec::new(),
+            needed: Vec::new(),
         });
         self.run_block(shape.header, arrival);
         self.run(shape.positions.start + 1..shape.positions.end);

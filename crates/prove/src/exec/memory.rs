@@ -14,7 +14,7 @@ use super::value::Val;
 use crate::clause::stored_scalar;
 use crate::path::Step;
 use crate::term::{Cond, Poly, Range};
-use crate::trace::{self, Clock};
+use crate::trace::{self, Clock, Stored};
 
 const MAX_CELLS: usize = 128;
 /// A constant table is read as a choice among at most this many entries.
@@ -112,6 +112,14 @@ impl Exec<'_> {
         } else {
             self.check_place(inst, touch, when, object, &raw_offset)
         };
+        if self.rehearsing
+            && !self.task.unsized_objects.contains(&object)
+            && self.is_checked(inst, Kind::OutOfBounds)
+        {
+            let last = &self.trace.inputs.objects[object].bytes - &touch.bytes + 1;
+            let inside = self.terms.between(&Poly::ZERO, &offset, &last);
+            self.demand(Check { inst, kind: Kind::OutOfBounds }, inside);
+        }
         if touch.writes {
             self.changed.extend(data.may_alias.iter().copied().chain([object]));
             self.forget_overlapping(object, &offset, &touch.bytes);
@@ -140,6 +148,7 @@ impl Exec<'_> {
                 .map(|atomicity| atomicity.scope),
             asynchronous: matches!(self.kernel.insts[inst].op, Op::AsyncCopy { .. }),
             value: None,
+            stored: Stored::Unknown,
             forwarded: false,
             presumed_first: false,
         };
@@ -281,6 +290,10 @@ impl Exec<'_> {
     ) -> Val {
         let object = &self.kernel.objects[place.object];
         let undisturbed = self.is_undisturbed(inst, access, place.object);
+        self.indexes_private_array |= object.space == Space::Private
+            && ty.is_int()
+            && place.offset.as_constant().is_none()
+            && self.task.survey.matters.contains(self.kernel.insts[inst].results[0]);
         let known = self.state.cells.iter().find(|cell| {
             cell.object == place.object && cell.ty == ty && cell.offset == place.offset
         });
@@ -322,10 +335,14 @@ impl Exec<'_> {
         // Threads of a block that are here at once see the same value at the same place.
         let together = object.space != Space::Private && self.task.checks_meetings;
         let scope = if together { self.block_scope() } else { self.thread_scope() };
-        let value = self.function_of(
-            ty,
-            scope.into_iter().map(Poly::from).chain([place.offset.clone()]).collect(),
-        );
+        let args: Vec<Poly> =
+            scope.into_iter().map(Poly::from).chain([place.offset.clone()]).collect();
+        let is_own =
+            certain && matters && object.initial == Initial::Unset && object.space != Space::Global;
+        let written = is_own
+            .then(|| self.written_contents(inst, place.object, &place.offset, ty, &args))
+            .flatten();
+        let value = written.unwrap_or_else(|| self.function_of(ty, args));
         if certain && matters {
             self.remember(place, ty, value.clone(), false);
         }
@@ -393,6 +410,8 @@ impl Exec<'_> {
         let places = self.touch(inst, &touch).unwrap_or_default();
         for record in places.iter().filter_map(|place| place.record) {
             self.trace.accesses[record].value = Some(value.poly(self.terms));
+            self.trace.accesses[record].stored =
+                self.describe_store(self.trace.accesses[record].object, args[1], &value);
         }
         if let [place] = &places[..]
             && self.is_undisturbed(inst, access, place.object)
@@ -441,9 +460,13 @@ impl Exec<'_> {
 
     pub(super) fn fill(&mut self, inst: Inst, align: u64) {
         let args = &self.kernel.insts[inst].args;
-        self.used(args[1]);
-        let bytes = self.byte_count(args[2]);
+        let is_zero = self.used(args[1]).poly(self.terms).is_zero();
+        let (bytes, first) = (self.byte_count(args[2]), self.trace.accesses.len());
         self.touch_bytes(inst, args[0], bytes, align, true);
+        self.trace.accesses[first..]
+            .iter_mut()
+            .filter(|_| is_zero)
+            .for_each(|access| access.stored = Stored::Zeros);
     }
 
     pub(super) fn copy_asynchronously(&mut self, inst: Inst, bytes: u64) {

@@ -5,6 +5,7 @@
 //! divided and cannot be shown to fit. Checks of one thread are decided on the spot if that is
 //! cheap, and assumed from then on. What concerns several threads is recorded in the [`Trace`].
 
+mod contents;
 mod instruction;
 mod integer;
 mod loops;
@@ -22,6 +23,7 @@ use rustc_hash::FxHashMap;
 use warpvet_ir::finding::Method;
 use warpvet_ir::*;
 
+pub use self::contents::is_justified;
 use self::loops::Frame;
 use self::memory::Cell;
 use self::value::Val;
@@ -40,7 +42,11 @@ pub struct Plan {
     pub unroll: bool,
     /// Reads whose values are followed to their uses, since they may be uninitialised.
     pub followed: EntitySet<Inst>,
-    /// Loads that may not be presumed to see an object's first contents.
+    /// Whether integers are followed through shared and private memory.
+    pub tracks_contents: bool,
+    /// Choices that are given one of their values, so that the proof is of that case alone.
+    pub fixed: Vec<(crate::inputs::Choice, i128)>,
+    /// Loads of which nothing may be presumed.
     pub distrusted: EntitySet<Inst>,
     /// Whether something that is not understood may change any memory at any time.
     pub chaotic: bool,
@@ -82,6 +88,10 @@ struct Exec<'a> {
     rehearsing: bool,
     /// The objects that some store may have changed by now.
     changed: EntitySet<ObjectId>,
+    /// The objects that the loops being rehearsed store new values to.
+    rehearsed_writes: EntitySet<ObjectId>,
+    /// Whether a value that matters was read from a private array at a place that varies.
+    indexes_private_array: bool,
     masks: FxHashMap<Poly, Rc<Mask>>,
     loose_functions: FxHashMap<Inst, Function>,
     /// Claims that have been tried, each with the last path and the answer.
@@ -117,6 +127,8 @@ pub fn execute(task: &Task, plan: &Plan, terms: &mut Terms, inputs: Inputs) -> O
         open_loops: Vec::new(),
         rehearsing: false,
         changed: EntitySet::new(),
+        indexes_private_array: false,
+        rehearsed_writes: EntitySet::new(),
         masks: FxHashMap::default(),
         loose_functions: FxHashMap::default(),
         tried: FxHashMap::default(),
@@ -246,6 +258,9 @@ impl Exec<'_> {
 
     /// Records that a check needs `claim` here, and says if that is known to hold.
     fn demand(&mut self, check: Check, claim: Cond) -> bool {
+        if let Some(frame) = self.frames.last_mut().filter(|_| self.rehearsing) {
+            frame.needed.extend(self.terms.conjuncts(claim));
+        }
         if claim == Cond::TRUE || self.rehearsing {
             return claim == Cond::TRUE;
         }

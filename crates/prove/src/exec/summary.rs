@@ -11,10 +11,11 @@ use super::value::{Val, window};
 use super::{Arrival, Exec};
 use crate::algebra::{self, Effort};
 use crate::path::Path;
-use crate::term::{Atom, Cond, Poly, Range, Role, Shape, Subst, gcd};
+use crate::term::{Atom, Cond, Head, Poly, Range, Role, Shape, Subst, gcd};
 use crate::trace::Loop;
 
 const MAX_PERIOD: usize = 8;
+const MAX_CANDIDATES: usize = 120;
 /// No thread lives to go round a loop more often.
 const MAX_ITERATIONS: i128 = 1 << 64;
 
@@ -88,12 +89,16 @@ impl Exec<'_> {
             .collect();
         let (was_rehearsing, changed) =
             (std::mem::replace(&mut self.rehearsing, true), self.changed.clone());
+        let rehearsed_writes = self.rehearsed_writes.clone();
+        self.rehearsed_writes.extend(self.task.survey.loops[id].writes.iter());
+        self.indexes_private_array = false;
         let state = self.enter_iteration(id, &entry.state, index);
         let header = state.path;
         self.open_loops.push(index);
         let mut frame = self.iterate(id, Arrival { state, args });
         self.open_loops.pop();
-        (self.rehearsing, self.changed) = (was_rehearsing, changed);
+        (self.rehearsing, self.changed, self.rehearsed_writes) =
+            (was_rehearsing, changed, rehearsed_writes);
         let Some(back) = frame.back.pop() else {
             self.terms.narrow(counter, Range::point(0));
             return Summary {
@@ -116,8 +121,25 @@ impl Exec<'_> {
         let mut rehearsal =
             Rehearsal { counter, slots, entry: entry.state.path, back: back.state.path, repeats };
         self.find_steps(&mut rehearsal);
+        self.find_rings(&mut rehearsal);
         self.find_cycles(&mut rehearsal);
         let mut candidates = self.candidates(&rehearsal);
+        // What the body needs of its variables is worth trying as an invariant.
+        let unknown: Vec<Atom> = rehearsal
+            .slots
+            .iter()
+            .filter(|slot| matches!(slot.form, Form::Unknown))
+            .map(|slot| slot.hole)
+            .collect();
+        for claim in frame.needed {
+            let about = self
+                .terms
+                .as_inequality(claim)
+                .filter(|poly| unknown.iter().any(|&hole| poly.contains(hole)));
+            let is_plain = about.is_some_and(|poly| self.is_arithmetic(&poly, counter))
+                && candidates.len() < MAX_CANDIDATES;
+            candidates.extend(is_plain.then_some(claim));
+        }
         candidates.extend(frame.suggested);
         let (invariants, facts) = self.keep_inductive(&mut rehearsal, candidates);
         self.conclude(index, rehearsal, invariants, facts)
@@ -196,6 +218,40 @@ impl Exec<'_> {
                     closed: &slot.first + step * Poly::from(rehearsal.counter),
                     fits: slot.matters,
                 };
+            }
+        }
+    }
+
+    /// Finds variables that step around a ring, as `x = (x + step) % size` does.
+    fn find_rings(&mut self, rehearsal: &mut Rehearsal) {
+        let changing = rehearsal.changing();
+        for slot in rehearsal
+            .slots
+            .iter_mut()
+            .filter(|slot| slot.matters && matches!(slot.form, Form::Unknown))
+        {
+            let next = slot.next.poly(self.terms);
+            let Some(node) =
+                self.terms.matching(&next, Head::Mod).filter(|_| slot.next.fits(slot.sign))
+            else {
+                continue;
+            };
+            let (step, size) = (&node.args[0] - Poly::from(slot.hole), &node.args[1]);
+            if ![&step, size]
+                .iter()
+                .any(|poly| self.terms.depends_on(poly, &changing) || poly.degree() > 3)
+                && self.terms.range(size).lo > 0
+            {
+                let later =
+                    self.terms.modulo(&(&slot.first + step * Poly::from(rehearsal.counter)), size);
+                let inside = self.terms.between(&Poly::ZERO, &slot.first, size);
+                self.state.path = rehearsal.entry;
+                let differs = if self.holds(inside) {
+                    Cond::FALSE
+                } else {
+                    self.terms.zero(rehearsal.counter.into())
+                };
+                slot.form = Form::Known(self.terms.ite(differs, &slot.first, &later));
             }
         }
     }
@@ -293,7 +349,14 @@ impl Exec<'_> {
                 algebra::ranges(self.terms, &facts, &polys).as_deref()
             {
                 let values = assigned.hull(*first);
-                let modest = |end: i128| end.abs() < 1 << 62;
+                let modest = |end: i128| end.abs() < window(slot.ty, Sign::Signed).hi;
+                let described = self.terms.equation(growth.clone());
+                let is_described = self.terms.support(described).iter().any(|&atom| matches!(self.terms.head(atom), Head::Input(object, _) if self.terms.describes(object)));
+                let step = if is_described {
+                    algebra::tight_range(self.terms, &facts, &growth)
+                } else {
+                    *step
+                };
                 lower.extend(
                     modest(step.lo)
                         .then(|| &slot.first + &iteration * step.lo)
@@ -466,8 +529,11 @@ impl Exec<'_> {
         let repeats_until = algebra::ranges(self.terms, &facts, &[counter.into()])
             .map_or(-1, |ranges| ranges[0].hi);
         self.terms.narrow(counter, Range::new(0, repeats_until.saturating_add(1)));
-        let (dependencies, mut values, mut is_irregular) =
-            (self.dependencies(&rehearsal), Vec::new(), false);
+        let (dependencies, mut values, mut is_irregular) = (
+            self.dependencies(&rehearsal),
+            Vec::new(),
+            self.indexes_private_array && self.terms.atom_range(counter).hi <= 16,
+        );
         let holes: Vec<Atom> = rehearsal.slots.iter().map(|slot| slot.hole).collect();
         for (slot, vars) in rehearsal.slots.iter().zip(dependencies) {
             let limits = window(slot.ty, slot.sign);
@@ -537,10 +603,8 @@ impl Exec<'_> {
     fn is_arithmetic(&mut self, poly: &Poly, counter: Atom) -> bool {
         let probe = self.terms.equation(poly.clone());
         let is_data = |&atom: &Atom| {
-            matches!(
-                self.terms.head(atom),
-                crate::term::Head::Apply(_) | crate::term::Head::Input(..)
-            ) && self.terms.atom_locals(atom).iter().any(|&var| var >= counter)
+            matches!(self.terms.head(atom), Head::Apply(_) | Head::Input(..))
+                && self.terms.atom_locals(atom).iter().any(|&var| var >= counter)
         };
         !self.terms.reachable(&[probe]).iter().any(is_data)
     }

@@ -48,8 +48,8 @@ pub fn names_lane(
 fn has_bit(terms: &mut Terms, mask: &Poly, bit: &Poly) -> Cond {
     let Some(mask) = mask.as_constant() else {
         let power = terms.pow2(bit);
-        let shifted = terms.div(mask, &power);
-        return !terms.divides(2, &shifted);
+        let bit = terms.bit(mask, &power);
+        return !terms.zero(bit);
     };
     let starts = (0..32).filter(|bit| (mask & !(mask << 1)) >> bit & 1 == 1);
     let runs: Vec<Cond> = starts
@@ -190,6 +190,13 @@ impl Exec<'_> {
             let some = self.terms.at_least_zero(&value - 1);
             let fact = self.terms.implies(vote, some);
             self.assume(fact);
+            if self.task.survey.counts_bits {
+                let lane = self.trace.inputs.lane(self.terms);
+                let power = self.terms.pow2(&lane);
+                let (bit, voted) = (self.terms.bit(&value, &power), self.terms.indicator(vote));
+                let fact = self.terms.eq(&bit, &voted);
+                self.assume(fact);
+            }
             if !self.rehearsing {
                 self.masks.insert(
                     value.clone(),

@@ -38,12 +38,14 @@ impl Script {
                     assertions.push(terms.definition(atom));
                 }
                 for &other in &atoms[..index] {
-                    if is_opaque(terms, atom)
+                    if (is_opaque(terms, atom) || terms.is_relatable(atom))
                         && terms.head(other) == terms.head(atom)
                         && compared.len() < MAX_CONGRUENCES
                         && compared.insert((atom, other))
                     {
                         assertions.push(congruence(terms, atom, other));
+                        assertions
+                            .extend(terms.is_relatable(atom).then(|| terms.relation(atom, other)));
                     }
                 }
             }

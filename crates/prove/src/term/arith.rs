@@ -83,6 +83,10 @@ impl Terms {
         if let Some((unit, high, _)) = self.low_digit(&rest, divisor) {
             return whole + self.div_by_constant(&high, divisor / unit);
         }
+        // One sign for all, so that the two arms of a division that rounds down come out the same.
+        if rest.terms()[0].1 < 0 {
+            return whole - self.div_by_constant(&(-rest + (divisor - 1)), divisor);
+        }
         if let Some((inner, by)) = self.by_constant(&rest, Head::Div)
             && let Some(both) = by.checked_mul(divisor).filter(|&both| both < 1 << 100)
         {
@@ -107,7 +111,10 @@ impl Terms {
             return self.modulo_constant(&high, divisor / unit) * unit + low;
         }
         let (_, simpler) = split_constant(&self.congruent(&rest, divisor), divisor);
-        if simpler != rest {
+        // A long dividend stays as it is, so that its quotient and remainder remain a pair.
+        let is_machine_width =
+            divisor >= 1 << 16 || rest.atoms().any(|atom| self.head(atom) == Head::Mod);
+        if simpler != rest && (is_machine_width || simpler.variable_terms().len() < 2) {
             return self.modulo_constant(&simpler, divisor);
         }
         self.atom(Head::Mod, vec![rest, divisor.into()], Range::new(0, divisor - 1))
@@ -141,6 +148,33 @@ impl Terms {
             }
         }
         balanced(&result, modulus)
+    }
+
+    /// `x` with each `d * (y / d) + y % d` put back together, wherever the divisors are positive.
+    pub fn recombined(&mut self, x: &Poly) -> Poly {
+        let mut result = x.clone();
+        for &(mono, value) in x.terms() {
+            let Some(rest) = mono.atoms().find(|&atom| self.head(atom) == Head::Mod) else {
+                continue;
+            };
+            let (node, scale) =
+                (self.node(rest).clone(), mono.over(rest.into()).unwrap_or(Mono::ONE));
+            if !x
+                .atoms()
+                .any(|atom| self.head(atom) == Head::Div && self.node(atom).args[1] == node.args[1])
+            {
+                continue;
+            }
+            let parts = self.div(&node.args[0], &node.args[1]) * &node.args[1] + Poly::from(rest);
+            let without = result.add_scaled(&parts, scale, -value);
+            if !without.is_too_big()
+                && without.variable_terms().len() + parts.variable_terms().len()
+                    <= result.variable_terms().len()
+            {
+                result = without.add_scaled(&node.args[0], scale, value);
+            }
+        }
+        if result.is_too_big() { x.clone() } else { result }
     }
 
     /// The number congruent to `x` in `window`, whose size is the modulus.

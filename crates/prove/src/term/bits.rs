@@ -71,10 +71,12 @@ impl Terms {
         (head == Head::And && self.is_power_of_two(&power)).then(|| self.modulo(x, &power))
     }
 
-    fn is_power_of_two(&self, poly: &Poly) -> bool {
+    pub(super) fn is_power_of_two(&self, poly: &Poly) -> bool {
         let [(mono, value)] = poly.terms() else { return false };
-        let is_power =
-            |atom| self.head(atom) == Head::Pow2 && self.range(&self.node(atom).args[0]).lo >= 0;
+        let is_power = |atom| {
+            self.head(atom) == Head::Pow2
+                && self.range(&self.node(atom).args[0]).within(Range::new(0, 64))
+        };
         *value > 0 && value.count_ones() == 1 && mono.atoms().all(is_power)
     }
 

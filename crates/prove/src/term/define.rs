@@ -22,6 +22,9 @@ pub(super) struct Definitions {
     secondary: FxHashSet<Atom>,
     known: FxHashMap<Atom, Cond>,
     supports: FxHashMap<Cond, Atoms>,
+    /// Universals that relate two inputs of one object, with those inputs.
+    pub(super) pairs: Vec<(Universal, [Atom; 2])>,
+    pub(super) relations: FxHashMap<(Atom, Atom), Cond>,
 }
 
 impl Terms {
@@ -34,6 +37,9 @@ impl Terms {
                 self.definitions.triggers.push((atom, index));
             }
         }
+        let inputs = self.definitions.triggers.iter().filter(|trigger| trigger.1 == index);
+        self.note_pairs(&universal, &inputs.map(|trigger| trigger.0).collect::<Vec<_>>());
+        self.definitions.relations.clear();
         self.definitions.universals.push(universal);
         self.definitions.known.clear();
         self.definitions.supports.clear();
@@ -188,7 +194,8 @@ impl Terms {
             }
             _ => {
                 let some = [self.zero(a.clone()), self.at_least_zero(value - 1)];
-                vec![self.le(value, a), self.any(some)]
+                let low = value.as_atom().map_or(Cond::TRUE, |count| self.bound_of_count(count));
+                vec![self.le(value, a), self.any(some), low]
             }
         };
         self.all(facts)

@@ -12,6 +12,7 @@ mod define;
 mod poly;
 mod print;
 mod range;
+mod relate;
 mod subst;
 
 use std::rc::Rc;

@@ -64,6 +64,15 @@ pub fn decide(
     }
 }
 
+/// Whether the read with this number is certain to find its place written, used or not.
+pub fn is_covered(task: &Task, terms: &mut Terms, trace: &Trace, reader: usize) -> bool {
+    let mut facts = trace.paths.facts(trace.accesses[reader].path);
+    let uncovered = Cover { task, terms, trace, reader }
+        .uncovered(&mut facts)
+        .filter(|_| !trace.accesses[reader].forwarded);
+    uncovered.is_none_or(|uncovered| Question::new(facts, uncovered).refute(terms).is_some())
+}
+
 struct Cover<'a> {
     task: &'a Task<'a>,
     terms: &'a mut Terms,
@@ -97,7 +106,11 @@ impl Cover<'_> {
         };
         let mut writes: Vec<(usize, &Access)> =
             self.trace.accesses.iter().enumerate().filter(may_cover).collect();
-        writes.sort_by_key(|&(index, _)| (index > self.reader, std::cmp::Reverse(index)));
+        // The first write is most often the one that fills the object; after it, the latest.
+        let first = writes.first().map(|write| write.0);
+        writes.sort_by_key(|&(index, _)| {
+            (index > self.reader, Some(index) != first, std::cmp::Reverse(index))
+        });
         writes.truncate(MAX_WRITES);
         let element = &self.task.kernel.objects[read.object].element;
         let sizes = writes
@@ -321,6 +334,7 @@ impl Guess<'_> {
             .into_iter()
             .partition(|(atom, _)| self.terms.is_var(*atom));
         self.values.extend(vars);
+        compound.sort_by_key(|&(atom, _)| self.terms.head(atom) == Head::Div);
         while let Some((atom, value)) = compound.pop().filter(|_| depth < 6) {
             let node = self.terms.node(atom).clone();
             match node.head {

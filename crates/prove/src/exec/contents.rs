@@ -1,0 +1,152 @@
+//! What a load from shared or private memory can give: a value that some store put there.
+//!
+//! With no race, that store comes before the load in the kernel's order, or in an earlier
+//! iteration of a loop around both. So the value lies in the hull of the ranges stored so far, and
+//! equals what some instance of one of those stores wrote. This presumes that the place is
+//! written at all, and that no such loop stores anything new later in its body; [`is_justified`]
+//! checks both afterwards.
+
+use warpvet_ir::{Inst, ObjectId, Op, Sign, Type, Value};
+
+use super::Exec;
+use super::value::{Val, window};
+use crate::algebra;
+use crate::path::Paths;
+use crate::term::{Atom, Cond, Poly, Range, Subst};
+use crate::trace::{Access, Stored, Trace};
+
+/// With more different stores than this, only the range is used.
+const MAX_WRITERS: usize = 4;
+
+/// Whether no store that might come before the load number `index` was left out of account.
+pub fn is_justified(trace: &Trace, index: usize) -> bool {
+    let load = &trace.accesses[index];
+    let is_new = |store: &&Access| {
+        store.writes && store.object == load.object && !matches!(store.stored, Stored::Moved)
+    };
+    let outermost = load.loops.first();
+    let mut later = trace.accesses[index..].iter().filter(is_new);
+    let unstrayed = trace.strays.iter().all(|&(_, writes)| !writes);
+    unstrayed && (outermost.is_none() || later.all(|store| store.loops.first() != outermost))
+}
+
+impl Exec<'_> {
+    /// What a store of `value` adds to the contents of `object`.
+    pub(super) fn describe_store(&mut self, object: ObjectId, value: Value, val: &Val) -> Stored {
+        let ty = self.kernel.ty(value);
+        if !self.plan.tracks_contents || !ty.is_int() || !self.task.survey.matters.contains(value) {
+            return Stored::Unknown;
+        }
+        let load = self.kernel.definition(value).filter(|(op, _)| matches!(op, Op::Load(_)));
+        let source = load.map(|(_, args)| self.task.survey.targets(self.kernel, args[0]));
+        if source.is_some_and(|objects| objects == [object]) {
+            return Stored::Moved;
+        }
+        let sign = self.stored_sign(object, ty);
+        let number = self.number(val, ty, sign);
+        let range =
+            algebra::tight_range(self.terms, &self.trace.paths.facts(self.state.path), &number);
+        Stored::Number(number, range.meet(window(ty, sign)))
+    }
+
+    fn stored_sign(&self, object: ObjectId, ty: Type) -> Sign {
+        crate::clause::stored_scalar(self.kernel, object, ty).sign
+    }
+
+    /// The value of a load, which `args` determine, if the stores so far say anything about it.
+    pub(super) fn written_contents(
+        &mut self,
+        inst: Inst,
+        object: ObjectId,
+        offset: &Poly,
+        ty: Type,
+        args: &[Poly],
+    ) -> Option<Val> {
+        if !ty.is_int()
+            || self.plan.distrusted.contains(inst)
+            || self.rehearsed_writes.contains(object)
+        {
+            return None;
+        }
+        self.trace.could_track_contents = true;
+        let size = i128::from(ty.bytes());
+        let is_whole = |offset: &Poly| offset.terms().iter().all(|term| term.1 % size == 0);
+        let (mut range, mut writers, mut moved) = (None::<Range>, Vec::new(), false);
+        for (index, access) in
+            self.trace.accesses.iter().enumerate().filter(|(_, access)| access.object == object)
+        {
+            // Every access must be of whole elements, or a moved value might be a mixture.
+            let whole = is_whole(&access.offset)
+                && is_whole(&access.bytes)
+                && (access.bytes == size.into() || access.stored == Stored::Zeros);
+            match access.stored {
+                _ if !whole => return None,
+                _ if !access.writes => {}
+                Stored::Unknown => return None,
+                Stored::Moved => moved = true,
+                Stored::Zeros | Stored::Number(..) => {
+                    let own = if let Stored::Number(_, own) = access.stored {
+                        own
+                    } else {
+                        Range::point(0)
+                    };
+                    range = Some(range.map_or(own, |range| range.hull(own)));
+                    writers.push(index);
+                }
+            }
+        }
+        let range = range
+            .filter(|range| self.plan.tracks_contents && is_whole(offset) && !range.is_empty())?;
+        self.trace.presumed_written.insert(inst);
+        let function = self.terms.function(range);
+        let value = self.terms.apply(function, args.to_vec());
+        if writers.len() <= MAX_WRITERS {
+            let may_move =
+                moved || !self.open_loops.is_empty() && self.task.survey.moves.contains(object);
+            let cases: Vec<Cond> = writers
+                .iter()
+                .map(|&writer| self.written_by(writer, &value, (!may_move).then_some(offset), args))
+                .collect();
+            let fact = self.terms.any(cases);
+            self.assume(fact);
+        }
+        Some(Val::exact(value, self.stored_sign(object, ty)))
+    }
+
+    /// That some instance of a store wrote `value`, at `offset` if that is given.
+    fn written_by(
+        &mut self,
+        writer: usize,
+        value: &Poly,
+        offset: Option<&Poly>,
+        args: &[Poly],
+    ) -> Cond {
+        let store = self.trace.accesses[writer].clone();
+        let Stored::Number(number, _) = &store.stored else {
+            return self.terms.zero(value.clone());
+        };
+        let is_private = self.kernel.objects[store.object].space == warpvet_ir::Space::Private;
+        let threads = self.trace.inputs.thread_vars.iter().copied().filter(|_| !is_private);
+        let vars: Vec<Atom> = threads
+            .chain(store.loops.iter().map(|&index| self.trace.loops[index].counter))
+            .collect();
+        let mut instance = Vec::new();
+        for var in vars {
+            let function = self.terms.function(self.terms.atom_range(var));
+            instance.push((var, self.terms.apply(function, args.to_vec())));
+        }
+        let mut instance = Subst::new(self.terms, instance);
+        let mut facts: Vec<Cond> =
+            self.trace.paths.since(store.path, Paths::ROOT).iter().map(|step| step.fact).collect();
+        facts.extend(self.trace.inputs.thread_exists(self.terms));
+        // What the writer itself knew of earlier loads would nest without end.
+        facts
+            .retain(|&fact| self.terms.cond_depth(fact) < 8 && self.terms.support(fact).len() < 16);
+        let mut facts = instance.conds(self.terms, &facts);
+        for (own, theirs) in [(Some(value), number), (offset, &store.offset)] {
+            let theirs = instance.poly(self.terms, theirs);
+            facts.extend(own.map(|own| self.terms.eq(own, &theirs)));
+        }
+        self.terms.all(facts)
+    }
+}
