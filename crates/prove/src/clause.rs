@@ -4,6 +4,7 @@ use cranelift_entity::EntitySet;
 use warpvet_ir::spec::{Bool, Float, FloatNode, Int, IntOp, Place, Relation, Span};
 use warpvet_ir::{Kernel, ObjectId, Scalar, Sign, Type};
 
+use crate::algebra::{self, Effort};
 use crate::inputs::{Inputs, Target};
 use crate::term::{Atom, Cond, Head, Poly, Range, Role, Terms, Universal};
 
@@ -42,6 +43,8 @@ pub struct Lowering<'a> {
     /// The variables on which anything unknown may depend.
     pub scope: Vec<Atom>,
     pub universal: Vec<Atom>,
+    /// What holds wherever the clause does, and may simplify it.
+    pub given: Vec<Cond>,
     bound: Vec<Poly>,
     /// Whether an odd number of negations stands around the part being lowered.
     negated: bool,
@@ -54,7 +57,7 @@ impl<'a> Lowering<'a> {
         terms: &'a mut Terms,
         args: Vec<(Type, Poly)>,
     ) -> Self {
-        let (scope, universal, bound) = Default::default();
+        let (scope, universal, given, bound) = Default::default();
         Lowering {
             kernel,
             inputs,
@@ -63,6 +66,7 @@ impl<'a> Lowering<'a> {
             changed: None,
             scope,
             universal,
+            given,
             bound,
             negated: false,
         }
@@ -108,6 +112,15 @@ impl<'a> Lowering<'a> {
         match clause {
             Bool::Const(value) => (*value).into(),
             Bool::Not(inner) => self.negation(inner, polarity),
+            Bool::And(a, b)
+                if polarity == Polarity::Hypothesis && !self.negated && self.bound.is_empty() =>
+            {
+                let (first, known) = (self.condition(a, polarity), self.given.len());
+                self.given.push(first);
+                let second = self.condition(b, polarity);
+                self.given.truncate(known);
+                self.terms.and(first, second)
+            }
             Bool::And(a, b) | Bool::Or(a, b) => {
                 let parts = [self.condition(a, polarity), self.condition(b, polarity)];
                 if matches!(clause, Bool::And(..)) {
@@ -250,8 +263,12 @@ impl<'a> Lowering<'a> {
             IntOp::Min => self.terms.min(a, b),
             IntOp::Max => self.terms.max(a, b),
             IntOp::Div | IntOp::Rem => {
-                let signs =
-                    [self.terms.at_least_zero(a.clone()), self.terms.at_least_zero(b.clone())];
+                let signs = [a, b].map(|operand| {
+                    let natural = self.terms.at_least_zero(operand.clone());
+                    let known = natural != Cond::TRUE
+                        && algebra::proves(self.terms, &self.given, natural, Effort::Quick);
+                    if known { Cond::TRUE } else { natural }
+                });
                 let (quotient, remainder) = self.terms.truncating_division(a, b, signs);
                 let defined = !self.terms.zero(b.clone());
                 self.where_defined(defined, if op == IntOp::Div { quotient } else { remainder })

@@ -276,7 +276,7 @@ impl Inputs {
     pub fn contract(&self, kernel: &Kernel, terms: &mut Terms) -> (Vec<Cond>, Vec<Universal>) {
         let (mut facts, mut universals) = (Vec::new(), Vec::new());
         for requirement in &kernel.requires {
-            let (own_facts, own_universals) = self.requirement(kernel, terms, requirement);
+            let (own_facts, own_universals) = self.requirement(kernel, terms, requirement, &facts);
             facts.extend(own_facts);
             universals.extend(own_universals);
         }
@@ -288,6 +288,7 @@ impl Inputs {
         kernel: &Kernel,
         terms: &mut Terms,
         requirement: &spec::Requirement,
+        earlier: &[Cond],
     ) -> (Vec<Cond>, Vec<Universal>) {
         let args = requirement
             .args
@@ -295,6 +296,7 @@ impl Inputs {
             .map(|&arg| (kernel.ty(arg), self.leaf(kernel, arg).unwrap_or_default()))
             .collect();
         let mut lowering = Lowering::at_start(kernel, self, terms, args);
+        lowering.given = earlier.to_vec();
         let cond =
             lowering.condition(&kernel.clauses[requirement.clause].condition, Polarity::Hypothesis);
         lowering.separate(cond)

@@ -34,6 +34,8 @@ impl Question {
             Some(Method::Ranges)
         } else if algebra::refutes(terms, &self.facts, self.fault, Effort::Quick) {
             Some(Method::Algebra)
+        } else if algebra::refutes_nearby(terms, &self.facts, self.fault) {
+            Some(Method::Algebra)
         } else if enumerate::refutes(terms, self) {
             Some(Method::Enumeration)
         } else {

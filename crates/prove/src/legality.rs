@@ -70,7 +70,8 @@ impl Legality<'_> {
         let kernel = self.task.kernel;
         let mut lengths = Vec::new();
         for requirement in &kernel.requires {
-            let (facts, universals) = self.inputs.requirement(kernel, &mut self.terms, requirement);
+            let (facts, universals) =
+                self.inputs.requirement(kernel, &mut self.terms, requirement, &self.contract);
             self.contract.extend(facts);
             // Each end of a quantifier's range is an instance that must be satisfiable too.
             for universal in universals.into_iter().filter(|universal| universal.vars.len() == 1) {

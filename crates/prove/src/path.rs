@@ -2,8 +2,10 @@
 
 use crate::term::{Cond, Terms};
 
-/// A long kernel's older facts are left out of questions, to keep the time linear.
-const MAX_FACTS: usize = 250;
+/// Questions get the facts of only so many of a path's first steps, and of its last, which keeps
+/// the time for a long kernel linear.
+const FIRST_STEPS: u32 = 80;
+const LAST_STEPS: usize = 120;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Path(u32);
@@ -28,9 +30,16 @@ impl Step {
     }
 }
 
+struct Node {
+    step: Step,
+    parent: Path,
+    depth: u32,
+    /// The prefix of at most [`FIRST_STEPS`].
+    beginning: Path,
+}
+
 pub struct Paths {
-    /// Each step with its parent and depth.
-    steps: Vec<(Step, Path, u32)>,
+    steps: Vec<Node>,
     /// The facts of the root, which hold everywhere.
     pub everywhere: Vec<Cond>,
 }
@@ -39,31 +48,42 @@ impl Paths {
     pub const ROOT: Path = Path(0);
 
     pub fn new(everywhere: Vec<Cond>) -> Self {
-        Paths { steps: vec![(Step::fact(Cond::TRUE), Paths::ROOT, 0)], everywhere }
+        Paths {
+            steps: vec![Node {
+                step: Step::fact(Cond::TRUE),
+                parent: Paths::ROOT,
+                depth: 0,
+                beginning: Paths::ROOT,
+            }],
+            everywhere,
+        }
     }
 
     pub fn extend(&mut self, path: Path, step: Step) -> Path {
         if step.fact == Cond::TRUE && step.control == Cond::TRUE && step.repeats.is_none() {
             return path;
         }
-        self.steps.push((step, path, self.depth(path) + 1));
-        Path(self.steps.len() as u32 - 1)
+        let (longer, depth) = (Path(self.steps.len() as u32), self.depth(path) + 1);
+        let beginning =
+            if depth <= FIRST_STEPS { longer } else { self.steps[path.0 as usize].beginning };
+        self.steps.push(Node { step, parent: path, depth, beginning });
+        longer
     }
 
     pub fn step(&self, path: Path) -> &Step {
-        &self.steps[path.0 as usize].0
+        &self.steps[path.0 as usize].step
     }
 
     pub fn step_mut(&mut self, path: Path) -> &mut Step {
-        &mut self.steps[path.0 as usize].0
+        &mut self.steps[path.0 as usize].step
     }
 
     pub fn parent(&self, path: Path) -> Path {
-        self.steps[path.0 as usize].1
+        self.steps[path.0 as usize].parent
     }
 
     fn depth(&self, path: Path) -> u32 {
-        self.steps[path.0 as usize].2
+        self.steps[path.0 as usize].depth
     }
 
     /// `path` and its prefixes that are longer than `start`, longest first.
@@ -93,11 +113,13 @@ impl Paths {
 
     /// What holds for a thread on `path`, latest first.
     pub fn facts(&self, path: Path) -> Vec<Cond> {
-        let own = self.back_to(path, Paths::ROOT).map(|path| self.step(path).fact);
-        own.filter(|&fact| fact != Cond::TRUE)
-            .take(MAX_FACTS)
-            .chain(self.everywhere.iter().copied())
-            .collect()
+        let beginning = self.steps[path.0 as usize].beginning;
+        let steps = self
+            .back_to(path, beginning)
+            .take(LAST_STEPS)
+            .chain(self.back_to(beginning, Paths::ROOT));
+        let own = steps.map(|path| self.step(path).fact).filter(|&fact| fact != Cond::TRUE);
+        own.chain(self.everywhere.iter().copied()).collect()
     }
 
     /// The conjunction of one part of each step of `path` after `start`.

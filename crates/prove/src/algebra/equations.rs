@@ -79,6 +79,14 @@ impl Solver<'_> {
 
     /// Looks for a contradiction without case splits: removes the equations, then the variables.
     pub fn solve(&mut self, mut system: System) -> Outcome {
+        // Substituting a division's definition hides its remainder, whose bounds may be all it takes.
+        if system.equations.iter().any(|row| row.poly.degree() > 1)
+            && !system.equations.iter().any(|row| is_difference(&row.poly))
+        {
+            let mut relaxed = system.clone();
+            relaxed.equations.retain(|row| row.poly.degree() == 1);
+            self.eliminate(relaxed)?;
+        }
         let mut tried = Vec::new();
         loop {
             if self.steps_left <= 0 {

@@ -38,6 +38,21 @@ pub fn refutes(terms: &mut Terms, facts: &[Cond], goal: Cond, effort: Effort) ->
     solver.start(&facts, goal).and_then(|system| solver.search(system, 0)).is_err()
 }
 
+/// As [`refutes`], with only the facts that bring in no local atom that the goal lacks. Others
+/// can use up the budget, or lead the elimination astray.
+pub fn refutes_nearby(terms: &mut Terms, facts: &[Cond], goal: Cond) -> bool {
+    let own = terms.support(goal);
+    let is_near = |terms: &mut Terms, fact| {
+        terms
+            .support(fact)
+            .iter()
+            .all(|&atom| !terms.is_local(atom) || own.binary_search(&atom).is_ok())
+    };
+    let parts: Vec<Cond> = facts.iter().flat_map(|&fact| terms.conjuncts(fact)).collect();
+    let near: Vec<Cond> = parts.iter().copied().filter(|&fact| is_near(terms, fact)).collect();
+    near.len() < parts.len() && refutes(terms, &near, goal, Effort::Quick)
+}
+
 /// Whether `facts` imply `claim`.
 pub fn proves(terms: &mut Terms, facts: &[Cond], claim: Cond, effort: Effort) -> bool {
     terms.conjuncts(claim).into_iter().all(|part| refutes(terms, facts, !part, effort))
@@ -105,6 +120,9 @@ impl Solver<'_> {
     fn start(&mut self, facts: &[Cond], goal: Cond) -> Outcome<System> {
         let mut system = System::default();
         self.assert(&mut system, goal, 0, 0)?;
+        if goal != Cond::TRUE && facts.len() > 8 {
+            self.propagate(&mut system)?;
+        }
         for &fact in facts {
             self.assert(&mut system, fact, 0, 2)?;
         }

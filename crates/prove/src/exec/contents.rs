@@ -12,7 +12,7 @@ use super::Exec;
 use super::value::{Val, window};
 use crate::algebra;
 use crate::path::Paths;
-use crate::term::{Atom, Cond, Poly, Range, Subst};
+use crate::term::{Atom, Cond, Head, Poly, Range, Subst};
 use crate::trace::{Access, Stored, Trace};
 
 /// With more different stores than this, only the range is used.
@@ -31,6 +31,30 @@ pub fn is_justified(trace: &Trace, index: usize) -> bool {
 }
 
 impl Exec<'_> {
+    /// An input, with the constant bounds that the contract gives it here in its interval.
+    pub(super) fn with_stated_range(&mut self, input: Poly) -> Poly {
+        let Some(atom) = input.as_atom() else { return input };
+        let (node, mut range) = (self.terms.node(atom).clone(), self.terms.atom_range(atom));
+        let mut sides = [false; 2];
+        for bound in self.terms.mentioned_bounds(atom) {
+            if let Some(poly) = self.terms.as_inequality(bound).filter(|_| self.holds(bound)) {
+                let is_lower = !bound.is_negated();
+                sides[usize::from(is_lower)] = true;
+                range = range.meet(if is_lower {
+                    Range::new(-poly.constant_term(), range.hi)
+                } else {
+                    Range::new(range.lo, poly.constant_term())
+                });
+            }
+        }
+        let is_bounded = sides[0] && (sides[1] || range.lo == 0) && !range.is_empty();
+        let (Head::Input(object, scalar), true) = (node.head, is_bounded) else { return input };
+        let narrowed = self.terms.input_within(object, scalar, node.args[0].clone(), range);
+        let same = self.terms.eq(&narrowed, &input);
+        self.assume(same);
+        narrowed
+    }
+
     /// What a store of `value` adds to the contents of `object`.
     pub(super) fn describe_store(&mut self, object: ObjectId, value: Value, val: &Val) -> Stored {
         let ty = self.kernel.ty(value);

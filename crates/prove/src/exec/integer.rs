@@ -109,10 +109,34 @@ impl Exec<'_> {
             self.settled(natural)
         });
         let (quotient, remainder) = self.terms.truncating_division(&x, &divisor, natural);
+        if natural == [Cond::TRUE; 2] && nonzero == Cond::TRUE && divisor.as_constant().is_none() {
+            self.bound_quotient(&x, &divisor, &quotient);
+        }
         let quotient = if fits { Val::exact(quotient, sign) } else { Val::congruent(quotient) };
         let all_ones = Val::exact(ty.interpret(ty.mask(), sign).into(), sign);
         [quotient, Val::exact(remainder, sign)]
             .map(|result| self.choose(nonzero, &result, &all_ones))
+    }
+
+    /// From a fact `x < divisor * limit`, notes `quotient < limit`, which is linear.
+    fn bound_quotient(&mut self, x: &Poly, divisor: &Poly, quotient: &Poly) {
+        let Some(&(lead, _)) = x.variable_terms().first() else { return };
+        for fact in
+            self.facts().into_iter().flat_map(|fact| self.terms.conjuncts(fact)).collect::<Vec<_>>()
+        {
+            let Some(slack) = self
+                .terms
+                .as_inequality(fact)
+                .filter(|slack| slack.coefficient(lead) == -x.coefficient(lead))
+            else {
+                continue;
+            };
+            let (limit, rest) = (slack + x + 1).div_rem(divisor);
+            if rest.is_zero() && !limit.is_too_big() {
+                let bound = self.terms.lt(quotient, &limit);
+                self.assume(bound);
+            }
+        }
     }
 
     fn shift(&mut self, inst: Inst, op: BinaryOp, a: Value, b: Value) -> Val {

@@ -325,6 +325,8 @@ impl Exec<'_> {
                     place.offset.clone(),
                 );
                 self.terms.mark_read(&value);
+                let value =
+                    if matters && ty.is_int() { self.with_stated_range(value) } else { value };
                 return self.typed(value, ty);
             }
             _ => {}

@@ -526,14 +526,12 @@ impl Exec<'_> {
         let mut numbers = self.closed_forms(&rehearsal);
         let mut closed = Subst::new(self.terms, numbers.clone());
         facts.push(closed.cond(self.terms, rehearsal.repeats));
+        let is_counted = self.terms.reachable(&facts[facts.len() - 1..]) == [counter];
         let repeats_until = algebra::ranges(self.terms, &facts, &[counter.into()])
             .map_or(-1, |ranges| ranges[0].hi);
         self.terms.narrow(counter, Range::new(0, repeats_until.saturating_add(1)));
-        let (dependencies, mut values, mut is_irregular) = (
-            self.dependencies(&rehearsal),
-            Vec::new(),
-            self.indexes_private_array && self.terms.atom_range(counter).hi <= 16,
-        );
+        let (dependencies, mut values, mut is_irregular) =
+            (self.dependencies(&rehearsal), Vec::new(), self.indexes_private_array && is_counted);
         let holes: Vec<Atom> = rehearsal.slots.iter().map(|slot| slot.hole).collect();
         for (slot, vars) in rehearsal.slots.iter().zip(dependencies) {
             let limits = window(slot.ty, slot.sign);
@@ -567,6 +565,7 @@ impl Exec<'_> {
                                 && self.is_arithmetic(&next, counter);
                             self.unknown_variable(
                                 slot,
+                                counter,
                                 &[vars, vec![counter]].concat(),
                                 &invariants,
                             )
@@ -613,6 +612,7 @@ impl Exec<'_> {
     fn unknown_variable(
         &mut self,
         slot: &Slot,
+        counter: Atom,
         vars: &[Atom],
         invariants: &[Cond],
     ) -> (Poly, bool) {
@@ -621,25 +621,30 @@ impl Exec<'_> {
             // It may move to any object.
             return (self.terms.unknown(window(slot.ty, Sign::Unsigned), vars) - &slot.base, false);
         }
-        let mut range = window(slot.ty, slot.sign);
+        // The invariants bound the value, and its distance from the first.
+        let (mut range, mut distance) = (window(slot.ty, slot.sign), Range::ALL);
         for poly in invariants.iter().filter_map(|&invariant| self.terms.as_inequality(invariant)) {
-            match (poly.variable_terms(), poly.constant_term()) {
-                ([(mono, 1)], offset) if mono.as_atom() == Some(slot.hole) => {
-                    range.lo = range.lo.max(-offset)
+            let sign = poly.coefficient(slot.hole.into());
+            for (origin, known) in [(&Poly::ZERO, &mut range), (&slot.first, &mut distance)] {
+                let slack = &poly - (Poly::from(slot.hole) - origin) * sign;
+                if sign.abs() == 1 && slack.atoms().all(|atom| atom == counter) {
+                    let at_least = Range::new(-self.terms.range(&slack).hi, Range::ALL.hi);
+                    *known = Some(known.meet(at_least * Range::point(sign)))
+                        .filter(|both| !both.is_empty())
+                        .unwrap_or(*known);
                 }
-                ([(mono, -1)], offset) if mono.as_atom() == Some(slot.hole) => {
-                    range.hi = range.hi.min(offset)
-                }
-                _ => {}
             }
         }
-        let range = if range.is_empty() { window(slot.ty, slot.sign) } else { range };
         let unit =
             gcd(gcd(growth.content(), growth.constant_term()), window(slot.ty, slot.sign).count());
-        if unit <= 1 {
+        if unit <= 1 && distance.count() >= range.count() {
             return (self.terms.unknown(range, vars), true);
         }
-        let steps = (range + -self.terms.range(&slot.first)).div_floor(Range::point(unit));
+        let implied = range + -self.terms.range(&slot.first);
+        let steps = Some(implied.meet(distance))
+            .filter(|both| !both.is_empty())
+            .unwrap_or(implied)
+            .div_floor(Range::point(unit));
         (&slot.first + self.terms.unknown(steps, vars) * unit, true)
     }
 }

@@ -223,6 +223,7 @@ impl Exec<'_> {
         self.used(data.args[2]);
         let lane = self.number_of(data.args[2], Sign::Unsigned);
         let rank = self.trace.inputs.warp(self.terms) * i128::from(WARP_SIZE) + &lane;
+        let rank = self.terms.recombined(&rank);
         let thread = self.trace.inputs.thread_at(self.terms, &rank);
         let mut source = Subst::new(self.terms, thread);
         let present = self.is_present(mask, &lane, &rank, &mut source);
@@ -235,7 +236,18 @@ impl Exec<'_> {
         let taint = Taint::of(own).map_conditions(|when| source.cond(self.terms, when));
         let taint = taint.union(self.terms, &Taint::from(Origin::Absent(inst), !present));
         let value = Val { taint: Taint::default(), ..value };
-        let result = if self.task.survey.matters.contains(data.results[0]) && ty.is_int() {
+        let matters = self.task.survey.matters.contains(data.results[0]) && ty.is_int();
+        let own = value.poly(self.terms);
+        let is_mixture = own.atoms().filter(|&atom| self.terms.reads_data(atom)).count() > 1;
+        let result = if matters && is_mixture && self.terms.range(&own).is_finite() {
+            // Each step of a reduction would double its term, and only the range is of use.
+            let theirs = self.terms.unknown(self.terms.range(&own), &self.thread_scope());
+            let (theirs, garbage) = (
+                Val::new(theirs, [Sign::Signed, Sign::Unsigned].map(|sign| value.fits(sign))),
+                self.arbitrary(ty),
+            );
+            self.choose(present, &theirs, &garbage)
+        } else if matters {
             let (theirs, garbage) = (value.substitute(self.terms, &mut source), self.arbitrary(ty));
             self.assume_of_source(present, &value, &mut source);
             self.choose(present, &theirs, &garbage)

@@ -115,6 +115,9 @@ impl Script {
 
 fn congruence(terms: &mut Terms, a: Atom, b: Atom) -> Cond {
     let (own, theirs) = (terms.node(a).clone(), terms.node(b).clone());
+    if own.args.len() != theirs.args.len() {
+        return Cond::TRUE;
+    }
     let same: Vec<Cond> = own.args.iter().zip(&theirs.args).map(|(a, b)| terms.eq(a, b)).collect();
     let (same, equal) = (terms.all(same), terms.eq(&a.into(), &b.into()));
     terms.implies(same, equal)

@@ -125,13 +125,36 @@ impl Terms {
             return cond;
         }
         let poly = poly.div_floor(poly.content());
+        if let Some(scaled) = self.without_length(&poly) {
+            return self.at_least_zero(scaled);
+        }
         if poly.terms()[0].1 < 0 {
             return !self.intern_cond(Shape::AtLeastZero(-poly - 1));
         }
         self.intern_cond(Shape::AtLeastZero(poly))
     }
 
+    /// An equivalent of `poly >= 0` with no quotient of an input by a constant, as a length is.
+    fn without_length(&self, poly: &Poly) -> Option<Poly> {
+        poly.variable_terms().iter().filter(|term| term.1.abs() == 1).find_map(|&(mono, sign)| {
+            let atom = mono.as_atom().filter(|&atom| !self.is_local(atom))?;
+            let (dividend, divisor) = self.by_constant(&atom.into(), Head::Div)?;
+            let rest = poly - Poly::term(mono, sign);
+            let is_plain = dividend
+                .as_atom()
+                .is_some_and(|input| self.is_var(input) && !self.reachable_from(&rest, input));
+            let scaled = dividend * sign + rest * divisor + if sign < 0 { divisor - 1 } else { 0 };
+            (is_plain && !scaled.is_too_big()).then_some(scaled)
+        })
+    }
+
+    fn reachable_from(&self, poly: &Poly, input: Atom) -> bool {
+        poly.atoms()
+            .any(|atom| atom == input || self.node(atom).args.iter().any(|arg| arg.contains(input)))
+    }
+
     /// `poly == 0`.
+
     pub fn zero(&mut self, poly: Poly) -> Cond {
         let range = self.range(&poly);
         if range.lo >= 0 {

@@ -53,6 +53,25 @@ impl Terms {
             .any(|&(atom, _)| matches!(self.head(atom), Head::Input(read, _) if read == object))
     }
 
+    /// The constant bounds on an input that its definition mentions, true or not.
+    pub fn mentioned_bounds(&mut self, input: Atom) -> Vec<Cond> {
+        let (mut work, mut bounds) = (vec![self.definition(input)], Vec::new());
+        while let Some(cond) = work.pop() {
+            match &**self.shape(cond) {
+                Shape::All(parts) => {
+                    work.extend(parts.iter().map(|part| part.negate_if(cond.is_negated())))
+                }
+                Shape::AtLeastZero(poly)
+                    if (poly - poly.constant_term()).as_atom() == Some(input) =>
+                {
+                    bounds.push(cond)
+                }
+                _ => {}
+            }
+        }
+        bounds
+    }
+
     /// Notes that the kernel itself reads this input.
     pub fn mark_read(&mut self, input: &Poly) {
         for atom in input.atoms() {
@@ -128,6 +147,13 @@ impl Terms {
         let (value, args) = (Poly::from(atom), &node.args);
         match node.head {
             Head::Var(_) | Head::Apply(_) => Cond::TRUE,
+            Head::Input(object, scalar) if args.len() > 1 => {
+                let plain = self.input(object, scalar, args[0].clone());
+                self.mark_read(&plain);
+                let (inside, same) =
+                    (self.within(&plain, self.atom_range(atom)), self.equation(value - &plain));
+                self.implies(inside, same)
+            }
             Head::Input(..) => self.instances(atom, &node),
             Head::Div | Head::Mod => {
                 let (x, divisor) = (&args[0], &args[1]);

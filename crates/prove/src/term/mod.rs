@@ -38,7 +38,8 @@ pub struct Function {
 pub enum Head {
     Var(u32),
     Apply(Function),
-    /// What the object held at the byte offset when the kernel started.
+    /// What the object held at the byte offset when the kernel started. With two more arguments,
+    /// the same wherever that lies between them, and elsewhere anything between them.
     Input(ObjectId, Scalar),
     /// Rounds down. Nothing is known of it, or of `Mod`, unless the divisor is positive.
     Div,
@@ -83,6 +84,7 @@ struct AtomData {
     locals: Atoms,
     depth: u32,
     has_base: bool,
+    reads_data: bool,
 }
 
 pub struct Terms {
@@ -167,6 +169,21 @@ impl Terms {
         self.atom(Head::Input(object, scalar), vec![offset], scalar.ty.limits(scalar.sign).into())
     }
 
+    /// An input, wherever it lies in `range`, as an atom whose interval says so.
+    pub fn input_within(
+        &mut self,
+        object: ObjectId,
+        scalar: Scalar,
+        offset: Poly,
+        range: Range,
+    ) -> Poly {
+        self.atom(
+            Head::Input(object, scalar),
+            vec![offset, range.lo.into(), range.hi.into()],
+            range,
+        )
+    }
+
     fn atom(&mut self, head: Head, args: Vec<Poly>, range: Range) -> Poly {
         range.as_point().map_or_else(|| self.intern(head, args, range).into(), Poly::from)
     }
@@ -189,8 +206,17 @@ impl Terms {
             depth = depth.max(self.cond_depth(cond));
             has_base = node.args.iter().any(|arg| self.has_base(arg));
         }
+        let reads_data = matches!(head, Head::Apply(_) | Head::Input(..))
+            || node.args.iter().flat_map(Poly::atoms).any(|atom| self.reads_data(atom));
         let (atom, node) = (Atom(self.atoms.len() as u32), Rc::new(node));
-        self.atoms.push(AtomData { node: node.clone(), range, locals, depth: depth + 1, has_base });
+        self.atoms.push(AtomData {
+            node: node.clone(),
+            range,
+            locals,
+            depth: depth + 1,
+            has_base,
+            reads_data,
+        });
         self.atom_ids.insert(node, atom);
         atom
     }
@@ -264,6 +290,11 @@ impl Terms {
     /// Whether an atom is, or chooses between, addresses of objects.
     pub fn is_base(&self, atom: Atom) -> bool {
         self.atoms[atom.0 as usize].has_base
+    }
+
+    /// Whether an atom is, or is computed from, an input or an unknown.
+    pub fn reads_data(&self, atom: Atom) -> bool {
+        self.atoms[atom.0 as usize].reads_data
     }
 
     pub fn has_base(&self, poly: &Poly) -> bool {

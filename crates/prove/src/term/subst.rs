@@ -112,7 +112,15 @@ impl Terms {
         match head {
             Head::Var(_) => unreachable!("variables have no arguments"),
             Head::Apply(function) => self.apply(function, args),
-            Head::Input(object, scalar) => self.input(object, scalar, args.remove(0)),
+            Head::Input(object, scalar) => match &args[1..] {
+                [lo, hi] => self.input_within(
+                    object,
+                    scalar,
+                    args[0].clone(),
+                    (lo.constant_term(), hi.constant_term()).into(),
+                ),
+                _ => self.input(object, scalar, args.remove(0)),
+            },
             Head::Div => self.div(&args[0], &args[1]),
             Head::Mod => self.modulo(&args[0], &args[1]),
             Head::Ite(cond) => self.ite(cond, &args[0], &args[1]),
