@@ -25,10 +25,12 @@ impl Reading {
         let inputs = Inputs::unconstrained(&kernel, &mut terms);
         let (own, added) = kernel.requires.split_at(task.kernel.requires.len());
         let limits = inputs.limits(&kernel, task.device, &mut terms);
-        let contract =
-            own.iter().flat_map(|each| inputs.requirement(&kernel, &mut terms, each).0).collect();
+        let contract = own
+            .iter()
+            .flat_map(|each| inputs.requirement(&kernel, &mut terms, each, &[]).0)
+            .collect();
         let mut read = |each| {
-            let (facts, universals) = inputs.requirement(&kernel, &mut terms, each);
+            let (facts, universals) = inputs.requirement(&kernel, &mut terms, each, &[]);
             universals.is_empty().then(|| terms.all(facts))
         };
         let conds = added.iter().map(&mut read).collect();

@@ -154,7 +154,6 @@ impl Terms {
     }
 
     /// `poly == 0`.
-
     pub fn zero(&mut self, poly: Poly) -> Cond {
         let range = self.range(&poly);
         if range.lo >= 0 {
