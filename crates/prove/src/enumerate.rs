@@ -27,6 +27,23 @@ pub fn refutes(terms: &mut Terms, question: &Question) -> bool {
     }
 }
 
+/// The values of `poly` in the cases of `vars` in which `cond` holds whatever else is so.
+pub fn certain_values(terms: &mut Terms, vars: &[Atom], cond: Cond, poly: &Poly) -> Vec<i128> {
+    let mut search =
+        Search { terms, facts: Vec::new(), fault: cond, residues: FxHashSet::default() };
+    let (mut tape, mut tests) = search.tape(vars, cond);
+    let slot = tape.poly(search.terms, poly);
+    tests.push(tape.push(Operation::Fixed(TRUE)));
+    if search.cases(vars).saturating_mul(tape.operations.len() as i128) > MAX_WORK / 8 {
+        return Vec::new();
+    }
+    let value_in = |case: Case| {
+        (tape.passes(&case, &tests) && tape.values[tests[0]] == TRUE)
+            .then(|| tape.values[slot].as_point())?
+    };
+    search.each_case(vars).filter_map(value_in).collect()
+}
+
 /// A value for each of some variables.
 type Case = Vec<i128>;
 

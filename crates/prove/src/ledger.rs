@@ -32,9 +32,9 @@ impl Question {
     pub fn refute(&self, terms: &mut Terms) -> Option<Method> {
         if self.fault == Cond::FALSE {
             Some(Method::Ranges)
-        } else if algebra::refutes(terms, &self.facts, self.fault, Effort::Quick) {
-            Some(Method::Algebra)
-        } else if algebra::refutes_nearby(terms, &self.facts, self.fault) {
+        } else if algebra::refutes(terms, &self.facts, self.fault, Effort::Quick)
+            || algebra::refutes_nearby(terms, &self.facts, self.fault)
+        {
             Some(Method::Algebra)
         } else if enumerate::refutes(terms, self) {
             Some(Method::Enumeration)

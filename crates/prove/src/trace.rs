@@ -94,6 +94,13 @@ pub struct Access {
     pub presumed_first: bool,
 }
 
+impl Access {
+    /// The bytes that it can touch at most.
+    pub fn extent(&self, terms: &Terms) -> Range {
+        terms.range(&self.offset) + Range::new(0, terms.range(&self.bytes).hi - 1)
+    }
+}
+
 /// What a write adds to the values that its object can hold.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Stored {

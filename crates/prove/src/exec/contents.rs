@@ -95,9 +95,19 @@ impl Exec<'_> {
         self.trace.could_track_contents = true;
         let size = i128::from(ty.bytes());
         let is_whole = |offset: &Poly| offset.terms().iter().all(|term| term.1 % size == 0);
-        let (mut range, mut writers, mut moved) = (None::<Range>, Vec::new(), false);
-        for (index, access) in
-            self.trace.accesses.iter().enumerate().filter(|(_, access)| access.object == object)
+        let (mut range, mut writers) = (None::<Range>, Vec::new());
+        // Unless a value is moved here from elsewhere in the object, its other fields cannot matter.
+        let place = self.terms.range(offset) + Range::new(0, size - 1);
+        let may_matter = |access: &Access| {
+            self.task.survey.moves.contains(object)
+                || !access.extent(self.terms).meet(place).is_empty()
+        };
+        for (index, access) in self
+            .trace
+            .accesses
+            .iter()
+            .enumerate()
+            .filter(|(_, access)| access.object == object && may_matter(access))
         {
             // Every access must be of whole elements, or a moved value might be a mixture.
             let whole = is_whole(&access.offset)
@@ -107,7 +117,7 @@ impl Exec<'_> {
                 _ if !whole => return None,
                 _ if !access.writes => {}
                 Stored::Unknown => return None,
-                Stored::Moved => moved = true,
+                Stored::Moved => {}
                 Stored::Zeros | Stored::Number(..) => {
                     let own = if let Stored::Number(_, own) = access.stored {
                         own
@@ -124,12 +134,18 @@ impl Exec<'_> {
         self.trace.presumed_written.insert(inst);
         let function = self.terms.function(range);
         let value = self.terms.apply(function, args.to_vec());
-        if writers.len() <= MAX_WRITERS {
-            let may_move =
-                moved || !self.open_loops.is_empty() && self.task.survey.moves.contains(object);
+        let is_telling = |&writer: &usize| match &self.trace.accesses[writer].stored {
+            Stored::Number(number, own)
+                if number.atoms().any(|atom| self.terms.reads_data(atom)) =>
+            {
+                own.count() > 2 && *own != window(ty, self.stored_sign(object, ty))
+            }
+            _ => true,
+        };
+        if writers.len() <= MAX_WRITERS && writers.iter().all(is_telling) {
             let cases: Vec<Cond> = writers
                 .iter()
-                .map(|&writer| self.written_by(writer, &value, (!may_move).then_some(offset), args))
+                .map(|&writer| self.written_by(writer, &value, (!moved).then_some(offset), args))
                 .collect();
             let fact = self.terms.any(cases);
             self.assume(fact);

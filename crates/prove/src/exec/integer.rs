@@ -195,7 +195,7 @@ impl Exec<'_> {
         let width = Poly::from(i128::from(ty.bits()));
         let result = match (op, x.as_constant()) {
             (_, Some(bits)) => i128::from(eval::unary(op, ty, bits as u64)).into(),
-            (UnaryOp::ReverseBits, _) => self.terms.operation(&Op::Unary(op), ty, ty, vec![x]),
+            (UnaryOp::ReverseBits, _) => self.terms.reversed(&x, ty.bits()),
             (UnaryOp::CountOnes, _) => self.terms.count_bits(Head::CountOnes, &x),
             (UnaryOp::LeadingZeros, _) => width - self.terms.count_bits(Head::BitLength, &x),
             (UnaryOp::TrailingZeros, _) => {

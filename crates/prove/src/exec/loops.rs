@@ -27,6 +27,8 @@ pub struct Frame {
     pub suggested: Vec<Cond>,
     /// The claims of the checks that a rehearsal passed over.
     pub needed: Vec<Cond>,
+    /// The conditions of its branches.
+    pub tested: Vec<Cond>,
 }
 
 struct Exit {
@@ -76,6 +78,7 @@ impl Exec<'_> {
             sinks: Vec::new(),
             suggested: Vec::new(),
             needed: Vec::new(),
+            tested: Vec::new(),
         });
         self.run_block(shape.header, arrival);
         self.run(shape.positions.start + 1..shape.positions.end);

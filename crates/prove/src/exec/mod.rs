@@ -5,6 +5,7 @@
 //! divided and cannot be shown to fit. Checks of one thread are decided on the spot if that is
 //! cheap, and assumed from then on. What concerns several threads is recorded in the [`Trace`].
 
+mod candidates;
 mod contents;
 mod instruction;
 mod integer;
@@ -184,6 +185,9 @@ impl Exec<'_> {
     fn branch(&mut self, block: Block, condition: Value, edges: &[Edge; 2]) {
         let condition = self.used(condition).cond();
         let condition = self.settled(condition);
+        if let Some(frame) = self.frames.last_mut().filter(|_| self.rehearsing) {
+            frame.tested.push(condition);
+        }
         for side in 0..2 {
             let taken = condition.negate_if(side == 1);
             // A thread that takes an edge after which it meets nobody has as good as exited.

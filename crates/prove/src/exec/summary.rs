@@ -11,11 +11,10 @@ use super::value::{Val, window};
 use super::{Arrival, Exec};
 use crate::algebra::{self, Effort};
 use crate::path::Path;
-use crate::term::{Atom, Cond, Head, Poly, Range, Role, Shape, Subst, gcd};
+use crate::term::{Atom, Cond, Head, Poly, Range, Role, Subst, gcd};
 use crate::trace::Loop;
 
 const MAX_PERIOD: usize = 8;
-const MAX_CANDIDATES: usize = 120;
 /// No thread lives to go round a loop more often.
 const MAX_ITERATIONS: i128 = 1 << 64;
 
@@ -31,20 +30,20 @@ pub struct Summary {
 }
 
 /// One variable of a loop. Its value is `base + hole`.
-struct Slot {
-    ty: Type,
-    sign: Sign,
-    matters: bool,
+pub(super) struct Slot {
+    pub ty: Type,
+    pub sign: Sign,
+    pub matters: bool,
     /// For a pointer into a known object, that object's address.
-    base: Poly,
-    hole: Atom,
+    pub base: Poly,
+    pub hole: Atom,
     /// The hole's number in the first iteration, and something congruent to it in the next.
-    first: Poly,
-    next: Val,
-    form: Form,
+    pub first: Poly,
+    pub next: Val,
+    pub form: Form,
 }
 
-enum Form {
+pub(super) enum Form {
     /// Congruent to `closed`, and equal to it while `fits`.
     Stepping {
         closed: Poly,
@@ -55,17 +54,17 @@ enum Form {
 }
 
 /// The rehearsal of one loop.
-struct Rehearsal {
-    counter: Atom,
-    slots: Vec<Slot>,
-    entry: Path,
-    back: Path,
-    repeats: Cond,
+pub(super) struct Rehearsal {
+    pub counter: Atom,
+    pub slots: Vec<Slot>,
+    pub entry: Path,
+    pub back: Path,
+    pub repeats: Cond,
 }
 
 impl Rehearsal {
     /// The variables that change from one iteration to the next.
-    fn changing(&self) -> Vec<Atom> {
+    pub(super) fn changing(&self) -> Vec<Atom> {
         self.slots.iter().map(|slot| slot.hole).chain([self.counter]).collect()
     }
 }
@@ -123,23 +122,7 @@ impl Exec<'_> {
         self.find_steps(&mut rehearsal);
         self.find_rings(&mut rehearsal);
         self.find_cycles(&mut rehearsal);
-        let mut candidates = self.candidates(&rehearsal);
-        // What the body needs of its variables is worth trying as an invariant.
-        let unknown: Vec<Atom> = rehearsal
-            .slots
-            .iter()
-            .filter(|slot| matches!(slot.form, Form::Unknown))
-            .map(|slot| slot.hole)
-            .collect();
-        for claim in frame.needed {
-            let about = self
-                .terms
-                .as_inequality(claim)
-                .filter(|poly| unknown.iter().any(|&hole| poly.contains(hole)));
-            let is_plain = about.is_some_and(|poly| self.is_arithmetic(&poly, counter))
-                && candidates.len() < MAX_CANDIDATES;
-            candidates.extend(is_plain.then_some(claim));
-        }
+        let mut candidates = self.candidates(&rehearsal, &frame.needed, &frame.tested);
         candidates.extend(frame.suggested);
         let (invariants, facts) = self.keep_inductive(&mut rehearsal, candidates);
         self.conclude(index, rehearsal, invariants, facts)
@@ -195,7 +178,7 @@ impl Exec<'_> {
     }
 
     /// How much a variable grows in one iteration, up to multiples of its modulus.
-    fn growth(&mut self, slot: &Slot) -> Poly {
+    pub(super) fn growth(&mut self, slot: &Slot) -> Poly {
         let growth = slot.next.poly(self.terms) - Poly::from(slot.hole);
         let is_exact = slot.next.fits(slot.sign) && !self.terms.depends_on(&growth, &[slot.hole]);
         if is_exact {
@@ -258,6 +241,7 @@ impl Exec<'_> {
 
     /// Finds variables that come back to their first values after a few iterations.
     fn find_cycles(&mut self, rehearsal: &mut Rehearsal) {
+        self.state.path = rehearsal.entry;
         let changing = rehearsal.changing();
         for start in 0..rehearsal.slots.len() {
             if !rehearsal.slots[start].matters
@@ -265,17 +249,16 @@ impl Exec<'_> {
             {
                 continue;
             }
-            let next = rehearsal.slots[start].next.poly(self.terms);
-            let is_member = |index: usize, slot: &Slot| {
-                index == start || self.terms.depends_on(&next, &[slot.hole])
-            };
-            let members: Vec<&Slot> = rehearsal
-                .slots
-                .iter()
-                .enumerate()
-                .filter(|&(index, slot)| is_member(index, slot))
-                .map(|each| each.1)
-                .collect();
+            let (mut members, mut visited) = (vec![&rehearsal.slots[start]], 0);
+            while visited < members.len().min(MAX_PERIOD) {
+                let next = members[visited].next.poly(self.terms);
+                let is_new = |slot: &&Slot| {
+                    self.terms.depends_on(&next, &[slot.hole])
+                        && members.iter().all(|known| known.hole != slot.hole)
+                };
+                members.extend(rehearsal.slots.iter().filter(is_new).collect::<Vec<_>>());
+                visited += 1;
+            }
             let mut states =
                 vec![members.iter().map(|slot| slot.first.clone()).collect::<Vec<Poly>>()];
             let period = (1..=MAX_PERIOD).find_map(|period| {
@@ -294,131 +277,31 @@ impl Exec<'_> {
                         return Some(None);
                     };
                     // A pointer may move to another object, where no offset is wrapped.
-                    following.push(if self.terms.has_base(&value) {
+                    let limits = window(slot.ty, slot.sign);
+                    let fits = self.terms.within(&value, limits);
+                    following.push(if self.terms.has_base(&value) || self.holds(fits) {
                         value
                     } else {
-                        self.terms.wrap(&value, window(slot.ty, slot.sign))
+                        self.terms.wrap(&value, limits)
                     });
                 }
                 states.push(following);
                 (states[period] == states[0]).then_some(Some(period))
             });
             let Some(period) = period.flatten() else { continue };
-            let own = members
-                .iter()
-                .position(|slot| slot.hole == rehearsal.slots[start].hole)
-                .unwrap_or(0);
+
             let phase = self.terms.modulo(&rehearsal.counter.into(), &(period as i128).into());
             let base = &rehearsal.slots[start].base;
-            let value =
-                (0..period - 1).rev().fold(base + &states[period - 1][own], |later, step| {
-                    let now = self.terms.le(&phase, &(step as i128).into());
-                    self.terms.ite(now, &(base + &states[step][own]), &later)
-                });
+            let value = (0..period - 1).rev().fold(base + &states[period - 1][0], |later, step| {
+                let now = self.terms.le(&phase, &(step as i128).into());
+                self.terms.ite(now, &(base + &states[step][0]), &later)
+            });
             rehearsal.slots[start].form = Form::Known(value - base);
         }
     }
 
-    fn candidates(&mut self, rehearsal: &Rehearsal) -> Vec<Cond> {
-        let mut candidates = Vec::new();
-        let tests = self.terms.conjuncts(rehearsal.repeats);
-        for &test in &tests {
-            // A loop that ends when two things meet keeps them in order until then.
-            if let Shape::Zero(gap) = &*self.terms.shape(test).clone() {
-                candidates.extend(
-                    [gap.clone(), -gap, gap - 1, -gap - 1].map(|gap| self.terms.at_least_zero(gap)),
-                );
-            }
-        }
-        let iteration = Poly::from(rehearsal.counter);
-        for slot in rehearsal.slots.iter().filter(|slot| {
-            slot.matters
-                && slot.ty.is_int() | (slot.ty == Type::Ptr)
-                && matches!(slot.form, Form::Unknown)
-        }) {
-            let (value, next, growth) =
-                (Poly::from(slot.hole), slot.next.poly(self.terms), self.growth(slot));
-            if self.terms.has_base(&next) {
-                continue;
-            }
-            let mut lower = vec![slot.first.clone(), Poly::ZERO, 1.into(), (-1).into()];
-            let mut upper = vec![slot.first.clone()];
-            let facts = self.trace.paths.facts(rehearsal.back);
-            let polys = [growth.clone(), self.assigned(&next, slot), slot.first.clone()];
-            if let Some([step, assigned, first]) =
-                algebra::ranges(self.terms, &facts, &polys).as_deref()
-            {
-                let values = assigned.hull(*first);
-                let modest = |end: i128| end.abs() < window(slot.ty, Sign::Signed).hi;
-                let described = self.terms.equation(growth.clone());
-                let is_described = self.terms.support(described).iter().any(|&atom| matches!(self.terms.head(atom), Head::Input(object, _) if self.terms.describes(object)));
-                let step = if is_described {
-                    algebra::tight_range(self.terms, &facts, &growth)
-                } else {
-                    *step
-                };
-                lower.extend(
-                    modest(step.lo)
-                        .then(|| &slot.first + &iteration * step.lo)
-                        .into_iter()
-                        .chain(modest(values.lo).then(|| values.lo.into())),
-                );
-                upper.extend(
-                    modest(step.hi)
-                        .then(|| &slot.first + &iteration * step.hi)
-                        .into_iter()
-                        .chain(modest(values.hi).then(|| values.hi.into())),
-                );
-            }
-            candidates.extend(lower.iter().map(|bound| self.terms.le(bound, &value)));
-            candidates.extend(upper.iter().map(|bound| self.terms.le(&value, bound)));
-            // A variable that copies another obeys the tests on that one, or trails it.
-            for other in rehearsal
-                .slots
-                .iter()
-                .filter(|other| other.hole != slot.hole && other.matters && other.ty == slot.ty)
-            {
-                if !self.terms.depends_on(&next, &[other.hole]) {
-                    continue;
-                }
-                candidates.extend([
-                    self.terms.le(&value, &other.hole.into()),
-                    self.terms.le(&other.hole.into(), &value),
-                ]);
-                for &test in &tests {
-                    if self
-                        .terms
-                        .as_inequality(test)
-                        .is_some_and(|poly| poly.contains(other.hole) && !poly.contains(slot.hole))
-                    {
-                        candidates.extend(
-                            [value.clone(), &value - 1]
-                                .map(|like| self.terms.cond_at(test, other.hole, like)),
-                        );
-                    }
-                }
-            }
-        }
-        candidates
-    }
-
-    /// `next` with each choice to keep the old value replaced by the first value.
-    fn assigned(&mut self, next: &Poly, slot: &Slot) -> Poly {
-        let keeps = |this: &Self, arg: &Poly| {
-            arg.as_atom() == Some(slot.hole) || this.terms.matching_choice(arg).is_some()
-        };
-        match self.terms.matching_choice(next) {
-            Some((cond, node)) if node.args.iter().any(|arg| keeps(self, arg)) => {
-                let [then, otherwise] = [0, 1].map(|side| self.assigned(&node.args[side], slot));
-                self.terms.ite(cond, &then, &otherwise)
-            }
-            _ if next.as_atom() == Some(slot.hole) => slot.first.clone(),
-            _ => next.clone(),
-        }
-    }
-
     /// What the closed forms say of the holes.
-    fn closed_forms(&mut self, rehearsal: &Rehearsal) -> Vec<(Atom, Poly)> {
+    pub(super) fn closed_forms(&mut self, rehearsal: &Rehearsal) -> Vec<(Atom, Poly)> {
         let known = |slot: &Slot| match &slot.form {
             Form::Stepping { closed, fits: true } => Some((slot.hole, closed.clone())),
             Form::Stepping { closed, fits: false } => {
@@ -599,7 +482,7 @@ impl Exec<'_> {
     }
 
     /// Whether `poly` reads nothing that the loop loads or is otherwise told.
-    fn is_arithmetic(&mut self, poly: &Poly, counter: Atom) -> bool {
+    pub(super) fn is_arithmetic(&mut self, poly: &Poly, counter: Atom) -> bool {
         let probe = self.terms.equation(poly.clone());
         let is_data = |&atom: &Atom| {
             matches!(self.terms.head(atom), Head::Apply(_) | Head::Input(..))

@@ -117,6 +117,14 @@ impl Terms {
         self.atom(Head::Pow2, vec![exponent.clone()], Range::new(lo, hi))
     }
 
+    pub fn reversed(&mut self, x: &Poly, width: u32) -> Poly {
+        let known = x.as_constant().and_then(|x| Head::Reversed(width).evaluate(&[x]));
+        known.map_or_else(
+            || self.atom(Head::Reversed(width), vec![x.clone()], Range::new(0, (1 << width) - 1)),
+            Poly::from,
+        )
+    }
+
     /// `CountOnes`, `BitLength` or `TrailingZeros`.
     pub fn count_bits(&mut self, head: Head, x: &Poly) -> Poly {
         if let Some(x) = x.as_constant() {
@@ -151,6 +159,9 @@ impl Head {
         match (self, args) {
             (Head::Div, &[x, divisor]) if divisor > 0 => Some(x.div_euclid(divisor)),
             (Head::Mod, &[x, divisor]) if divisor > 0 => Some(x.rem_euclid(divisor)),
+            (Head::Reversed(width), &[x]) => {
+                Some(((x as u64).reverse_bits() >> (64 - width)).into())
+            }
             (Head::Min, &[a, b]) => Some(a.min(b)),
             (Head::Max, &[a, b]) => Some(a.max(b)),
             (Head::And | Head::Or | Head::Xor, &[a, b]) if a >= 0 && b >= 0 => {

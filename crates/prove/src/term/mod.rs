@@ -57,6 +57,8 @@ pub enum Head {
     BitLength,
     /// Of zero, nothing is known.
     TrailingZeros,
+    /// The low bits, of this number, in the opposite order.
+    Reversed(u32),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

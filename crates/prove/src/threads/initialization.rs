@@ -11,6 +11,7 @@ use warpvet_ir::{Check, Initial, Inst, Kind, Space};
 use super::common_loops;
 use crate::Task;
 use crate::algebra::{self, Effort};
+use crate::enumerate;
 use crate::ledger::{Ledger, Question};
 use crate::path::{Path, Paths};
 use crate::term::{Atom, Cond, Head, Poly, Range, Role, Shape, Subst, Terms, gcd};
@@ -20,6 +21,8 @@ use crate::trace::{Access, Ordering, Trace};
 const MAX_WRITES: usize = 80;
 /// How many iterations back a pipelined loop's write is looked for.
 const MAX_LAG: i128 = 4;
+/// How many separate written ranges are kept from an enumeration.
+const MAX_RUNS: usize = 130;
 
 /// Decides every read. One in `followed` must be covered only where its value is used.
 pub fn decide(
@@ -93,9 +96,7 @@ impl Cover<'_> {
     /// A condition that holds if part of the read is unwritten, or `None` if one write covers it.
     fn uncovered(&mut self, facts: &mut Vec<Cond>) -> Option<Cond> {
         let read = &self.trace.accesses[self.reader];
-        let extent = |access: &Access| {
-            self.terms.range(&access.offset) + Range::new(0, self.terms.range(&access.bytes).hi - 1)
-        };
+        let extent = |access: &Access| access.extent(self.terms);
         let may_cover = |(index, write): &(usize, &Access)| {
             let in_time = *index < self.reader || !common_loops(read, write).is_empty();
             write.writes
@@ -138,7 +139,9 @@ impl Cover<'_> {
             element.padding.iter().map(|gap| Range::new(gap.start.into(), i128::from(gap.end) - 1));
         let mut covers: Vec<Cond> =
             gaps.map(|gap| self.terms.within(&within_element, gap)).collect();
-        for (index, _) in writes {
+        covers.push(self.is_never_looked_at(&target, unit));
+        let writers: Vec<usize> = writes.iter().map(|write| write.0).collect();
+        for &index in &writers {
             for timing in self.timings(index) {
                 for same_thread in [true, false] {
                     let cover = self.cover(index, &timing, same_thread, &target, unit);
@@ -154,7 +157,78 @@ impl Cover<'_> {
                 }
             }
         }
+        for range in self.enumerated(&writers) {
+            covers.push(self.terms.within(&target, Range::new(range.lo, range.hi + 1 - unit)));
+        }
         Some(!self.terms.any(covers))
+    }
+
+    /// That the reader is a copy which takes these bytes to where nothing ever reads them.
+    fn is_never_looked_at(&mut self, target: &Poly, unit: i128) -> Cond {
+        let (accesses, read) = (&self.trace.accesses, &self.trace.accesses[self.reader]);
+        let is_own = |write: &&Access| {
+            write.inst == read.inst && write.writes && !write.reads && write.path == read.path
+        };
+        let is_local = |write: &&Access| {
+            self.task.kernel.objects[write.object].space != Space::Global
+                && self.trace.strays.is_empty()
+        };
+        let Some(write) = accesses.get(self.reader + 1).filter(is_own).filter(is_local) else {
+            return Cond::FALSE;
+        };
+        let copied = &write.offset + target - &read.offset;
+        let looks = accesses.iter().filter(|access| access.reads && access.object == write.object);
+        let looked_at: Vec<Range> =
+            looks.map(|access| access.extent(self.terms) + Range::new(1 - unit, 0)).collect();
+        let cases: Vec<Cond> =
+            looked_at.into_iter().map(|range| self.terms.within(&copied, range)).collect();
+        !self.terms.any(cases)
+    }
+
+    /// The byte ranges that earlier writes certainly cover, found by listing their addresses.
+    fn enumerated(&mut self, writers: &[usize]) -> Vec<Range> {
+        let (trace, mut pieces) = (self.trace, Vec::new());
+        for &writer in writers.iter().filter(|&&writer| writer < self.reader).collect::<Vec<_>>() {
+            let write = &trace.accesses[writer];
+            let timing =
+                self.timings(writer).into_iter().find(|timing| timing.earlier == Cond::TRUE);
+            let Some((timing, bytes)) = timing.zip(write.bytes.as_constant()) else { continue };
+            let threads =
+                if self.may_be_another_thread(write) { &trace.inputs.thread_vars[..] } else { &[] };
+            let counters = write.loops[timing.counters.len()..]
+                .iter()
+                .map(|&index| trace.loops[index].counter);
+            let vars: Vec<Atom> = threads.iter().copied().chain(counters).collect();
+            let mut happens =
+                vec![trace.certainly_follows(self.terms, write.path, timing.together)];
+            if !threads.is_empty() {
+                happens.push(trace.neighbour_follows(
+                    self.terms,
+                    timing.together,
+                    Paths::ROOT,
+                    &mut Subst::default(),
+                ));
+                happens.extend(
+                    trace
+                        .inputs
+                        .thread_idx
+                        .iter()
+                        .zip(&trace.inputs.block_dim)
+                        .map(|(index, size)| self.terms.lt(index, size)),
+                );
+            }
+            let happens = self.terms.all(happens);
+            let starts = enumerate::certain_values(self.terms, &vars, happens, &write.offset);
+            pieces.extend(starts.into_iter().map(|start| Range::new(start, start + bytes - 1)));
+        }
+        pieces.sort_unstable_by_key(|piece| piece.lo);
+        pieces.dedup_by(|next, run| {
+            let joins = next.lo <= run.hi + 1;
+            *run = if joins { run.hull(*next) } else { *run };
+            joins
+        });
+        pieces.truncate(MAX_RUNS);
+        pieces
     }
 
     fn timings(&mut self, writer: usize) -> Vec<Timing> {
