@@ -173,24 +173,12 @@ impl Solver<'_> {
         radixes
     }
 
-    /// `(high, low)` with `poly = radix * high + low`, keeping each local part whole.
+    /// `(high, low)` with `poly = radix * high + low`. A constant radix rounds the uniform part.
     fn divide_digits(&self, poly: &Poly, radix: &Poly) -> (Poly, Poly) {
-        let mut high = Poly::ZERO;
-        if radix.atoms().any(|atom| self.terms.is_local(atom)) {
-            return poly.div_rem(radix);
-        }
-        for (local, weight) in self.weights(poly) {
-            let (mut quotient, rest) = weight.div_rem(radix);
-            if let (Mono::ONE, Some(radix)) = (local, radix.as_constant()) {
-                quotient =
-                    quotient + Integer::div_floor(&(rest.constant_term() + radix / 2), &radix);
-            }
-            if rest.is_zero() || local == Mono::ONE {
-                high = high.add_scaled(&quotient, local, 1);
-            }
-        }
-        let low = poly - &high * radix;
-        (high, low)
+        let (high, low) = poly.div_rem(radix);
+        let Some(radix) = radix.as_constant() else { return (high, low) };
+        let carry = Integer::div_floor(&(low.constant_term() + radix / 2), &radix);
+        (high + carry, low - Poly::from(carry) * radix)
     }
 
     /// Removes one equation: by substitution, by a step of Euclid's algorithm, or as two rows.

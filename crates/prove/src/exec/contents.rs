@@ -98,10 +98,17 @@ impl Exec<'_> {
         let (mut range, mut writers) = (None::<Range>, Vec::new());
         // Unless a value is moved here from elsewhere in the object, its other fields cannot matter.
         let place = self.terms.range(offset) + Range::new(0, size - 1);
-        let may_matter = |access: &Access| {
-            self.task.survey.moves.contains(object)
-                || !access.extent(self.terms).meet(place).is_empty()
+        let touches = |access: &Access| {
+            access.object == object && !access.extent(self.terms).meet(place).is_empty()
         };
+        let moves_later = !self.open_loops.is_empty() && self.task.survey.moves.contains(object);
+        let moved = moves_later
+            || self
+                .trace
+                .accesses
+                .iter()
+                .any(|access| touches(access) && access.stored == Stored::Moved);
+        let may_matter = |access: &Access| moved || touches(access);
         for (index, access) in self
             .trace
             .accesses
