@@ -10,11 +10,14 @@ use crate::exec::Plan;
 use crate::ledger::{Lead, Question};
 use crate::smt::{Answer, Model, Solver};
 use crate::witness::shape::Chooser;
-use crate::witness::{Search, Witness};
+use crate::witness::{Search, Witness, explore};
 use crate::{OUT_OF_TIME, Task, cases};
 
 /// Witnesses are sought from at most this many leads of one check.
 const MAX_SEARCHES: usize = 3;
+const EXPLORATIONS: u64 = 8;
+/// Once a kernel has failed, the solver is asked only this many more questions about it.
+const QUESTIONS_AFTER_FAILURE: usize = 4;
 
 /// What is known of a kernel's checks. Each attempt is sound alone, so their proofs add up.
 pub struct Decisions {
@@ -80,8 +83,14 @@ pub fn finish(
     let Some(mut attempt) = first.ok().filter(|_| !decisions.open.is_empty()) else {
         return decisions;
     };
-    let mut pursuit =
-        Pursuit { task, solver, search: Search::new(task), decisions, searches: BTreeMap::new() };
+    let mut pursuit = Pursuit {
+        task,
+        solver,
+        search: Search::new(task),
+        decisions,
+        searches: BTreeMap::new(),
+        late_questions: 0,
+    };
     attempt.print_leads(task);
     pursuit.seek_witnesses(&mut attempt);
     let wants_unrolling = pursuit.has_work() && attempt.trace.could_unroll;
@@ -92,7 +101,10 @@ pub fn finish(
         attempt.print_leads(task);
         pursuit.decisions.absorb(attempt);
     }
-    pursuit.split_cases(&mut attempt, plan);
+    if pursuit.search.found.is_empty() {
+        pursuit.split_cases(&mut attempt, plan);
+    }
+    pursuit.explore(&mut attempt);
     for attempt in [Some(&mut attempt), unrolled.as_mut()].into_iter().flatten() {
         pursuit.ask_solver(attempt);
     }
@@ -115,6 +127,7 @@ struct Pursuit<'a> {
     search: Search<'a>,
     decisions: Decisions,
     searches: BTreeMap<Check, usize>,
+    late_questions: usize,
 }
 
 impl Pursuit<'_> {
@@ -167,6 +180,37 @@ impl Pursuit<'_> {
         }
     }
 
+    /// Tries many sizes and much data, near the first lead of each check that is still undecided.
+    fn explore(&mut self, attempt: &mut Attempt) {
+        let Attempt { terms, trace, ledger } = attempt;
+        for round in 0..if self.search.found.is_empty() { EXPLORATIONS } else { 2 } {
+            let leads: Vec<&Lead> = ledger
+                .leads
+                .iter()
+                .filter(|lead| lead.checks.iter().any(|&check| self.is_undecided(check)))
+                .collect();
+            if leads.is_empty() || self.task.is_late() {
+                return;
+            }
+            let (lead, hints) = (
+                leads[round as usize / 2 % leads.len()],
+                explore::sizes(terms, &trace.inputs, round),
+            );
+            let ample = !self.task.enabled.contains(Kind::OutOfBounds);
+            let mut chooser = Chooser {
+                kernel: self.task.kernel,
+                inputs: &trace.inputs,
+                terms,
+                hints: &hints,
+                ample,
+            };
+            let any_launch = Question::new(lead.question.facts.clone(), crate::term::Cond::TRUE);
+            if let Some(shape) = chooser.choose(&any_launch) {
+                self.search.explore(&shape, &lead.checks);
+            }
+        }
+    }
+
     /// Proves what it can for each value of some choice.
     fn split_cases(&mut self, attempt: &mut Attempt, plan: &Plan) {
         let is_open = |lead: &Lead| lead.checks.iter().any(|&check| self.is_undecided(check));
@@ -204,7 +248,9 @@ impl Pursuit<'_> {
             let worthwhile =
                 lead.checks.iter().any(|check| self.is_undecided(*check) && !stuck.contains(check))
                     && !self.task.is_late();
-            match worthwhile
+            self.solver.is_hurried = !self.search.found.is_empty();
+            self.late_questions += usize::from(worthwhile && self.solver.is_hurried);
+            match (worthwhile && self.late_questions <= QUESTIONS_AFTER_FAILURE)
                 .then(|| self.solver.decide(&mut attempt.terms, &lead.question, self.task.deadline))
             {
                 Some(Answer::Impossible) => {
@@ -222,6 +268,7 @@ impl Pursuit<'_> {
             stuck.extend(&lead.checks);
             attempt.ledger.leads.push(lead);
         }
+        self.solver.is_hurried = false;
         self.decisions.absorb(attempt);
     }
 }

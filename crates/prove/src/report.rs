@@ -6,7 +6,9 @@ use warpvet_ir::finding::{Finding, KernelReport, Level, Method, Position, Verdic
 use warpvet_ir::*;
 
 use crate::Task;
+use crate::attempt::Attempt;
 use crate::decide::Decisions;
+use crate::exec::Plan;
 
 pub struct Conclusion<'a> {
     pub decisions: Decisions,
@@ -117,26 +119,34 @@ fn waiver_reason(kernel: &Kernel, inst: Inst, kind: Kind) -> String {
     kernel.waivers.iter().find(covers).map(|waiver| waiver.reason.clone()).unwrap_or_default()
 }
 
-/// A check may have assumed any earlier one, so a level also needs every check that could have
-/// misled its own: all of them, unless they are off.
 fn level(task: &Task, report: &KernelReport) -> Level {
     let bronze = Kind::Uninitialized | Kind::DataRace | Kind::BarrierDivergence | Kind::WarpMask;
-    let settled = |kinds: Kinds| {
-        report
-            .checks
-            .keys()
-            .all(|&(kind, verdict)| !kinds.contains(kind) || verdict <= Verdict::Waived)
-    };
-    if !task.enabled.is_superset(bronze) || !settled(!Kinds::only(Kind::InvalidLaunch)) {
-        Level::Stone
-    } else if task.enabled.is_superset(Kind::defaults() - Kind::Deadlock - Kind::Precondition)
-        && settled(Kinds::all())
-        && report.not_checked.is_empty()
-    {
-        Level::Silver
-    } else {
-        Level::Bronze
+    let unsettled = report.checks.keys().filter(|&&(_, verdict)| verdict > Verdict::Waived);
+    let unsettled: Kinds = unsettled.map(|&(kind, _)| kind).collect();
+    let silver = Kind::defaults() - Kind::Deadlock - Kind::Precondition;
+    if task.enabled.is_superset(silver) && unsettled.is_empty() && report.not_checked.is_empty() {
+        return Level::Silver;
     }
+    // An access that leaves its object could race with anything.
+    let is_bronze = task.enabled.is_superset(bronze)
+        && unsettled.is_disjoint(bronze | Kind::OutOfBounds)
+        && hold_without(task, bronze, unsettled - Kind::InvalidLaunch);
+    if is_bronze { Level::Bronze } else { Level::Stone }
+}
+
+/// Whether the checks of `kinds` are still proved when those of `doubtful` are not assumed, and
+/// no inferred clause is.
+fn hold_without(task: &Task, kinds: Kinds, doubtful: Kinds) -> bool {
+    if doubtful.is_empty() {
+        return true;
+    }
+    let mut kernel = task.kernel.clone();
+    kernel.insts.values_mut().for_each(|inst| inst.checks -= doubtful);
+    kernel.requires.retain(|requirement| requirement.origin != spec::Origin::Inferred);
+    let attempt = Attempt::new(&task.under(&kernel), &mut Plan::default());
+    attempt.is_ok_and(|attempt| {
+        attempt.ledger.open().iter().all(|check| !(kinds | Kind::OutOfBounds).contains(check.kind))
+    })
 }
 
 fn help(kind: Kind) -> Option<String> {

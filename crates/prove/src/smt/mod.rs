@@ -29,11 +29,13 @@ pub enum Answer {
 pub struct Solver {
     program: Option<PathBuf>,
     process: Option<Process>,
+    /// Whether questions get only a small part of the usual budget.
+    pub is_hurried: bool,
 }
 
 impl Solver {
     pub fn new(program: Option<PathBuf>) -> Self {
-        Solver { program, process: None }
+        Solver { program, process: None, is_hurried: false }
     }
 
     pub fn decide(&mut self, terms: &mut Terms, question: &Question, deadline: Instant) -> Answer {
@@ -67,8 +69,9 @@ impl Solver {
                 none.insert(Process::start(program).map_err(|_| "the solver could not be started")?)
             }
         };
+        let limit = if self.is_hurried { STEP_LIMIT / 30 } else { STEP_LIMIT };
         let text = format!(
-            "(reset)(set-option :rlimit {STEP_LIMIT})\n{}(check-sat)\n",
+            "(reset)(set-option :rlimit {limit})\n{}(check-sat)\n",
             script.text(terms, theory)
         );
         Ok(match process.exchange(text, deadline)?.trim() {

@@ -106,15 +106,7 @@ impl Filler<'_> {
         let needed = self.shape.values.iter().filter(|value| Input::Buffer(value.0) == input);
         let mut numbers: Vec<f64> =
             [0.0, 1.0].into_iter().chain(needed.map(|value| value.3 as f64)).collect();
-        for requirement in self
-            .kernel
-            .requires
-            .iter()
-            .filter(|requirement| self.inputs_of(requirement).contains(&input))
-        {
-            constants_in(&self.kernel.clauses[requirement.clause].condition, &mut numbers);
-            numbers.extend(requirement.args.iter().filter_map(|&arg| self.number(arg)));
-        }
+        numbers.extend(self.stated_numbers(input));
         let nearby: Vec<f64> =
             numbers.iter().flat_map(|number| [number - 1.0, number + 1.0, number / 2.0]).collect();
         let others = numbers
@@ -126,6 +118,25 @@ impl Filler<'_> {
             patterns.extend((!patterns.contains(&pattern)).then_some(pattern));
         }
         patterns
+    }
+
+    /// The numbers in the clauses that speak of a buffer.
+    pub fn numbers_for(&self, object: ObjectId) -> Vec<f64> {
+        self.stated_numbers(Input::Buffer(object))
+    }
+
+    fn stated_numbers(&self, input: Input) -> Vec<f64> {
+        let mut numbers = Vec::new();
+        for requirement in self
+            .kernel
+            .requires
+            .iter()
+            .filter(|requirement| self.inputs_of(requirement).contains(&input))
+        {
+            constants_in(&self.kernel.clauses[requirement.clause].condition, &mut numbers);
+            numbers.extend(requirement.args.iter().filter_map(|&arg| self.number(arg)));
+        }
+        numbers
     }
 
     /// The value of a constant or an integer parameter.

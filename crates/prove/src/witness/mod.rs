@@ -1,6 +1,7 @@
 //! Looks for launches on which the simulator reproduces a fault.
 
 mod contents;
+pub mod explore;
 pub mod shape;
 
 use rustc_hash::FxHashSet;
@@ -41,18 +42,39 @@ impl<'a> Search<'a> {
         self.found.iter().any(|witness| witness.fault.breaks(check))
     }
 
-    /// Runs a launch of this shape on a few kinds of data, until each of `wanted` has failed.
-    pub fn try_shape(&mut self, shape: Shape, wanted: &[Check]) {
-        if !self.tried.insert(shape.clone()) {
-            return;
-        }
-        let options = warpvet_sim::Options {
+    fn options(&self) -> warpvet_sim::Options {
+        warpvet_sim::Options {
             device: self.task.device,
             max_steps: MAX_STEPS,
             max_memory: 200 << 20,
             deadline: Some(self.task.deadline),
             ..Default::default()
-        };
+        }
+    }
+
+    /// Keeps a launch's new faults, and gives its steps if it ran to the end.
+    fn run(&mut self, launch: &Launch) -> Option<u64> {
+        let outcome = self.simulator.run(launch, &self.options()).ok()?;
+        for fault in outcome.faults {
+            let is_new =
+                |known: &Witness| (known.fault.kind, known.fault.inst) != (fault.kind, fault.inst);
+            let explained = fault
+                .inst
+                .is_some_and(|inst| self.has_broken(Check { inst, kind: fault.kind }))
+                && fault.other.is_none_or(|inst| self.has_broken(Check { inst, kind: fault.kind }));
+            if fault.inst.is_some() && !explained && self.found.iter().all(is_new) {
+                self.found.push(Witness { fault, launch: launch.clone() });
+            }
+        }
+        outcome.interrupted.is_none().then_some(outcome.steps)
+    }
+
+    /// Runs a launch of this shape on a few kinds of data, until each of `wanted` has failed.
+    pub fn try_shape(&mut self, shape: Shape, wanted: &[Check]) {
+        if !self.tried.insert(shape.clone()) {
+            return;
+        }
+        let options = self.options();
         let mut launches: Vec<Launch> = Vec::new();
         for style in Style::ALL {
             let filler = Filler {
@@ -65,22 +87,7 @@ impl<'a> Search<'a> {
             let Some(launch) = filler.fill().filter(|launch| !launches.contains(launch)) else {
                 continue;
             };
-            let Ok(outcome) = self.simulator.run(&launch, &options) else { return };
-            let exhausted = outcome.interrupted.is_some();
-            for fault in outcome.faults {
-                let is_new = |known: &Witness| {
-                    (known.fault.kind, known.fault.inst) != (fault.kind, fault.inst)
-                };
-                let explained = fault
-                    .inst
-                    .is_some_and(|inst| self.has_broken(Check { inst, kind: fault.kind }))
-                    && fault
-                        .other
-                        .is_none_or(|inst| self.has_broken(Check { inst, kind: fault.kind }));
-                if fault.inst.is_some() && !explained && self.found.iter().all(is_new) {
-                    self.found.push(Witness { fault, launch: launch.clone() });
-                }
-            }
+            let exhausted = self.run(&launch).is_none();
             if exhausted
                 || self.task.is_late()
                 || wanted.iter().all(|&check| self.has_broken(check))

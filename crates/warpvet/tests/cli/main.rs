@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cases;
+mod idioms;
 mod manual;
 mod projects;
 mod replay;
