@@ -52,7 +52,7 @@ __global__ void double_buffer(const unsigned *x, unsigned *out, int n, int tiles
     }
     out[blockIdx.x * 128 + t] = acc;
 }
-// FAILS IF `cur ^= 1` BECOMES `cur = 1`
+// FAILS IF `s[cur ^ 1][t]` BECOMES `s[cur][t]`
 // FAILS IF `k + 1 < tiles` BECOMES `k < tiles`
 
 //@ requires 0 < tiles && tiles <= 1000 && blockDim.x == 128 && gridDim.x <= 16 && len(x) >= gridDim.x * tiles * 128 && len(out) >= gridDim.x * 128
