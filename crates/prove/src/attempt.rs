@@ -38,7 +38,8 @@ impl Attempt {
                 .ok_or(Abandoned::NoLaunch)?;
             let trace = exec::execute(task, plan, &mut terms, inputs)
                 .ok_or(Abandoned::Because(OUT_OF_TIME))?;
-            let mut attempt = Attempt { terms, trace, ledger: Ledger::default() };
+            let mut attempt =
+                Attempt { terms, trace, ledger: Ledger { hasty: plan.hasty, ..Ledger::default() } };
             if attempt.withdraw_presumptions(task, plan) || attempt.decide(task, plan) {
                 continue;
             }
@@ -121,7 +122,10 @@ impl Attempt {
             let question = || Question::new(trace.paths.facts(obligation.path), !obligation.claim);
             match obligation.proved {
                 Some(method) => ledger.credit(&[obligation.check], method),
-                None if obligation.hopeless || plan.postponed.contains(obligation.check.kind) => {
+                None if obligation.hopeless
+                    || plan.hasty
+                    || plan.postponed.contains(obligation.check.kind) =>
+                {
                     ledger
                         .leads
                         .push(Lead { checks: [obligation.check][..].into(), question: question() })
@@ -133,7 +137,7 @@ impl Attempt {
         let trust = convergence::decide(task, terms, trace, ledger);
         races::decide(task, terms, trace, ledger, trust);
         trace.unknown.iter().for_each(|&inst| block_affected(task, ledger, inst));
-        let is_stuck = !ledger.leads.is_empty() && !task.is_late();
+        let is_stuck = !ledger.leads.is_empty() && !plan.hasty && !task.is_late();
         is_stuck
             && trace.could_track_contents
             && !std::mem::replace(&mut plan.tracks_contents, true)

@@ -138,10 +138,10 @@ impl<'a> Lowering<'a> {
                 match relation {
                     Relation::Eq => self.terms.eq(&a, &b),
                     Relation::Ne => !self.terms.eq(&a, &b),
-                    Relation::Lt => self.terms.lt(&a, &b),
-                    Relation::Le => self.terms.le(&a, &b),
-                    Relation::Gt => self.terms.lt(&b, &a),
-                    Relation::Ge => self.terms.le(&b, &a),
+                    Relation::Lt => self.at_least_zero(b - a - 1),
+                    Relation::Le => self.at_least_zero(b - a),
+                    Relation::Gt => self.at_least_zero(a - b - 1),
+                    Relation::Ge => self.at_least_zero(a - b),
                 }
             }
             Bool::FloatCompare(relations, a, b) => {
@@ -179,6 +179,17 @@ impl<'a> Lowering<'a> {
                 self.terms.zero(address)
             }
         }
+    }
+
+    /// Compares a length in bytes, which spares the algebra a division.
+    fn at_least_zero(&mut self, slack: Poly) -> Cond {
+        let in_bytes = slack.variable_terms().iter().find_map(|&(mono, value)| {
+            let length = Poly::term(mono, 1);
+            let (bytes, stride) = self.terms.by_constant(&length, Head::Div)?;
+            let is_size = self.inputs.objects.values().any(|object| object.bytes == bytes);
+            (is_size && value == 1).then(|| bytes + (&slack - length) * stride)
+        });
+        self.terms.at_least_zero(in_bytes.filter(|poly| !poly.is_too_big()).unwrap_or(slack))
     }
 
     fn quantifier(

@@ -6,6 +6,7 @@ use warpvet_ir::*;
 
 use crate::algebra;
 use crate::clause::{Lowering, Polarity};
+use crate::multiples::Multiple;
 use crate::term::{Atom, Cond, Head, Poly, Range, Role, Subst, Terms, Universal};
 
 /// The size and alignment of the window that 32-bit shared addresses are offsets into.
@@ -50,6 +51,7 @@ pub struct Inputs {
     pub block_vars: Vec<Atom>,
     /// What the contract and the device say of the choices.
     pub facts: Vec<Cond>,
+    pub multiples: Vec<Multiple>,
 }
 
 impl Inputs {
@@ -162,6 +164,7 @@ impl Inputs {
             thread_vars,
             block_vars,
             facts,
+            multiples: Vec::new(),
         }
     }
 
@@ -184,6 +187,7 @@ impl Inputs {
         terms: &mut Terms,
     ) -> Option<Self> {
         let mut inputs = Inputs::unconstrained(kernel, terms);
+        inputs.factor_multiples(kernel, terms);
         // The first reading only finds ranges, so that the second is simplified by them.
         let limits = |inputs: &Inputs, terms: &mut Terms| {
             device.map(|device| inputs.limits(kernel, device, terms)).unwrap_or_default()

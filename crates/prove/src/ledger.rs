@@ -58,6 +58,8 @@ pub struct Ledger {
     pub leads: Vec<Lead>,
     /// Checks that this attempt cannot prove, and why.
     pub blocked: BTreeMap<Check, String>,
+    /// Whether a question gets only the cheapest try.
+    pub hasty: bool,
 }
 
 impl Ledger {
@@ -80,7 +82,12 @@ impl Ledger {
         checks: &[Check],
         question: Question,
     ) -> bool {
-        let method = if task.is_late() { None } else { question.refute(terms) };
+        let method = match self.hasty {
+            _ if task.is_late() => None,
+            true => algebra::refutes(terms, &question.facts, question.fault, Effort::Quick)
+                .then_some(Method::Algebra),
+            false => question.refute(terms),
+        };
         match method {
             Some(method) => self.credit(checks, method),
             None => self.leads.push(Lead { checks: checks.into(), question }),

@@ -16,6 +16,7 @@ mod infer;
 mod inputs;
 mod ledger;
 mod legality;
+mod multiples;
 mod path;
 mod report;
 mod smt;

@@ -41,12 +41,36 @@ impl Solver<'_> {
                 system.inequalities.push(row);
             }
         }
+        narrowed |= self.narrow_by_factors(system)?;
         for index in 0..system.equations.len() {
             let row = system.equations[index].clone();
             narrowed |= self.narrow_by(system, &row)?.1;
             narrowed |= self.narrow_by(system, &Row { poly: -&row.poly, why: row.why })?.1;
         }
         Ok(narrowed)
+    }
+
+    /// Puts the least value of a product in for it, where a row limits a longer product from above.
+    fn narrow_by_factors(&mut self, system: &mut System) -> Outcome<bool> {
+        let mut weakened = Vec::new();
+        for least in &system.inequalities {
+            let &[(product, 1)] = least.poly.variable_terms() else { continue };
+            for row in &system.inequalities {
+                for &(mono, value) in row.poly.variable_terms().iter().filter(|term| term.1 < 0) {
+                    let Some(rest) = mono.over(product).filter(|&rest| rest != Mono::ONE) else {
+                        continue;
+                    };
+                    let (range, cause) = system.range(self.terms, &Poly::term(rest, 1));
+                    let poly =
+                        (range.lo >= 0).then(|| row.poly.add_scaled(&least.poly, rest, -value));
+                    weakened
+                        .extend(poly.map(|poly| Row { poly, why: row.why | least.why | cause }));
+                }
+            }
+        }
+        weakened
+            .iter()
+            .try_fold(false, |narrowed, row| Ok(self.narrow_by(system, row)?.1 | narrowed))
     }
 
     /// Divides a row by the common factor of its variable terms, rounding as integers allow.

@@ -53,6 +53,8 @@ pub struct Plan {
     pub chaotic: bool,
     /// Kinds whose checks get only the cheapest try, because a clause is yet to be inferred for them.
     pub postponed: Kinds,
+    /// Whether every question gets only the cheapest try.
+    pub hasty: bool,
 }
 
 #[derive(Clone)]

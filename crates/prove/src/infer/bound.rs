@@ -93,6 +93,11 @@ impl<'a> Bounder<'a> {
 
     /// Leaves out what earlier checks of sizes and of overflow have been assumed to give.
     fn add_row(&mut self, row: Poly) {
+        if let Some((atom, value)) =
+            row.atoms().find_map(|atom| Some((atom, wrapped_value(self.terms, atom)?)))
+        {
+            self.add_row(row.replace(atom, &value));
+        }
         let is_limit = row.constant_term().abs() >= HUGE
             && !row.atoms().any(|atom| wrapped_value(self.terms, atom).is_some());
         if is_limit || row.atoms().any(|atom| self.words.measured(atom).is_some()) {
@@ -230,11 +235,9 @@ impl<'a> Bounder<'a> {
         let end = if sign > 0 { range.hi } else { range.lo };
         // A thread's index is bounded by the block's size, not by the device's limit on that.
         let has_own_size = rows.iter().any(|row| {
-            let size = (row + Poly::from(atom) + 1).as_atom();
-            sign > 0
-                && size.is_some_and(|size| {
-                    matches!(self.words.choice(size), Some(Choice::Dimension(_)))
-                })
+            let size = row + Poly::from(atom) + 1;
+            let is_size = |atom| matches!(self.words.choice(atom), Some(Choice::Dimension(_)));
+            sign > 0 && size.constant_term() == 0 && size.degree() == 1 && size.atoms().all(is_size)
         });
         let mut all: Vec<Cases> =
             by_facts.into_iter().map(|poly| vec![(poly, Cond::TRUE)]).collect();
@@ -340,9 +343,16 @@ impl<'a> Bounder<'a> {
         let is_small = self.sample == Sample::SmallArguments;
         match node.head {
             Head::Var(_) if self.words.is_dimension(atom, Quantity::GridDim) => 10_000_019,
-            Head::Var(_) if self.words.is_dimension(atom, Quantity::BlockDim) => 251,
-            Head::Var(_) if is_small => 13,
-            Head::Var(_) => 4_651,
+            Head::Var(_) => {
+                let whole = match self.words.is_dimension(atom, Quantity::BlockDim) {
+                    true => 251,
+                    false if is_small => 13,
+                    false => 4_651,
+                };
+                let unit =
+                    self.words.spellings.fractions.get(&atom).map_or(1, |fraction| fraction.1);
+                Integer::div_ceil(&whole, &unit)
+            }
             Head::Input(..) if self.terms.is_local(atom) => 100_003,
             Head::Div => Integer::div_floor(&arg(0), &arg(1).max(1)),
             Head::Mod => arg(1) / 2,

@@ -1,6 +1,6 @@
 //! A kernel with some clauses added, and the rules that those must obey.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::EntitySet;
 use warpvet_ir::spec::Origin;
@@ -21,6 +21,8 @@ pub enum Topic {
     Asserted,
     /// A guess at the launch's shape, or at how sizes relate.
     Shape,
+    /// Keeps an integer from wrapping.
+    Wrap,
     Range,
     /// Keeps a legal launch possible.
     Device,
@@ -38,8 +40,8 @@ pub struct Draft {
     pub kernel: Kernel,
     pub plan: Plan,
     pub attempt: Attempt,
-    /// The checks that the attempt did not prove.
-    pub open: BTreeSet<Check>,
+    /// The checks that the attempt did not prove, with the number of their leads.
+    pub open: BTreeMap<Check, usize>,
 }
 
 /// `kernel` with those of `clauses` that the contract language accepts.
@@ -53,7 +55,12 @@ pub fn with_clauses(kernel: &Kernel, clauses: &mut Vec<Clause>) -> Kernel {
 
 impl Draft {
     pub fn new(clauses: Vec<Clause>, kernel: Kernel, plan: Plan, attempt: Attempt) -> Self {
-        Draft { open: attempt.ledger.open().into_iter().collect(), clauses, kernel, plan, attempt }
+        let mut open: BTreeMap<Check, usize> =
+            attempt.ledger.blocked.keys().map(|&check| (check, 0)).collect();
+        for &check in attempt.ledger.leads.iter().flat_map(|lead| &lead.checks) {
+            *open.entry(check).or_default() += 1;
+        }
+        Draft { open, clauses, kernel, plan, attempt }
     }
 }
 

@@ -17,7 +17,7 @@ mod vocabulary;
 use rustc_hash::FxHashSet;
 use warpvet_ir::finding::{Finding, KernelReport};
 use warpvet_ir::spec::Origin;
-use warpvet_ir::{ClauseRole, Kernel, ObjectId, Op};
+use warpvet_ir::{ClauseRole, Kernel, Kind, ObjectId, Op};
 
 use self::rounds::Scope;
 use crate::attempt::Attempt;
@@ -54,18 +54,25 @@ pub fn conclude(
     solver: &mut Solver,
     launch: Option<Finding>,
 ) -> KernelReport {
-    let mut plan = Plan::default();
-    let mut first = Attempt::new(task, &mut plan);
     let plain =
         |decisions, launch| report(task, Conclusion { decisions, unconditional: None, launch });
+    let has_contract = task.kernel.requires.iter().any(|each| each.origin == Origin::Contract);
+    let is_open = infer == Infer::Always || infer == Infer::Auto && !has_contract;
+    // Where lengths are sure to be inferred, the first attempt is only a look at what is missing.
+    let hasty =
+        is_open && task.enabled.contains(Kind::OutOfBounds) && !task.unsized_objects.is_empty();
+    let mut plan = Plan { hasty, ..Plan::default() };
+    let mut first = Attempt::new(task, &mut plan);
     let lacks_lengths =
         first.as_ref().is_ok_and(|first| first.trace.obligations.iter().any(|each| each.hopeless));
-    let has_contract = task.kernel.requires.iter().any(|each| each.origin == Origin::Contract);
+    if std::mem::take(&mut plan.hasty) && !lacks_lengths {
+        first = Attempt::new(task, &mut plan);
+    }
     let scope = match infer {
         _ if first.is_err() => None,
-        Infer::Never => None,
-        Infer::Auto if has_contract => lacks_lengths.then_some(Scope::Lengths),
-        Infer::Auto | Infer::Always => Some(Scope::Everything),
+        _ if is_open => Some(Scope::Everything),
+        Infer::Auto if lacks_lengths => Some(Scope::Lengths),
+        _ => None,
     };
     let Some(scope) = scope else {
         return plain(decide::finish(task, solver, &plan, first), launch);

@@ -5,7 +5,7 @@ use warpvet_ir::ObjectId;
 use super::bound::Bounder;
 use super::vocabulary::Vocabulary;
 use crate::path::{Path, Paths};
-use crate::term::{Atom, Cond, Poly, Printer, Spellings, Terms, gcd};
+use crate::term::{Atom, Cond, Head, Poly, Printer, Spellings, Terms, gcd};
 use crate::trace::Trace;
 
 /// An attempt's terms, and what is needed to speak of them.
@@ -40,8 +40,19 @@ impl Context<'_> {
 
     /// The clause that says `guard ==> claim` for every thread of which `facts` hold.
     pub fn phrase(&mut self, facts: &[Cond], guard: Cond, claim: Cond) -> Option<String> {
+        let claim = self.as_divisibility(claim).unwrap_or(claim);
         let frame = self.frame(facts, &[claim, guard])?;
         Some(frame.clause(self.terms, guard, |printer| printer.cond(claim)))
+    }
+
+    /// `x % d == 0`, for a claim that `x` rounded up to a multiple of `d` is at most `x`.
+    pub fn as_divisibility(&mut self, claim: Cond) -> Option<Cond> {
+        let slack = self.terms.as_inequality(claim)?;
+        let (quotient, (rounded, unit)) = slack
+            .atoms()
+            .find_map(|atom| Some((atom, self.terms.by_constant(&atom.into(), Head::Div)?)))?;
+        let x = rounded - (unit - 1);
+        (slack == &x - Poly::from(quotient) * unit).then(|| self.terms.divides(unit, &x))
     }
 
     /// The tests on the way to `path`, with `extra`, that a clause about `subject` can repeat.

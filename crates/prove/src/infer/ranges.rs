@@ -2,20 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use warpvet_ir::Kind;
+use warpvet_ir::{Kind, WARP_SIZE};
 
 use super::bound::{Sample, wrapped_value};
 use super::draft::{Clause, Topic};
 use super::phrase::Context;
 use super::vocabulary::HUGE;
 use crate::algebra::{self, Effort};
-use crate::ledger::Lead;
+use crate::ledger::{Lead, Question};
 use crate::path::{Path, Paths};
 use crate::term::{Atom, Cond, Head, Mono, Poly, Range, Shape, Subst, gcd};
 use crate::trace::Obligation;
 
+/// The least that the limit of a type is likely to be, once the constant factors are divided out.
+pub const LIMIT: i128 = 1 << 21;
+
 impl Context<'_> {
-    /// That the parameters in open questions are not negative, and that sizes are positive.
+    /// That the parameters in open questions are not negative, that sizes are positive, and that warps are whole.
     pub fn signs(&mut self, leads: &[&Lead]) -> Vec<Clause> {
         let faults: Vec<Cond> = leads.iter().map(|lead| lead.question.fault).collect();
         let (atoms, sizes) = (self.terms.reachable(&faults), self.sizes(&faults));
@@ -27,6 +30,12 @@ impl Context<'_> {
             } else if range.lo < 0 {
                 clauses.push(Clause { text: format!("0 <= {name}"), topic: Topic::Sign });
             }
+        }
+        let [width, height, depth] = &self.trace.inputs.block_dim;
+        let has_warps = leads.iter().any(|lead| lead.checks[0].kind == Kind::WarpMask);
+        if let Some(width) = width.as_atom().filter(|_| has_warps && height * depth == 1.into()) {
+            let text = format!("{} % {WARP_SIZE} == 0", self.terms.name(width));
+            clauses.push(Clause { text, topic: Topic::Shape });
         }
         clauses
     }
@@ -94,7 +103,7 @@ impl Context<'_> {
             };
             if window.count() >= HUGE && wrap.wrapped.atoms().any(|atom| is_new(&atom)) {
                 let fits = self.terms.within(&wrap.value, window);
-                clauses.extend(self.ensure(wrap.path, fits, Topic::Range));
+                clauses.extend(self.ensure(wrap.path, fits, Topic::Wrap));
             }
         }
         for &atom in &atoms {
@@ -119,17 +128,39 @@ impl Context<'_> {
         for iteration in [Poly::ZERO, Poly::from(counter) + 1] {
             let fits =
                 self.terms.within(&value.replace(counter, &iteration), Range::new(0, modulus - 1));
-            clauses.extend(self.ensure_given(Paths::ROOT, &facts, fits, Topic::Range));
+            clauses.extend(self.ensure_given(Paths::ROOT, &facts, fits, Topic::Wrap));
         }
         clauses
     }
 
-    pub fn obligation(&mut self, obligation: &Obligation) -> Vec<Clause> {
+    /// Clauses for an obligation, unless they are all `known` or it needs none.
+    pub fn obligation(
+        &mut self,
+        obligation: &Obligation,
+        is_known: impl Fn(&Clause) -> bool,
+    ) -> Vec<Clause> {
         let topic = match obligation.check.kind {
             Kind::Assertion => Topic::Asserted,
+            Kind::WarpMask => return Vec::new(),
             _ => Topic::Range,
         };
-        self.ensure(obligation.path, obligation.claim, topic)
+        let paths = &self.trace.paths;
+        // A failed `assert` is a branch to a trap.
+        let branch = paths
+            .back_to(obligation.path, Paths::ROOT)
+            .find(|&path| paths.step(path).control != Cond::TRUE);
+        let (path, claim) =
+            match branch.filter(|_| obligation.claim == Cond::FALSE && topic == Topic::Asserted) {
+                Some(branch) => (paths.parent(branch), !paths.step(branch).control),
+                None => (obligation.path, obligation.claim),
+            };
+        let mut clauses = self.ensure(path, claim, topic);
+        clauses.retain(|clause| !is_known(clause));
+        let question = Question::new(self.trace.paths.facts(obligation.path), !obligation.claim);
+        if !clauses.is_empty() && question.refute(self.terms).is_some() {
+            clauses.clear();
+        }
+        clauses
     }
 
     /// Clauses under which `claim` holds on `path`. There are none unless all its parts have some.
@@ -180,7 +211,7 @@ impl Context<'_> {
         topic: Topic,
     ) -> Option<String> {
         let is_limit =
-            self.terms.as_inequality(claim).is_some_and(|row| row.constant_term() >= HUGE);
+            self.terms.as_inequality(claim).is_some_and(|row| row.constant_term() >= LIMIT);
         let mut guards = self.guards(path, when, claim);
         guards.retain(|&guard| {
             !is_limit
@@ -227,15 +258,33 @@ impl Context<'_> {
         let limit = slack.constant_term();
         let mut bounder = self.bounder(facts);
         bounder.names_elements = true;
-        bounder.sample = if limit < HUGE { Sample::LargeArguments } else { Sample::Rough };
+        bounder.sample = if limit < LIMIT { Sample::LargeArguments } else { Sample::Rough };
         let amounts = bounder.upper(&(-slack + limit))?;
-        let condition = |amount: Poly| {
-            // Next to the limit of a type, what is subtracted is not worth a mention.
+        let condition = |mut amount: Poly| {
+            if let Some(common) =
+                amount.terms().iter().map(|term| term.0).reduce(Mono::gcd).filter(|_| limit == 0)
+            {
+                amount =
+                    amount.factor_out(common.filter(|&atom| self.terms.atom_range(atom).lo > 0)).0;
+            }
+            let mut limit = limit;
+            // Next to the limit of a type, rounding and what is subtracted are not worth a mention.
+            let quotient = |term: &(Mono, i128)| {
+                Some((term.0, term.1, self.terms.by_constant(&Poly::term(term.0, 1), Head::Div)?))
+            };
+            if let Some((mono, 1, (x, unit))) =
+                amount.terms().iter().find_map(quotient).filter(|found| {
+                    limit * found.2.1 >= HUGE && limit * found.2.1 <= u32::MAX.into()
+                })
+            {
+                (amount, limit) =
+                    ((&amount - Poly::term(mono, 1)) * unit + x, limit * unit + unit - 1);
+            }
             let (small, main) = amount.partition(|mono, value| {
                 value < 0 && mono.range(|atom| self.terms.atom_range(atom)).lo >= 0
             });
             let is_rounded =
-                limit >= HUGE && main.as_constant().is_none() && small.constant_term() > -HUGE;
+                limit >= LIMIT && main.as_constant().is_none() && small.constant_term() > -HUGE;
             self.terms.le(if is_rounded { &main } else { &amount }, &limit.into())
         };
         Some(amounts.into_iter().map(condition).collect())
@@ -244,7 +293,17 @@ impl Context<'_> {
     /// That each thread's part of `poly` is scaled by a multiple of `unit`, and the rest is one.
     fn multiples(&mut self, poly: &Poly, unit: i128) -> Option<Vec<Cond>> {
         let mut weights: BTreeMap<Mono, Poly> = BTreeMap::new();
+        let mut conditions = Vec::new();
         for &(mono, value) in poly.terms() {
+            let remainder = self.terms.matching(&Poly::term(mono, 1), Head::Mod);
+            if let Some(node) =
+                remainder.filter(|_| !self.terms.locals(&Poly::term(mono, 1)).is_empty())
+            {
+                for operand in &node.args {
+                    conditions.extend(self.multiples(&(operand * value), unit)?);
+                }
+                continue;
+            }
             let named = mono.filter(|&atom| self.words.is_plain(self.terms, atom));
             let mut others = mono.over(named)?;
             let is_element =
@@ -261,6 +320,7 @@ impl Context<'_> {
             let shared = gcd(gcd(weight.content(), weight.constant_term()), unit);
             self.terms.divides(unit / shared, &weight.div_floor(shared))
         };
-        Some(weights.into_values().map(multiple).collect())
+        conditions.extend(weights.into_values().map(multiple));
+        Some(conditions)
     }
 }

@@ -13,15 +13,21 @@ use super::{draft, lengths, simplify};
 use crate::attempt::Attempt;
 use crate::exec::Plan;
 use crate::ledger::Lead;
-use crate::smt::Solver;
+use crate::smt::{Model, Solver};
+use crate::term::Cond;
 use crate::trace::Obligation;
+use crate::witness::Search;
+use crate::witness::shape::Chooser;
 use crate::{Task, legality};
 
-const MAX_ROUNDS: usize = 4;
+const MAX_ROUNDS: usize = 10;
 const MAX_CLAUSES: usize = 60;
+const MAX_SEARCHES: usize = 6;
 const MAX_BOLD_GUESSES: usize = 4;
 /// What the attempts that only look for needless clauses may cost, in questions and accesses.
-const PRUNING_BUDGET: usize = 3_000;
+const PRUNING_BUDGET: usize = 2_000;
+/// How much more a careful attempt costs than a hasty one.
+const CARE: usize = 4;
 
 /// Which clauses may be inferred.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,15 +53,17 @@ pub fn infer(
     let freedoms = Freedoms::new(task, &mut first);
     let draft = Draft::new(Vec::new(), task.kernel.clone(), plan, first);
     let mut inference = Inference { task, scope, freedoms, proved, draft, tried: BTreeSet::new() };
+    inference.draft.plan.hasty = true;
     if scope == Scope::Everything {
-        inference.draft.plan.postponed = overflows();
         inference.find_shape();
-        inference.draft.plan.postponed = Kinds::empty();
+        (inference.draft.plan.hasty, inference.draft.plan.postponed) = (true, Kinds::empty());
+        inference.restate_wraps();
     }
     let clauses = inference.add_sizes(whole);
     let clauses = simplify::arrange(keep_legal(whole, solver, clauses));
     let kernel = draft::with_clauses(task.kernel, &mut clauses.clone());
-    (!clauses.is_empty()).then(|| (kernel, restarted(&inference.draft.plan)))
+    (!clauses.is_empty())
+        .then(|| (kernel, Plan { hasty: false, ..restarted(&inference.draft.plan) }))
 }
 
 /// Keeps the clauses that leave room for a legal launch only if there might be none without them.
@@ -72,9 +80,16 @@ fn keep_legal(task: &Task, solver: &mut Solver, clauses: Vec<Clause>) -> Vec<Cla
     std::mem::take(&mut options[legal.unwrap_or(1)])
 }
 
-/// Kinds whose checks limit sizes. They are assumed in any case, so their clauses can come late.
 fn overflows() -> Kinds {
     Kind::IntOverflow | Kind::UnsignedWrap
+}
+
+/// Whether the clause for one thread's check is one that the launch's shape may simplify, and that
+/// is not needed to find that shape, since the check is assumed in any case.
+fn can_wait(context: &Context, kind: Kind, claim: Cond) -> bool {
+    let elements = context.words.elements(context.terms, &[claim]);
+    overflows().contains(kind)
+        || kind != Kind::Misaligned && elements.into_iter().any(|atom| context.terms.is_local(atom))
 }
 
 /// A plan without the distrust that fewer clauses called for.
@@ -113,8 +128,11 @@ impl Inference<'_> {
         let leads: Vec<&Lead> = ledger.leads.iter().filter(is_wanted).collect();
         let faults: BTreeSet<_> =
             leads.iter().map(|lead| (lead.checks[0], lead.question.fault)).collect();
+        let own: BTreeSet<_> =
+            trace.obligations.iter().map(|each| (each.check, !each.claim)).collect();
+        let is_own = |lead: &Lead| own.contains(&(lead.checks[0], lead.question.fault));
         let is_hard = |lead: &&Lead| {
-            !overflows().contains(lead.checks[0].kind)
+            !(is_own(lead) && can_wait(&context, lead.checks[0].kind, lead.question.fault))
                 && context.extent(!lead.question.fault).is_none()
         };
         let hard_leads = leads.iter().copied().filter(is_hard).collect();
@@ -149,7 +167,29 @@ impl Inference<'_> {
             return None;
         }
         let kernel = draft::with_clauses(self.task.kernel, &mut clauses);
+        let t0 = Instant::now();
         let mut attempt = Attempt::new(&self.task.under(&kernel), &mut plan).ok()?;
+        if std::env::var_os("DBG").is_some() {
+            eprintln!(
+                "{:?} {} {:?} {:?}",
+                t0.elapsed(),
+                if plan.hasty {
+                    "h"
+                } else if plan.unroll {
+                    "U"
+                } else {
+                    "C"
+                },
+                attempt
+                    .ledger
+                    .leads
+                    .iter()
+                    .map(|l| format!("{}", l.checks[0].kind).chars().take(3).collect::<String>())
+                    .collect::<Vec<_>>()
+                    .join(" "),
+                clauses.iter().map(|c| &c.text[..]).collect::<Vec<_>>().join("; ")
+            );
+        } // DBG
         let inputs = &attempt.trace.inputs;
         let allowed = !self.task.is_late()
             && self.freedoms.keeps_launches(&kernel, inputs, &mut attempt.terms, &inputs.facts)
@@ -198,47 +238,137 @@ impl Inference<'_> {
         is_better
     }
 
-    /// Clauses for the open checks of one thread that are of these kinds.
-    fn ranges(&mut self, kinds: Kinds) -> Vec<Clause> {
-        let task = self.task;
+    /// New clauses for the open checks of one thread: those that can come `late`, or the others.
+    fn ranges(&mut self, task: &Task, late: bool) -> Vec<Clause> {
+        let tried = self.tried.clone();
         self.study(|context, open, _| {
-            let open = open.obligations.iter().filter(|each| kinds.contains(each.check.kind));
-            open.take_while(|_| !task.is_late()).flat_map(|each| context.obligation(each)).collect()
+            let mut clauses: Vec<Clause> = Vec::new();
+            for each in open.obligations.iter().take_while(|_| !task.is_late()) {
+                if late || !can_wait(context, each.check.kind, each.claim) {
+                    let is_known =
+                        |clause: &Clause| tried.contains(&clause.text) || clauses.contains(clause);
+                    let new = context.obligation(each, is_known);
+                    clauses.extend(new);
+                }
+            }
+            clauses
+        })
+    }
+
+    /// Adds the clauses that single questions call for, for as long as there are new ones.
+    fn settle(&mut self) {
+        let task = self.task;
+        for _ in 0..MAX_ROUNDS {
+            let mut clauses = self.study(|context, open, _| context.wraps(&open.leads));
+            if self.propose(clauses) {
+                continue;
+            }
+            clauses = self.ranges(task, false);
+            if self.propose(clauses) {
+                continue;
+            }
+            clauses = self.study(|context, open, freedoms| {
+                context.shapes(task, freedoms, &open.hard_leads, false)
+            });
+            if self.propose(clauses) {
+                continue;
+            }
+            let real = self.real_faults();
+            clauses = self.study(|context, open, freedoms| {
+                let is_real = |lead: &&Lead| lead.checks.iter().any(|check| real.contains(check));
+                let leads: Vec<&Lead> = open.hard_leads.iter().copied().filter(is_real).collect();
+                context.shapes(task, freedoms, &leads, true)
+            });
+            if !self.propose(clauses) {
+                return;
+            }
+        }
+    }
+
+    /// The checks that the simulator can break however long the buffers are. Only these are worth a
+    /// strict guess: for any other, it would only make up for a weakness of the prover.
+    fn real_faults(&mut self) -> BTreeSet<Check> {
+        let kernel = self.draft.kernel.clone();
+        let task = self.task.under(&kernel);
+        self.study(|context, open, _| {
+            let (mut search, mut asked) = (Search::new(&task), BTreeSet::new());
+            let leads = open.hard_leads.iter().filter(|lead| asked.insert(&lead.checks));
+            for Lead { checks, question } in
+                leads.take(MAX_SEARCHES).take_while(|_| !task.is_late())
+            {
+                if !checks.iter().all(|&check| search.has_broken(check)) {
+                    let (inputs, hints) = (&context.trace.inputs, &Model::default());
+                    let mut chooser = Chooser {
+                        kernel: &kernel,
+                        inputs,
+                        terms: context.terms,
+                        hints,
+                        ample: true,
+                    };
+                    chooser
+                        .choose(question)
+                        .into_iter()
+                        .for_each(|shape| search.try_shape(shape, checks));
+                }
+            }
+            open.hard_leads
+                .iter()
+                .flat_map(|lead| &lead.checks)
+                .copied()
+                .filter(|&check| search.has_broken(check))
+                .collect()
         })
     }
 
     fn find_shape(&mut self) {
-        let task = self.task;
         let signs = self.study(|context, open, _| context.signs(&open.leads));
         self.propose(signs);
-        let mut may_be_bold = true;
+        self.settle();
+        if self.difficulty() == 0 {
+            return;
+        }
+        let careful = Plan { hasty: false, postponed: overflows(), ..restarted(&self.draft.plan) };
+        let Some(draft) = self.attempt(self.draft.clauses.clone(), careful.clone()) else { return };
+        self.draft = draft;
+        if self.difficulty() > 0 && self.draft.attempt.trace.could_unroll {
+            let unrolled =
+                self.attempt(self.draft.clauses.clone(), Plan { unroll: true, ..careful });
+            if self.prefer(unrolled) {
+                self.settle();
+            }
+        }
+        let strict = !self.real_faults().is_empty();
+        let guesses = self.study(|context, open, _| context.bold_guesses(&open.hard_leads, strict));
+        for guess in guesses.iter().take(MAX_BOLD_GUESSES) {
+            if self.difficulty() > 0 && self.prefer(self.extended(guess)) {
+                self.settle();
+            }
+        }
+    }
+
+    /// Finds the clauses against wrapping anew, if the shape that came after them may simplify them.
+    fn restate_wraps(&mut self) {
+        let inputs = &self.draft.attempt.trace.inputs;
+        let is_shaped = !inputs.multiples.is_empty()
+            || self.draft.clauses.iter().any(|clause| clause.topic == Topic::Shape);
+        let (wraps, others): (Vec<Clause>, _) =
+            self.draft.clauses.iter().cloned().partition(|clause| clause.topic == Topic::Wrap);
+        let Some(bare) = (is_shaped && !wraps.is_empty())
+            .then(|| self.attempt(others, restarted(&self.draft.plan)))
+            .flatten()
+        else {
+            return;
+        };
+        let before = std::mem::replace(&mut self.draft, bare);
+        self.tried.retain(|text| wraps.iter().all(|clause| clause.text != *text));
         for _ in 0..MAX_ROUNDS {
-            let mut progress = false;
-            for _ in 0..2 * MAX_ROUNDS {
-                let wraps = self.study(|context, open, _| context.wraps(&open.leads));
-                if !self.propose(wraps) {
-                    let ranges = self.ranges(!overflows());
-                    if !self.propose(ranges) {
-                        break;
-                    }
-                }
-            }
-            if self.difficulty() > 0 && self.draft.attempt.trace.could_unroll {
-                let plan = Plan { unroll: true, ..restarted(&self.draft.plan) };
-                progress |= self.prefer(self.attempt(self.draft.clauses.clone(), plan));
-            }
-            let shapes = self
-                .study(|context, open, freedoms| context.shapes(task, freedoms, &open.hard_leads));
-            progress |= self.propose(shapes);
-            if !progress && self.difficulty() > 0 && std::mem::take(&mut may_be_bold) {
-                let guesses = self.study(|context, open, _| context.bold_guesses(&open.hard_leads));
-                for guess in guesses.iter().take(MAX_BOLD_GUESSES) {
-                    progress |= self.difficulty() > 0 && self.prefer(self.extended(guess));
-                }
-            }
-            if !progress {
+            let clauses = self.study(|context, open, _| context.wraps(&open.leads));
+            if !self.propose(clauses) {
                 break;
             }
+        }
+        if self.task.is_late() {
+            self.draft = before;
         }
     }
 
@@ -248,7 +378,7 @@ impl Inference<'_> {
         let device: Vec<Clause> =
             sizes.extract_if(.., |clause| clause.topic == Topic::Device).collect();
         if self.scope == Scope::Everything {
-            sizes.extend(self.ranges(overflows()));
+            sizes.extend(self.ranges(whole, true));
         }
         if !self.propose(sizes.clone()) && self.task.is_late() {
             return [self.draft.clauses.clone(), sizes, device].concat();
@@ -263,17 +393,44 @@ impl Inference<'_> {
         let cost = 10 + trace.obligations.len() + trace.accesses.len() + 20 * ledger.leads.len();
         let mut suspects = self.draft.clauses.clone();
         suspects.retain(|clause| clause.topic != Topic::Length);
-        suspects.sort_by_key(|clause| (clause.topic != Topic::Shape, clause.topic != Topic::Range));
-        for suspect in suspects.into_iter().take(PRUNING_BUDGET / cost) {
+        suspects.sort_by_key(|clause| (clause.topic != Topic::Shape, clause.topic == Topic::Sign));
+        let mut careful: Option<Option<Draft>> = None;
+        let mut budget = PRUNING_BUDGET;
+        for suspect in suspects {
+            let Some(left) = budget.checked_sub(cost) else { return };
+            budget = left;
             let mut clauses = self.draft.clauses.clone();
             clauses.retain(|clause| *clause != suspect);
-            let smaller = self.attempt(clauses, restarted(&self.draft.plan));
-            let is_as_good = |draft: &Draft| {
-                draft.open.difference(&self.draft.open).all(|check| self.proved.contains_key(check))
+            let plan = restarted(&self.draft.plan);
+            let Some(smaller) = self
+                .attempt(clauses.clone(), plan.clone())
+                .filter(|smaller| self.is_as_good(smaller, &self.draft))
+            else {
+                continue;
             };
-            if let Some(smaller) = smaller.filter(is_as_good) {
-                self.draft = smaller;
+            // What haste leaves open with the clause, care may prove, and only with it.
+            if !self.draft.open.is_empty() {
+                let plan = Plan { hasty: false, ..plan };
+                let before = careful
+                    .get_or_insert_with(|| self.attempt(self.draft.clauses.clone(), plan.clone()));
+                let Some(before) = before
+                    .as_ref()
+                    .filter(|before| before.open.is_empty() || suspect.topic == Topic::Shape)
+                else {
+                    continue;
+                };
+                budget = budget.saturating_sub(CARE * cost);
+                if !self.attempt(clauses, plan).is_some_and(|after| self.is_as_good(&after, before))
+                {
+                    continue;
+                }
             }
+            self.draft = smaller;
         }
+    }
+
+    fn is_as_good(&self, draft: &Draft, other: &Draft) -> bool {
+        let mut open = draft.open.iter().filter(|(check, _)| !self.proved.contains_key(check));
+        open.all(|(check, leads)| other.open.get(check).is_some_and(|before| before >= leads))
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use warpvet_ir::{Check, Kind, Quantity, Space, WARP_SIZE};
+use num_integer::Integer;
+use warpvet_ir::{Check, Kind, LaunchVar, Quantity, Space, WARP_SIZE};
 
 use super::bound::Sample;
 use super::draft::{Clause, Freedoms, Topic};
@@ -12,7 +13,7 @@ use crate::Task;
 use crate::algebra::{self, Effort};
 use crate::enumerate::Overlap;
 use crate::ledger::{Lead, Question};
-use crate::term::{Atom, Cond, Head, Mono, Poly, gcd};
+use crate::term::{Atom, Cond, Head, Mono, Poly, Range, Role, Subst, Terms, gcd};
 
 /// How many questions one round of guessing may put to the algebra.
 const MAX_QUESTIONS: i32 = 400;
@@ -23,15 +24,28 @@ const WARP: i128 = WARP_SIZE as i128;
 struct Guessing<'a, 'b> {
     context: &'a mut Context<'b>,
     freedoms: &'a Freedoms,
+    strict: bool,
     chosen: Vec<Cond>,
     questions_left: i32,
 }
 
 impl Context<'_> {
-    /// The weakest guesses under which the algebra refutes the leads.
-    pub fn shapes(&mut self, task: &Task, freedoms: &Freedoms, leads: &[&Lead]) -> Vec<Clause> {
-        let mut guessing =
-            Guessing { context: self, freedoms, chosen: Vec::new(), questions_left: MAX_QUESTIONS };
+    /// The weakest guesses under which the algebra refutes the leads. `strict` allows those
+    /// that tie the block to one size or to a parameter.
+    pub fn shapes(
+        &mut self,
+        task: &Task,
+        freedoms: &Freedoms,
+        leads: &[&Lead],
+        strict: bool,
+    ) -> Vec<Clause> {
+        let mut guessing = Guessing {
+            context: self,
+            freedoms,
+            strict,
+            chosen: Vec::new(),
+            questions_left: MAX_QUESTIONS,
+        };
         let mut stuck: BTreeSet<&[Check]> = BTreeSet::new();
         for lead in leads.iter().take_while(|_| !task.is_late()) {
             if guessing.questions_left > 0
@@ -52,38 +66,55 @@ impl Context<'_> {
     }
 
     /// Guesses that change how the kernel is executed, so that only a new attempt can test them.
-    pub fn bold_guesses(&mut self, leads: &[&Lead]) -> Vec<Vec<Clause>> {
+    pub fn bold_guesses(&mut self, leads: &[&Lead], strict: bool) -> Vec<Vec<Clause>> {
         let clause = |text| Clause { text, topic: Topic::Shape };
         let mut guesses: Vec<Vec<Clause>> = Vec::new();
         for lead in leads.iter().filter(|lead| lead.question.overlap.is_some()).take(8) {
             guesses.extend(self.distinct_indexes(&lead.question).map(|text| vec![clause(text)]));
         }
-        let sizes: Vec<Atom> =
-            self.trace.inputs.block_dim.iter().filter_map(Poly::as_atom).collect();
-        let exactly = |this: &Self, var: Atom, size: i128| {
-            clause(format!("{} == {size}", this.terms.name(var)))
-        };
-        let largest: Vec<i128> = sizes.iter().map(|&size| self.terms.atom_range(size).hi).collect();
-        if largest.iter().any(|&size| size < 1024) && largest.iter().product::<i128>() <= 1024 {
-            guesses.push(
-                sizes.iter().zip(&largest).map(|(&var, &size)| exactly(self, var, size)).collect(),
-            );
+        let mut multiples = Vec::new();
+        for lead in leads.iter().take(8) {
+            let (facts, atoms) = self.subject(&lead.question);
+            multiples.extend(self.multiple_guesses(&facts, &atoms));
         }
-        if let ([var], [most]) = (&sizes[..], &largest[..]) {
-            let powers = (5..=10).map(|exponent| 1 << exponent).filter(|size| size <= most);
-            let cases: Vec<String> = powers.map(|size| exactly(self, *var, size).text).collect();
-            guesses.extend((cases.len() > 1).then(|| vec![clause(cases.join(" || "))]));
+        multiples.retain(|&guess| {
+            guess.as_constant().is_none()
+                && !algebra::proves(self.terms, &self.trace.inputs.facts, guess, Effort::Quick)
+        });
+        let texts: BTreeSet<String> =
+            multiples.into_iter().filter_map(|guess| self.phrase(&[], Cond::TRUE, guess)).collect();
+        let axes = (0..3)
+            .zip(&self.trace.inputs.block_dim)
+            .filter(|(_, size)| size.as_constant().is_none());
+        let spelling = self.words.kernel.rules.spelling;
+        let name = |axis| LaunchVar { quantity: Quantity::BlockDim, axis }.spelled(spelling);
+        let axes: Vec<(String, i128)> =
+            axes.map(|(axis, size)| (name(axis), self.terms.range(size).hi)).collect();
+        let exactly = |name: &str, size: i128| clause(format!("{name} == {size}"));
+        if strict
+            && axes.iter().any(|axis| axis.1 < 1024)
+            && axes.iter().map(|axis| axis.1).product::<i128>() <= 1024
+        {
+            guesses.push(axes.iter().map(|(name, most)| exactly(name, *most)).collect());
         }
-        for size in self.block_sizes().into_iter().rev() {
+        if let [(name, 64..)] = &axes[..]
+            && strict
+        {
+            let powers = (5..=10).map(|exponent| 1 << exponent).filter(|&size| size <= axes[0].1);
+            let cases: Vec<String> = powers.map(|size| exactly(name, size).text).collect();
+            guesses.push(vec![clause(cases.join(" || "))]);
+        }
+        for size in self.block_sizes().into_iter().rev().filter(|_| strict) {
             let side = size.isqrt();
-            match sizes[..] {
-                [x] if size <= largest[0] => guesses.push(vec![exactly(self, x, size)]),
-                [x, y] if side * side == size => {
-                    guesses.push(vec![exactly(self, x, side), exactly(self, y, side)])
+            match &axes[..] {
+                [(x, most)] if size <= *most => guesses.push(vec![exactly(x, size)]),
+                [(x, _), (y, _)] if side * side == size => {
+                    guesses.push(vec![exactly(x, side), exactly(y, side)])
                 }
                 _ => {}
             }
         }
+        guesses.insert(guesses.len().min(2), texts.into_iter().map(clause).collect());
         let mut seen = Vec::new();
         guesses.retain(|guess| {
             !guess.is_empty() && !seen.contains(guess) && {
@@ -168,15 +199,26 @@ impl Context<'_> {
         guesses.into_iter().map(|slack| self.terms.at_least_zero(slack)).collect()
     }
 
-    /// Guesses that bear on a lead, weakest first.
-    fn guesses(&mut self, lead: &Lead) -> Vec<Cond> {
-        let Question { facts, fault, overlap, .. } = &lead.question;
+    /// What a question rests on beside the contract, and the atoms of that.
+    fn subject(&mut self, Question { facts, fault, .. }: &Question) -> (Vec<Cond>, Vec<Atom>) {
         let mut own = algebra::relevant(self.terms, facts, *fault);
         own.retain(|fact| !self.trace.inputs.facts.contains(fact));
         own.push(*fault);
         let atoms = self.terms.reachable(&own);
+        (own, atoms)
+    }
+
+    /// Guesses that bear on a lead, weakest first.
+    fn guesses(&mut self, lead: &Lead, strict: bool) -> Vec<Cond> {
+        let Question { facts, overlap, .. } = &lead.question;
+        let (own, atoms) = self.subject(&lead.question);
         let of = |test: &dyn Fn(Atom) -> bool| -> Vec<Poly> {
-            atoms.iter().copied().filter(|&atom| test(atom)).map(Poly::from).collect()
+            atoms
+                .iter()
+                .copied()
+                .filter(|&atom| test(atom))
+                .map(|atom| self.words.whole(atom))
+                .collect()
         };
         let params =
             of(&|atom| self.words.is_parameter(atom) && self.terms.atom_range(atom).hi > 1);
@@ -207,7 +249,8 @@ impl Context<'_> {
                 .as_inequality(guess)
                 .is_some_and(|row| row.variable_terms().iter().any(|term| term.1 > 0))
         });
-        guesses.extend(related);
+        guesses
+            .extend(related.into_iter().map(|guess| self.as_divisibility(guess).unwrap_or(guess)));
         // A cap on a parameter or on the grid would only keep the kernel from doing much.
         let is_block_size = |atom| self.words.is_dimension(atom, Quantity::BlockDim);
         guesses.extend(
@@ -215,7 +258,7 @@ impl Context<'_> {
                 self.terms.walk(&[guess], |_| false).into_iter().all(is_block_size)
             }),
         );
-        for block in &blocks {
+        for block in blocks.iter().filter(|_| strict) {
             for param in &params {
                 guesses.push(if is_race {
                     self.terms.le(block, param)
@@ -236,7 +279,7 @@ impl Context<'_> {
                 }
             }
         }
-        guesses.extend(grids.iter().map(|grid| self.terms.zero(grid - 1)));
+        guesses.extend(grids.iter().filter(|_| strict).map(|grid| self.terms.zero(grid - 1)));
         let mut seen = BTreeSet::new();
         guesses.retain(|&guess| {
             guess.as_constant().is_none()
@@ -286,15 +329,33 @@ impl Context<'_> {
     }
 }
 
+fn as_substitution(terms: &mut Terms, guess: Cond) -> Option<(Atom, Poly)> {
+    if let Some(slack) = terms.as_inequality(guess)
+        && let Some((whole, unit)) = terms.by_constant(&-slack, Head::Mod)
+    {
+        let var = whole.as_atom().filter(|&var| terms.is_var(var))?;
+        let Range { lo, hi } = terms.atom_range(var);
+        let factor =
+            terms.var("factor", Range::new(Integer::div_ceil(&lo, &unit), hi / unit), Role::Input);
+        return Some((var, Poly::from(factor) * unit));
+    }
+    let &[var] = &terms.reachable(&[guess])[..] else { return None };
+    let value = algebra::ranges(terms, &[guess], &[var.into()])?[0].as_point()?;
+    Some((var, value.into()))
+}
+
 impl Guessing<'_, '_> {
+    /// Substitutes the guesses that make a variable a constant or a multiple, as an attempt would.
     fn refutes(&mut self, facts: &[Cond], extra: &[Cond], goal: Cond) -> bool {
         self.questions_left -= 1;
-        algebra::refutes(
-            self.context.terms,
-            &[extra, &self.chosen, facts].concat(),
-            goal,
-            Effort::Quick,
-        )
+        let terms = &mut *self.context.terms;
+        let mut conds = [&[goal], extra, &self.chosen, facts].concat();
+        for index in 1..=extra.len() + self.chosen.len() {
+            if let Some(pair) = as_substitution(terms, conds[index]) {
+                conds = Subst::new(terms, [pair]).conds(terms, &conds);
+            }
+        }
+        algebra::refutes(terms, &conds[1..], conds[0], Effort::Quick)
     }
 
     /// Whether the threads of a lead can still be where it has them, in launches of every kind.
@@ -310,23 +371,38 @@ impl Guessing<'_, '_> {
             );
         }
         let all = terms.all(wanted);
-        self.freedoms.keeps_launches(words.kernel, &trace.inputs, terms, &facts)
+        let params = trace.inputs.choices.iter().filter(|each| words.is_parameter(each.1));
+        let params: Vec<Poly> = params.map(|each| each.1.into()).collect();
+        let ranges = algebra::ranges(terms, &facts, &params).unwrap_or_default();
+        let pins = params
+            .iter()
+            .zip(ranges)
+            .any(|(param, range)| range.count() <= 2 && terms.range(param).count() > 2);
+        !pins
+            && self.freedoms.keeps_launches(words.kernel, &trace.inputs, terms, &facts)
             && !self.refutes(&question.facts, &[], all)
     }
 
     /// Adds to the chosen guesses until the lead is refuted, if that can be done.
     fn answer(&mut self, lead: &Lead) -> bool {
-        let question @ Question { facts, fault, .. } = &lead.question;
-        if !self.chosen.is_empty() && self.refutes(facts, &[], *fault) {
+        if !self.chosen.is_empty() && self.refutes(&lead.question.facts, &[], lead.question.fault) {
             return true;
         }
-        let mut guesses = self.context.guesses(lead);
+        let Some(guesses) = self.enough(lead) else { return false };
+        if lead.question.refute(self.context.terms).is_none() {
+            self.chosen.extend(guesses);
+        }
+        true
+    }
+
+    fn enough(&mut self, lead: &Lead) -> Option<Vec<Cond>> {
+        let question @ Question { facts, fault, .. } = &lead.question;
+        let mut guesses = self.context.guesses(lead, self.strict);
         let known = [&self.context.trace.inputs.facts[..], &self.chosen].concat();
         guesses.retain(|&guess| !algebra::proves(self.context.terms, &known, guess, Effort::Quick));
         for &guess in &guesses {
             if self.refutes(facts, &[guess], *fault) && self.allows(question, &[guess]) {
-                self.chosen.push(guess);
-                return true;
+                return Some(vec![guess]);
             }
         }
         let mut several = Vec::new();
@@ -341,10 +417,9 @@ impl Guessing<'_, '_> {
                         several = without;
                     }
                 }
-                self.chosen.extend(several);
-                return true;
+                return Some(several);
             }
         }
-        false
+        None
     }
 }

@@ -27,11 +27,18 @@ impl<'a> Vocabulary<'a> {
             };
             vocabulary.spellings.conds.extend([object.null, !object.null].into_iter().zip(texts));
         }
+        let fractions = inputs.multiples.iter().map(|each| (each.factor, (each.whole, each.unit)));
+        vocabulary.spellings.fractions.extend(fractions);
         vocabulary
     }
 
     pub fn choice(&self, atom: Atom) -> Option<Choice> {
         self.choices.get(&atom).copied()
+    }
+
+    /// The parameter or size that a variable stands for.
+    pub fn whole(&self, var: Atom) -> Poly {
+        Poly::from(var) * self.spellings.fractions.get(&var).map_or(1, |fraction| fraction.1)
     }
 
     pub fn object_name(&self, id: ObjectId) -> &'a str {

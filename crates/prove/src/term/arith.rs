@@ -10,9 +10,21 @@ impl Terms {
         if let Some(divisor) = divisor.as_constant().filter(|&divisor| divisor > 0) {
             return self.div_by_constant(x, divisor);
         }
+        if let Some((unit, high, _)) = self.shared_unit(x, divisor) {
+            return self.div(&high, &divisor.div_floor(unit));
+        }
         let (whole, rest) = split_symbolic(x, divisor);
         if self.is_remainder(&rest, divisor) {
             return whole;
+        }
+        if let Some(inner) = self.matching(&rest, Head::Div)
+            && [&inner.args[1], divisor]
+                .iter()
+                .all(|each| self.range(each).lo > 0 && each.terms().len() == 1)
+            && (&inner.args[1] * divisor).degree() < 4
+            && self.range(&(&inner.args[1] * divisor)).hi < 1 << 100
+        {
+            return whole + self.div(&inner.args[0], &(&inner.args[1] * divisor));
         }
         let range = self.range(&rest).div_floor(self.range(divisor));
         whole + self.atom(Head::Div, vec![rest, divisor.clone()], range)
@@ -22,6 +34,9 @@ impl Terms {
     pub fn modulo(&mut self, x: &Poly, divisor: &Poly) -> Poly {
         if let Some(divisor) = divisor.as_constant().filter(|&divisor| divisor > 0) {
             return self.modulo_constant(x, divisor);
+        }
+        if let Some((unit, high, low)) = self.shared_unit(x, divisor) {
+            return self.modulo(&high, &divisor.div_floor(unit)) * unit + low;
         }
         let (_, rest) = split_symbolic(x, divisor);
         if self.is_remainder(&rest, divisor) {
@@ -73,6 +88,12 @@ impl Terms {
             let carry = self.fixed_quotient(&low, unit)?;
             Some((unit, high + carry, low - Poly::from(carry) * unit))
         })
+    }
+
+    /// As [`Terms::low_digit`], for a unit that divides every coefficient of `divisor`.
+    fn shared_unit(&self, x: &Poly, divisor: &Poly) -> Option<(i128, Poly, Poly)> {
+        let content = gcd(divisor.content(), divisor.constant_term());
+        (content > 1 && divisor.as_constant().is_none()).then(|| self.low_digit(x, content))?
     }
 
     fn div_by_constant(&mut self, x: &Poly, divisor: i128) -> Poly {
@@ -159,10 +180,10 @@ impl Terms {
             };
             let (node, scale) =
                 (self.node(rest).clone(), mono.over(rest.into()).unwrap_or(Mono::ONE));
-            if !x
-                .atoms()
-                .any(|atom| self.head(atom) == Head::Div && self.node(atom).args[1] == node.args[1])
-            {
+            if !x.atoms().any(|atom| {
+                self.head(atom) == Head::Div
+                    && self.node(atom).args[1].div_rem(&node.args[1]).1.is_zero()
+            }) {
                 continue;
             }
             let parts = self.div(&node.args[0], &node.args[1]) * &node.args[1] + Poly::from(rest);

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use num_integer::Integer;
 use rustc_hash::FxHashMap;
 
 use super::{Atom, Cond, Head, Poly, Shape, Terms};
@@ -28,6 +29,8 @@ impl Text {
 pub struct Spellings {
     pub atoms: FxHashMap<Atom, String>,
     pub conds: FxHashMap<Cond, String>,
+    /// Atoms that are another divided exactly by a constant.
+    pub fractions: FxHashMap<Atom, (Atom, i128)>,
 }
 
 pub struct Printer<'a> {
@@ -54,7 +57,48 @@ impl Printer<'_> {
         self.sum(poly).0
     }
 
+    /// `poly` with its fractions cleared where their coefficients allow.
+    fn whole(&self, poly: &Poly) -> Poly {
+        let term = |&(mono, mut value): &(super::Mono, i128)| {
+            let mut factor = |atom| match self.spellings.fractions.get(&atom) {
+                Some(&(whole, unit)) if value % unit == 0 => {
+                    value /= unit;
+                    whole
+                }
+                _ => atom,
+            };
+            let product = mono
+                .atoms()
+                .fold(Poly::from(1), |product, atom| product * Poly::from(factor(atom)));
+            product * value
+        };
+        poly.terms().iter().map(term).sum()
+    }
+
+    /// What `polys` must be multiplied by for all their fractions to clear.
+    fn denominator(&self, polys: &[Poly]) -> i128 {
+        let terms = polys.iter().flat_map(Poly::terms);
+        terms.fold(1, |scale: i128, &(mono, value)| {
+            let units = mono.atoms().filter_map(|atom| self.spellings.fractions.get(&atom));
+            let unit: i128 = units.map(|fraction| fraction.1).product();
+            scale.lcm(&(unit / unit.gcd(&value)))
+        })
+    }
+
+    /// A quotient, or a remainder that is only compared with zero, with no fraction in it.
+    fn division(&self, args: &[Poly], op: &str, left: Binding) -> Text {
+        let scale = self.denominator(args);
+        let [x, divisor] = [0, 1].map(|side| self.sum(&(&args[side] * scale)));
+        Text(
+            format!("{} {op} {}", x.as_operand(left), divisor.as_operand(Binding::Primary)),
+            Binding::Quotient,
+        )
+    }
+
     fn atom(&self, atom: Atom) -> Text {
+        if let Some(&(whole, unit)) = self.spellings.fractions.get(&atom) {
+            return Text(format!("{} / {unit}", self.terms.name(whole)), Binding::Quotient);
+        }
         let node = self.terms.node(atom);
         let operand = |index: usize, least| self.sum(&node.args[index]).as_operand(least);
         let call = |name: &str| {
@@ -68,7 +112,7 @@ impl Printer<'_> {
             Head::Var(_) => self.terms.name(atom).to_owned(),
             Head::Apply(function) => call(&format!("f{}", function.id)),
             Head::Input(object, _) => call(&object.to_string()),
-            Head::Div => return Text(infix(Binding::Quotient, "/"), Binding::Quotient),
+            Head::Div => return self.division(&node.args, "/", Binding::Quotient),
             Head::Mod => return Text(infix(Binding::Primary, "%"), Binding::Quotient),
             Head::Ite(cond) => {
                 let [then, otherwise] = [0, 1].map(|side| operand(side, Binding::Sum));
@@ -112,7 +156,7 @@ impl Printer<'_> {
     }
 
     fn sum(&self, poly: &Poly) -> Text {
-        let mut products = self.products(poly);
+        let mut products = self.products(&self.whole(poly));
         if let Some(first) = products.iter().position(|(negative, _)| !negative) {
             products[..=first].rotate_right(1);
         }
@@ -129,12 +173,27 @@ impl Printer<'_> {
 
     /// `poly >= 0`, with the smaller side on the left.
     fn inequality(&self, poly: &Poly) -> String {
+        for (remainder, relation) in [(-poly, "=="), (poly + 1, "!=")] {
+            if let Some(node) = self.terms.matching(&remainder, Head::Mod) {
+                return format!(
+                    "{} {relation} 0",
+                    self.division(&node.args, "%", Binding::Primary).0
+                );
+            }
+        }
+        // Between multiples, `<` and the limit of a type need not be restated as multiples.
+        let scale = self.denominator(std::slice::from_ref(poly));
+        let scale =
+            if poly.constant_term().saturating_mul(scale) > u32::MAX.into() { 1 } else { scale };
+        let slack = if poly.constant_term() == -1 || poly.constant_term() > 1 << 16 {
+            scale - 1
+        } else {
+            0
+        };
+        let poly = poly * scale + slack;
         let constant = poly.constant_term();
         let (large, small) = (poly - constant).partition(|_, value| value > 0);
-        let is_remainder = |side: &Poly| self.terms.matching(side, Head::Mod).is_some();
         let (left, relation, right) = match constant {
-            0 if large.is_zero() && is_remainder(&-&small) => (-small, "==", large),
-            -1 if small.is_zero() && is_remainder(&large) => (large, "!=", small),
             -1 => (-small, "<", large),
             ..0 => (-small - constant, "<=", large),
             0.. if small.is_zero() => (Poly::from(-constant), "<=", large),
@@ -152,6 +211,7 @@ impl Printer<'_> {
             Shape::AtLeastZero(poly) if negated => self.inequality(&(-poly - 1)),
             Shape::AtLeastZero(poly) => self.inequality(poly),
             Shape::Zero(poly) => {
+                let poly = poly * self.denominator(std::slice::from_ref(poly));
                 let (left, right) = poly.partition(|_, value| value > 0);
                 let relation = if negated { "!=" } else { "==" };
                 format!("{} {relation} {}", self.poly(&left), self.poly(&-right))
