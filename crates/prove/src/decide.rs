@@ -1,6 +1,6 @@
 //! Decides a kernel's checks under one contract, from the cheapest means to the dearest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use warpvet_ir::finding::Method;
 use warpvet_ir::{Check, Inst, Kind};
@@ -9,7 +9,8 @@ use crate::attempt::{Abandoned, Attempt};
 use crate::exec::Plan;
 use crate::ledger::{Lead, Question};
 use crate::smt::{Answer, Model, Solver};
-use crate::witness::shape::Chooser;
+use crate::term::{Cond, Subst};
+use crate::witness::shape::{Chooser, plainly};
 use crate::witness::{Search, Witness, explore};
 use crate::{OUT_OF_TIME, Task, cases};
 
@@ -113,8 +114,10 @@ pub fn finish(
     for reason in decisions.open.values_mut().filter(|reason| reason.is_empty()) {
         *reason = if task.is_late() {
             OUT_OF_TIME
-        } else {
+        } else if decisions.witnesses.is_empty() {
             "no proof was found, and no input that breaks it"
+        } else {
+            "it may be a consequence of the kernel's other fault; mend that first"
         }
         .to_owned();
     }
@@ -147,13 +150,8 @@ impl Pursuit<'_> {
         wanted: &[Check],
     ) {
         let ample = !self.task.enabled.contains(Kind::OutOfBounds);
-        let mut chooser = Chooser {
-            kernel: self.task.kernel,
-            inputs: &attempt.trace.inputs,
-            terms: &mut attempt.terms,
-            hints,
-            ample,
-        };
+        let mut chooser =
+            Chooser::new(self.task.kernel, &attempt.trace.inputs, &mut attempt.terms, hints, ample);
         if let Some(shape) = chooser.choose(question) {
             self.search.try_shape(shape, wanted);
         }
@@ -161,6 +159,14 @@ impl Pursuit<'_> {
 
     fn seek_witnesses(&mut self, attempt: &mut Attempt) {
         let leads = std::mem::take(&mut attempt.ledger.leads);
+        let mut tried = BTreeSet::new();
+        for Lead { checks, question } in leads.iter().filter(|lead| tried.insert(&lead.checks)) {
+            if checks.iter().any(|&check| self.is_undecided(check)) && !self.task.is_late() {
+                let plain =
+                    plainly(&mut attempt.terms, self.task.kernel, &attempt.trace.inputs, question);
+                self.try_question(attempt, &plain, &Model::default(), checks);
+            }
+        }
         for Lead { checks, question } in &leads {
             let worthwhile = |check: &Check| {
                 self.is_undecided(*check)
@@ -174,8 +180,7 @@ impl Pursuit<'_> {
         attempt.ledger.leads = leads;
         let blocked: Vec<Check> = attempt.ledger.blocked.keys().copied().collect();
         if !blocked.is_empty() {
-            let any_launch =
-                Question::new(attempt.trace.paths.everywhere.clone(), crate::term::Cond::TRUE);
+            let any_launch = Question::new(attempt.trace.paths.everywhere.clone(), Cond::TRUE);
             self.try_question(attempt, &any_launch, &Model::default(), &blocked);
         }
     }
@@ -197,14 +202,8 @@ impl Pursuit<'_> {
                 explore::sizes(terms, &trace.inputs, round),
             );
             let ample = !self.task.enabled.contains(Kind::OutOfBounds);
-            let mut chooser = Chooser {
-                kernel: self.task.kernel,
-                inputs: &trace.inputs,
-                terms,
-                hints: &hints,
-                ample,
-            };
-            let any_launch = Question::new(lead.question.facts.clone(), crate::term::Cond::TRUE);
+            let mut chooser = Chooser::new(self.task.kernel, &trace.inputs, terms, &hints, ample);
+            let any_launch = Question::new(lead.question.facts.clone(), Cond::TRUE);
             if let Some(shape) = chooser.choose(&any_launch) {
                 self.search.explore(&shape, &lead.checks);
             }
@@ -242,6 +241,27 @@ impl Pursuit<'_> {
         self.decisions.proved.extend(hopeful);
     }
 
+    /// A model of a plain launch, in place of one that is not.
+    fn smaller_model(
+        &mut self,
+        attempt: &mut Attempt,
+        question: &Question,
+        model: &Model,
+    ) -> Option<Model> {
+        let terms = &mut attempt.terms;
+        let plain = plainly(terms, self.task.kernel, &attempt.trace.inputs, question);
+        let mut values =
+            Subst::new(terms, model.iter().map(|(&atom, &value)| (atom, value.into())));
+        values
+            .conds(terms, &plain.facts[question.facts.len()..])
+            .contains(&Cond::FALSE)
+            .then_some(())?;
+        match self.solver.decide(terms, &plain, self.task.deadline) {
+            Answer::Possible(model) => Some(model),
+            _ => None,
+        }
+    }
+
     fn ask_solver(&mut self, attempt: &mut Attempt) {
         let mut stuck: Vec<Check> = attempt.ledger.blocked.keys().copied().collect();
         for lead in std::mem::take(&mut attempt.ledger.leads) {
@@ -258,6 +278,8 @@ impl Pursuit<'_> {
                     continue;
                 }
                 Some(Answer::Possible(model)) => {
+                    let model =
+                        self.smaller_model(attempt, &lead.question, &model).unwrap_or(model);
                     self.try_question(attempt, &lead.question, &model, &lead.checks)
                 }
                 Some(Answer::Unknown(why)) => {

@@ -74,6 +74,12 @@ impl Ledger {
         self.blocked.entry(check).or_insert_with(|| reason.into());
     }
 
+    /// Whether, in haste, these checks have as many leads as are worth finding.
+    pub fn has_enough(&self, checks: &[Check]) -> bool {
+        const ENOUGH: usize = 3;
+        self.hasty && self.leads.iter().filter(|lead| lead.checks[..] == *checks).count() >= ENOUGH
+    }
+
     /// Refutes a question, or keeps it as a lead. Says if it was refuted.
     pub fn ask(
         &mut self,
@@ -82,6 +88,9 @@ impl Ledger {
         checks: &[Check],
         question: Question,
     ) -> bool {
+        if self.has_enough(checks) {
+            return false;
+        }
         let method = match self.hasty {
             _ if task.is_late() => None,
             true => algebra::refutes(terms, &question.facts, question.fault, Effort::Quick)

@@ -56,14 +56,7 @@ impl Legality<'_> {
         question: &Question,
         hints: &Model,
     ) -> Option<crate::witness::shape::Shape> {
-        Chooser {
-            kernel: self.task.kernel,
-            inputs: &self.inputs,
-            terms: &mut self.terms,
-            hints,
-            ample: false,
-        }
-        .choose(question)
+        Chooser::new(self.task.kernel, &self.inputs, &mut self.terms, hints, false).choose(question)
     }
 
     fn read_contract(&mut self) -> Result<(), ContractError> {

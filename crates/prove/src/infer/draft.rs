@@ -1,6 +1,7 @@
 //! A kernel with some clauses added, and the rules that those must obey.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use cranelift_entity::EntitySet;
 use warpvet_ir::spec::Origin;
@@ -51,6 +52,20 @@ pub fn with_clauses(kernel: &Kernel, clauses: &mut Vec<Clause>) -> Kernel {
         warpvet_contract::require(&mut kernel, &clause.text, Origin::Inferred).is_ok()
     });
     kernel
+}
+
+/// Shows a draft to a developer who has set `WARPVET_PRINT_DRAFTS`.
+pub fn print(task: &Task, clauses: &[Clause], plan: &Plan, attempt: &Attempt) {
+    if std::env::var_os("WARPVET_PRINT_DRAFTS").is_some() {
+        let left = task.deadline.saturating_duration_since(Instant::now()).as_secs_f32();
+        let mut open: BTreeMap<String, usize> = BTreeMap::new();
+        for check in attempt.ledger.open() {
+            *open.entry(check.kind.to_string()).or_default() += 1;
+        }
+        let texts: Vec<&str> = clauses.iter().map(|clause| &*clause.text).collect();
+        let manner = if plan.hasty { "hasty" } else { "careful" };
+        eprintln!("{left:.2} s left, {manner}, {open:?} under: {}", texts.join("; "));
+    }
 }
 
 impl Draft {

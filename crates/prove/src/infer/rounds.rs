@@ -17,7 +17,7 @@ use crate::smt::{Model, Solver};
 use crate::term::Cond;
 use crate::trace::Obligation;
 use crate::witness::Search;
-use crate::witness::shape::Chooser;
+use crate::witness::shape::{Chooser, plainly};
 use crate::{Task, legality};
 
 const MAX_ROUNDS: usize = 10;
@@ -167,29 +167,8 @@ impl Inference<'_> {
             return None;
         }
         let kernel = draft::with_clauses(self.task.kernel, &mut clauses);
-        let t0 = Instant::now();
         let mut attempt = Attempt::new(&self.task.under(&kernel), &mut plan).ok()?;
-        if std::env::var_os("DBG").is_some() {
-            eprintln!(
-                "{:?} {} {:?} {:?}",
-                t0.elapsed(),
-                if plan.hasty {
-                    "h"
-                } else if plan.unroll {
-                    "U"
-                } else {
-                    "C"
-                },
-                attempt
-                    .ledger
-                    .leads
-                    .iter()
-                    .map(|l| format!("{}", l.checks[0].kind).chars().take(3).collect::<String>())
-                    .collect::<Vec<_>>()
-                    .join(" "),
-                clauses.iter().map(|c| &c.text[..]).collect::<Vec<_>>().join("; ")
-            );
-        } // DBG
+        draft::print(self.task, &clauses, &plan, &attempt);
         let inputs = &attempt.trace.inputs;
         let allowed = !self.task.is_late()
             && self.freedoms.keeps_launches(&kernel, inputs, &mut attempt.terms, &inputs.facts)
@@ -298,15 +277,10 @@ impl Inference<'_> {
             {
                 if !checks.iter().all(|&check| search.has_broken(check)) {
                     let (inputs, hints) = (&context.trace.inputs, &Model::default());
-                    let mut chooser = Chooser {
-                        kernel: &kernel,
-                        inputs,
-                        terms: context.terms,
-                        hints,
-                        ample: true,
-                    };
+                    let plain = plainly(context.terms, &kernel, inputs, question);
+                    let mut chooser = Chooser::new(&kernel, inputs, context.terms, hints, true);
                     chooser
-                        .choose(question)
+                        .choose(&plain)
                         .into_iter()
                         .for_each(|shape| search.try_shape(shape, checks));
                 }

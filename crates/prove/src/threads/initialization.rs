@@ -41,6 +41,7 @@ pub fn decide(
         if !read.reads
             || read.forwarded
             || !unset
+            || ledger.has_enough(&[check])
             || !task.kernel.insts[read.inst].checks.contains(check.kind)
         {
             continue;

@@ -6,7 +6,7 @@ pub mod shape;
 
 use rustc_hash::FxHashSet;
 use warpvet_ir::Check;
-use warpvet_ir::launch::Launch;
+use warpvet_ir::launch::{Argument, Launch};
 use warpvet_sim::{Fault, Simulator};
 
 use self::contents::{Filler, Style};
@@ -19,6 +19,16 @@ const MAX_STEPS: u64 = 400_000;
 pub struct Witness {
     pub fault: Fault,
     pub launch: Launch,
+}
+
+/// About how many digits it takes to write a launch's numbers down.
+fn size(launch: &Launch) -> u32 {
+    let scalars = launch
+        .args
+        .iter()
+        .filter_map(|arg| if let Argument::Scalar(bits) = arg { Some(*bits) } else { None });
+    let sizes = launch.grid.iter().chain(&launch.block).map(|&size| u64::from(size));
+    scalars.chain(sizes).map(|number| number.checked_ilog2().unwrap_or(0)).sum()
 }
 
 pub struct Search<'a> {
@@ -64,6 +74,12 @@ impl<'a> Search<'a> {
                 && fault.other.is_none_or(|inst| self.has_broken(Check { inst, kind: fault.kind }));
             if fault.inst.is_some() && !explained && self.found.iter().all(is_new) {
                 self.found.push(Witness { fault, launch: launch.clone() });
+            } else if let Some(known) = self.found.iter_mut().find(|known| {
+                (known.fault.kind, known.fault.inst, known.fault.other)
+                    == (fault.kind, fault.inst, fault.other)
+            }) && size(launch) < size(&known.launch)
+            {
+                *known = Witness { fault, launch: launch.clone() };
             }
         }
         outcome.interrupted.is_none().then_some(outcome.steps)

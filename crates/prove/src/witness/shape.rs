@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use warpvet_ir::launch::{Argument, Buffer, Launch};
-use warpvet_ir::{Kernel, ObjectId, ParamKind, Scalar};
+use warpvet_ir::{Kernel, ObjectId, ParamKind, Quantity, Scalar};
 
 use crate::algebra::{self, Effort};
 use crate::inputs::{Choice, Inputs};
@@ -19,6 +19,11 @@ const MAX_BLOCKS: u64 = 4;
 /// How many values of one variable are tried before the search backs up, and how often in all.
 const MAX_SCAN: i128 = 70;
 const MAX_RETREATS: u32 = 12;
+/// How many questions may be put to the algebra for one launch.
+const MAX_QUESTIONS: u32 = 500;
+/// The sizes of a plain launch are at most these.
+const PLAIN_NUMBER: i128 = 4096;
+const PLAIN_GRID: i128 = 64;
 
 /// A launch without its data, but for the values that the question needs.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -67,6 +72,7 @@ pub struct Chooser<'a> {
     pub hints: &'a Model,
     /// Whether buffers are made ample, because their bounds are not checked.
     pub ample: bool,
+    questions_left: u32,
 }
 
 struct Partial {
@@ -74,7 +80,37 @@ struct Partial {
     values: Vec<(Atom, Poly)>,
 }
 
-impl Chooser<'_> {
+/// The question for launches whose numbers are small and not negative, as far as the contract allows.
+pub fn plainly(
+    terms: &mut Terms,
+    kernel: &Kernel,
+    inputs: &Inputs,
+    question: &Question,
+) -> Question {
+    let mut plain = question.clone();
+    for &(choice, var) in &inputs.choices {
+        let most = match choice {
+            Choice::Param(id) if kernel.params[id].kind.ty().is_int() => PLAIN_NUMBER,
+            Choice::Dimension(var) if var.quantity == Quantity::GridDim => PLAIN_GRID,
+            _ => continue,
+        };
+        let wish = terms.within(&var.into(), Range::new(0, most));
+        plain.facts.extend(wish.as_constant().is_none().then_some(wish));
+    }
+    plain
+}
+
+impl<'a> Chooser<'a> {
+    pub fn new(
+        kernel: &'a Kernel,
+        inputs: &'a Inputs,
+        terms: &'a mut Terms,
+        hints: &'a Model,
+        ample: bool,
+    ) -> Self {
+        Chooser { kernel, inputs, terms, hints, ample, questions_left: MAX_QUESTIONS }
+    }
+
     pub fn choose(&mut self, question: &Question) -> Option<Shape> {
         let mut conds = [&question.facts[..], &self.inputs.facts, &[question.fault]].concat();
         conds.dedup();
@@ -105,9 +141,13 @@ impl Chooser<'_> {
         {
             vars.extend((!vars.contains(&var)).then_some(var));
         }
+        if !self.allows(&conds, Cond::TRUE) {
+            return None;
+        }
         let mut retreats = MAX_RETREATS;
         let mut partial =
             self.fix_all(Partial { conds, values: Vec::new() }, &vars, &mut retreats)?;
+        self.questions_left = MAX_QUESTIONS;
         let mut values = Vec::new();
         for input in inputs {
             let Some(atom) = self.evaluate(&partial, &input.into()).as_atom() else { continue };
@@ -145,7 +185,9 @@ impl Chooser<'_> {
     }
 
     fn allows(&mut self, conds: &[Cond], extra: Cond) -> bool {
+        self.questions_left = self.questions_left.saturating_sub(1);
         extra != Cond::FALSE
+            && self.questions_left > 0
             && !algebra::refutes(self.terms, &[conds, &[extra]].concat(), Cond::TRUE, Effort::Quick)
     }
 
