@@ -51,6 +51,16 @@ pub enum Kind {
     Precondition,
     /// The device forbids the launch. It belongs to no instruction.
     InvalidLaunch,
+    /// A pointer is used in a space that it is not in, such as a host pointer on the device.
+    AddressSpace,
+    /// Memory is used after it was freed, or freed while work may still use it.
+    UseAfterFree,
+    /// What is freed is not the start of a live allocation.
+    InvalidFree,
+    /// Two kernels, copies or host accesses conflict, and no queue, event or wait orders them.
+    MissingSync,
+    /// Work on the device fails, and the program never collects the error.
+    IgnoredError,
     /// As `DataRace`, for two stores of one value.
     SameValueRace,
     /// A thread has exited while others of its block reach a `Barrier`.
@@ -63,6 +73,8 @@ pub enum Kind {
     FpSubnormal,
     /// A float operation makes -0 from operands that are not -0.
     FpNegativeZero,
+    /// An allocation is never freed.
+    Leak,
 }
 
 pub type Kinds = EnumSet<Kind>;
@@ -70,7 +82,17 @@ pub type Kinds = EnumSet<Kind>;
 impl Kind {
     /// The kinds that are checked unless the user says otherwise.
     pub fn defaults() -> Kinds {
-        !(Kind::SameValueRace | Kind::ExitBeforeBarrier | Kind::UnsignedWrap | Kind::floats())
+        !(Kind::SameValueRace
+            | Kind::ExitBeforeBarrier
+            | Kind::UnsignedWrap
+            | Kind::floats()
+            | Kind::Leak)
+    }
+
+    /// The kinds that only a program's host side can show. They belong to no instruction.
+    pub fn host() -> Kinds {
+        let lifetime = Kind::UseAfterFree | Kind::InvalidFree | Kind::Leak;
+        lifetime | Kind::AddressSpace | Kind::MissingSync | Kind::IgnoredError
     }
 
     /// The kinds that [`float_faults`](crate::eval::float_faults) decides.

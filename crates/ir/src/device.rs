@@ -1,6 +1,6 @@
 //! The limits that a device puts on launches.
 
-use crate::{Kernel, LaunchVar, Quantity, Space};
+use crate::{Kernel, LaunchRules, LaunchVar, Quantity, Space};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Device {
@@ -15,6 +15,24 @@ pub struct Device {
     /// The most shared bytes of a block, static and dynamic, once a program has opted in.
     pub max_shared: u64,
     pub max_constant: u64,
+}
+
+/// What a kernel asks of every launch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    pub rules: LaunchRules,
+    pub static_shared: u64,
+    pub constant: u64,
+}
+
+impl Needs {
+    pub fn of(kernel: &Kernel) -> Self {
+        Needs {
+            rules: kernel.rules.clone(),
+            static_shared: kernel.static_bytes(Space::Shared),
+            constant: kernel.static_bytes(Space::Constant),
+        }
+    }
 }
 
 const fn nvidia(name: &'static str, architecture: u32, shared_kib: u64) -> Device {
@@ -52,25 +70,35 @@ impl Device {
         block: [u32; 3],
         dynamic_shared: u64,
     ) -> Result<(), String> {
+        self.check_needs(&Needs::of(kernel), grid, block, dynamic_shared)
+    }
+
+    /// As [`Self::check_launch`], where the kernel's code is not at hand.
+    pub fn check_needs(
+        &self,
+        needs: &Needs,
+        grid: [u32; 3],
+        block: [u32; 3],
+        dynamic_shared: u64,
+    ) -> Result<(), String> {
         let device = self.name;
+        let Needs { ref rules, static_shared: shared, constant } = *needs;
         let shapes =
             [(Quantity::BlockDim, block, self.max_block), (Quantity::GridDim, grid, self.max_grid)];
         for (quantity, sizes, limits) in shapes {
             for (axis, (size, limit)) in (0..).zip(sizes.into_iter().zip(limits)) {
                 if !(1..=limit).contains(&size) {
-                    let name = LaunchVar { quantity, axis }.spelled(kernel.rules.spelling);
+                    let name = LaunchVar { quantity, axis }.spelled(rules.spelling);
                     return Err(format!("{name} is {size}, but {device} allows 1 to {limit}"));
                 }
             }
         }
-        if let Some(required) = kernel.rules.block.filter(|&required| required != block) {
+        if let Some(required) = rules.block.filter(|&required| required != block) {
             return Err(format!("the block is {block:?}, but the kernel requires {required:?}"));
         }
         let threads = block.into_iter().map(u64::from).product();
-        let bound = kernel.rules.max_threads.unwrap_or(u32::MAX);
-        let shared = kernel.static_bytes(Space::Shared);
+        let bound = rules.max_threads.unwrap_or(u32::MAX);
         let all_shared = shared.saturating_add(dynamic_shared);
-        let constant = kernel.static_bytes(Space::Constant);
         let totals = [
             (threads, "threads in a block", device, self.max_threads.into()),
             (threads, "threads in a block", "the kernel's launch bound", bound.into()),

@@ -123,7 +123,7 @@ fn level(task: &Task, report: &KernelReport) -> Level {
     let bronze = Kind::Uninitialized | Kind::DataRace | Kind::BarrierDivergence | Kind::WarpMask;
     let unsettled = report.checks.keys().filter(|&&(_, verdict)| verdict > Verdict::Waived);
     let unsettled: Kinds = unsettled.map(|&(kind, _)| kind).collect();
-    let silver = Kind::defaults() - Kind::Deadlock - Kind::Precondition;
+    let silver = Kind::defaults() - Kind::Deadlock - Kind::Precondition - Kind::host();
     if task.enabled.is_superset(silver) && unsettled.is_empty() && report.not_checked.is_empty() {
         return Level::Silver;
     }

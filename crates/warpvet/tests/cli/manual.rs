@@ -10,7 +10,7 @@ fn examples<'a>(page: &'a str, wanted: &str) -> Vec<&'a str> {
 
 #[test]
 fn each_faulty_example_fails_and_its_fix_passes() {
-    check_all(&Kinds::all().iter().collect::<Vec<Kind>>(), |kind| {
+    check_all(&Vec::from_iter(Kinds::all() - Kind::host()), |kind| {
         let page = Project::new().run(&format!("explain {kind}")).exits(0).stdout;
         let [faulty, fixed] = examples(&page, "cuda")[..] else { panic!("not two examples") };
         let run = |source: &str| {
