@@ -46,6 +46,8 @@ pub fn certain_values(terms: &mut Terms, vars: &[Atom], cond: Cond, poly: &Poly)
 
 /// A value for each of some variables.
 type Case = Vec<i128>;
+/// An address in each case.
+type Footprint = Vec<(i128, Case)>;
 
 enum Operation {
     Fixed(Range),
@@ -300,7 +302,7 @@ impl Search<'_> {
     }
 
     /// The variables of `address`, and its value in each case that the facts allow.
-    fn footprint(&mut self, address: &Poly) -> Option<(Vec<Atom>, Vec<(i128, Case)>)> {
+    fn footprint(&mut self, address: &Poly) -> Option<(Vec<Atom>, Footprint)> {
         let probe = self.terms.equation(address - address.constant_term());
         let vars = self.variables(probe);
         if self.cases(&vars) > MAX_VALUES {

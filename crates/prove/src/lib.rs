@@ -18,6 +18,8 @@ mod ledger;
 mod legality;
 mod multiples;
 mod path;
+#[cfg(test)]
+mod properties;
 mod report;
 mod smt;
 mod survey;
