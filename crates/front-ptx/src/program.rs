@@ -1,5 +1,6 @@
 //! A whole module, and the lifting of its kernels.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
@@ -24,6 +25,21 @@ pub struct Entry<'a> {
     pub name: String,
     pub header: Header<'a>,
     function: Function,
+}
+
+impl Entry<'_> {
+    /// Where each parameter lies among the bytes that a launch passes.
+    pub fn param_layout(&self) -> Result<Vec<Range<u32>>, Error> {
+        let mut end = 0u32;
+        let place = |param| {
+            let (bytes, align) = (signature::size(param)?, signature::align(param));
+            let start = u64::from(end).next_multiple_of(align);
+            end = u32::try_from(start + bytes)
+                .map_err(|_| param.position.error("the parameters are too large"))?;
+            Ok(start as u32..end)
+        };
+        self.header.params.iter().map(place).collect()
+    }
 }
 
 /// A parsed module, whose kernels can be lifted one by one or in parallel.

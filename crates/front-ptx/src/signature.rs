@@ -30,6 +30,12 @@ pub(crate) fn size(param: &Declaration) -> Result<u64, Error> {
     bytes.ok_or_else(|| param.position.error("no kernel can take this parameter"))
 }
 
+pub(crate) fn align(param: &Declaration) -> u64 {
+    let element =
+        storage::format(param).map_or(8, |format| format.bytes() * u64::from(param.lanes));
+    param.align.unwrap_or(element)
+}
+
 /// In a draft, the name of the constant object that stands for a parameter. No variable has it.
 pub(crate) fn draft_name(index: usize) -> String {
     format!("parameter {index}")
