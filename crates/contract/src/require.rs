@@ -108,6 +108,8 @@ fn apply(kernel: &mut Kernel, effect: Effect, args: &[Value]) {
         Effect::MayBeNonfinite(arg) => {
             if let Some(object) = object_at(kernel, args[arg]) {
                 kernel.objects[object].may_be_nonfinite = true;
+            } else if let Def::Param(param) = kernel.values[args[arg]].def {
+                kernel.params[param].may_be_nonfinite = true;
             }
         }
     }

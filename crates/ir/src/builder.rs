@@ -105,7 +105,8 @@ impl Builder {
     }
 
     pub fn param(&mut self, name: impl Into<String>, kind: ParamKind) -> Value {
-        let param = self.kernel.params.push(Param { name: name.into(), kind });
+        let param =
+            self.kernel.params.push(Param { name: name.into(), kind, may_be_nonfinite: false });
         self.leaf(kind.ty(), Def::Param(param))
     }
 

@@ -112,6 +112,8 @@ impl Object {
 pub struct Param {
     pub name: String,
     pub kind: ParamKind,
+    /// Whether a float may be NaN or infinite.
+    pub may_be_nonfinite: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -52,7 +52,7 @@ pub fn report(
     }
     let failures = decisions.witnesses.iter().map(|witness| Finding {
         witness: Some(witness.launch.clone()),
-        ..witness.fault.finding(kernel)
+        ..witness.explained(task).finding(kernel)
     });
     report.findings.extend(failures);
     let finding = |inst: Inst, kind, verdict, message| {

@@ -58,16 +58,19 @@ fn broken_assumption(layout: &Layout) -> Option<Fault> {
         let message = format!("{fact}, but the contract assumes that {assumption}");
         Some(Fault::of_launch(Kind::Precondition, kernel.loc, message))
     };
+    let nonfinite = |name: &str, place: &str, value: String| {
+        let fault = broken(format!("{place} is {value}"), "input floats are finite")?;
+        Some(fault.help(format!("to allow it, add `//@ requires may_be_nonfinite({name})`")))
+    };
     let mut pointers = Vec::new();
-    for (Param { name, kind }, argument) in kernel.params.values().zip(&layout.launch.args) {
+    for (Param { name, kind, may_be_nonfinite }, argument) in
+        kernel.params.values().zip(&layout.launch.args)
+    {
         match (*kind, *argument) {
             (ParamKind::Scalar(scalar), Argument::Scalar(bits))
-                if is_nonfinite(scalar.ty, bits) =>
+                if !may_be_nonfinite && is_nonfinite(scalar.ty, bits) =>
             {
-                return broken(
-                    format!("{name} is {}", scalar.show(bits)),
-                    "input floats are finite",
-                );
+                return nonfinite(name, name, scalar.show(bits));
             }
             (ParamKind::Pointer { nullable: false, .. }, Argument::Null) => {
                 return broken(
@@ -115,12 +118,7 @@ fn broken_assumption(layout: &Layout) -> Option<Fault> {
             && !object.may_be_nonfinite
             && let Some((offset, bits)) = find_nonfinite(placed, scalar.ty, address - placed.base)
         {
-            let fact =
-                format!("{} is {}", describe::element(placed, offset as i64), scalar.show(bits));
-            let fault = broken(fact, "input floats are finite")?;
-            return Some(
-                fault.help(format!("to allow it, add `//@ requires may_be_nonfinite({name})`")),
-            );
+            return nonfinite(name, &describe::element(placed, offset as i64), scalar.show(bits));
         }
     }
     None

@@ -1,7 +1,7 @@
 //! The phrases that messages are made of.
 
 use warpvet_ir::launch::{Argument, Launch};
-use warpvet_ir::{Kernel, Scalar, Sign, Spelling, Type};
+use warpvet_ir::{CastOp, FloatOp, Kernel, Op, Scalar, Sign, Spelling, Type};
 
 use crate::Thread;
 use crate::lanes::{Mask, volume};
@@ -90,6 +90,43 @@ pub fn integer_type(kernel: &Kernel, Scalar { ty, sign }: Scalar) -> String {
         _ => return ty.to_string(),
     };
     if sign == Sign::Signed { name.to_owned() } else { format!("unsigned {name}") }
+}
+
+pub fn float_type(ty: Type) -> String {
+    match ty {
+        Type::F16 => "half".to_owned(),
+        Type::F32 => "float".to_owned(),
+        Type::F64 => "double".to_owned(),
+        _ => ty.to_string(),
+    }
+}
+
+/// "computes acosf(2.0)", "computes 1.0 / 0.0" or "converts 300.0 to unsigned char".
+pub fn operation(kernel: &Kernel, op: &Op, from: Type, to: Type, operands: &[u64]) -> String {
+    let sign = if let Op::Cast(CastOp::IntToFloat(sign, _)) = *op { sign } else { Sign::Signed };
+    let shown: Vec<String> =
+        operands.iter().map(|&bits| Scalar { ty: from, sign }.show(bits)).collect();
+    let spelling = kernel.rules.spelling;
+    let call = |name: String| format!("computes {name}({})", shown.join(", "));
+    match (op, &shown[..]) {
+        (&Op::Cast(CastOp::FloatToInt(sign, _)), [x]) => {
+            format!("converts {x} to {}", integer_type(kernel, Scalar { ty: to, sign }))
+        }
+        (Op::Cast(_), [x]) => format!("converts {x} to {}", float_type(to)),
+        (Op::Atomic(..), [old, x]) => format!("atomically adds {x} to {old}"),
+        (Op::Float(FloatOp::Neg, _), [x]) => format!("negates {x}"),
+        (Op::Float(FloatOp::Add, _), [x, y]) => format!("computes {x} + {y}"),
+        (Op::Float(FloatOp::Sub, _), [x, y]) => format!("computes {x} - {y}"),
+        (Op::Float(FloatOp::Mul, _), [x, y]) => format!("computes {x} * {y}"),
+        (Op::Float(FloatOp::Div, _), [x, y]) => format!("computes {x} / {y}"),
+        (Op::Float(FloatOp::Fma, _), [x, y, z]) => format!("computes {x} * {y} + {z}"),
+        (Op::Math(function), _) => call(function.spelled(from, spelling)),
+        (Op::Float(op, _), _) => {
+            let suffix = if (from, spelling) == (Type::F32, Spelling::Cuda) { "f" } else { "" };
+            call(op.to_string().replace('_', "") + suffix)
+        }
+        _ => call(format!("{op:?}")),
+    }
 }
 
 /// "lane 3", or "lane 3 and 4 more".

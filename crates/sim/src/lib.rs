@@ -5,7 +5,8 @@
 //!
 //! A fault of the kernel is a value, [`Fault`]. A limit of the simulator is an error, [`SimError`].
 //! One mistake gives one fault: a thread whose check fails stops, and whatever it might still have
-//! written counts as garbage, on which other threads stop silently.
+//! written counts as garbage, on which other threads stop silently. After a float fault only the
+//! result is garbage.
 
 mod contract;
 mod describe;
@@ -16,6 +17,7 @@ mod machine;
 mod memory;
 mod outcome;
 mod program;
+mod sources;
 mod spec;
 mod taint;
 
@@ -48,6 +50,8 @@ pub struct Options {
     pub stop: Stop,
     /// The threads whose [`Event`]s are recorded.
     pub trace: Vec<Thread>,
+    /// The float check for [`Outcome::distance`].
+    pub measure: Option<Check>,
 }
 
 impl Default for Options {
@@ -61,6 +65,7 @@ impl Default for Options {
             deadline: None,
             stop: Stop::AtEnd,
             trace: Vec::new(),
+            measure: None,
         }
     }
 }
@@ -91,6 +96,24 @@ impl<'k> Simulator<'k> {
         match contract::check(&layout, options)? {
             Some(fault) => Ok(Outcome { faults: vec![fault], ..Outcome::default() }),
             None => machine::run(&self.program, &layout, options),
+        }
+    }
+
+    /// Completes the message of each float fault of a launch with the elements that led to it,
+    /// and with what became of its result. This runs the launch again.
+    pub fn explain(&self, launch: &Launch, options: &Options, faults: &mut [Fault]) {
+        let mut floats: Vec<&mut Fault> =
+            faults.iter_mut().filter(|fault| Kind::floats().contains(fault.kind)).collect();
+        if floats.is_empty() {
+            return;
+        }
+        let trace = floats.iter().flat_map(|fault| fault.threads.clone()).collect();
+        let traced = self.run(launch, &Options { trace, stop: Stop::AtEnd, ..options.clone() });
+        for again in traced.into_iter().flat_map(|outcome| outcome.faults) {
+            let is_same = |fault: &Fault| (fault.kind, fault.inst) == (again.kind, again.inst);
+            if let Some(fault) = floats.iter_mut().find(|fault| is_same(fault)) {
+                **fault = again;
+            }
         }
     }
 

@@ -59,11 +59,12 @@ fn replay(
     let options =
         Options { device: source.device, enabled: shared.enabled, deadline, ..Options::default() };
     let simulator = Simulator::new(&kernel);
-    let outcome = match simulator.run(&launch, &options) {
+    let mut outcome = match simulator.run(&launch, &options) {
         Err(error @ SimError::BadLaunch(_)) => bail!(Located::new(path, 0, 0, error)),
         Err(limit) => Outcome { interrupted: Some(limit), ..Outcome::default() },
         Ok(outcome) => outcome,
     };
+    simulator.explain(&launch, &options, &mut outcome.faults);
     let excluded = outcome.excluded_by.map(|inst| {
         let line = position(&kernel, kernel.insts[inst].loc).line;
         format!("the assumption on line {line} is false, so the launch is outside the contract")

@@ -118,6 +118,15 @@ impl Lowerer<'_> {
             return Ok(false);
         };
         check_arity(name, function, args, expr.at)?;
+        if function == Function::MayBeNonfinite
+            && let Term::Float(number) = self.term(&args[0])?
+        {
+            let FloatNode::Arg(arg) = *number.node else {
+                return fail(args[0].at, "expected a buffer or a float parameter");
+            };
+            self.effects.push(Effect::MayBeNonfinite(arg));
+            return Ok(true);
+        }
         let first = self.buffer(&args[0])?;
         let effect = match function {
             Function::MayAlias => Effect::MayAlias(first, self.buffer(&args[1])?),

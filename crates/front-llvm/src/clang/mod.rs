@@ -36,6 +36,9 @@ const FINAL_FLAGS: &[&str] = &[
     "-fsanitize=signed-integer-overflow,integer-divide-by-zero,shift-exponent",
     "-Xclang",
     "-fsanitize-trap=signed-integer-overflow,integer-divide-by-zero,shift-exponent",
+    // These call a handler, which is given the operands.
+    "-Xclang",
+    "-fsanitize=float-divide-by-zero,float-cast-overflow",
     // With no pass to run, these only tag each access with its type.
     "-Xclang",
     "-fsanitize=type",

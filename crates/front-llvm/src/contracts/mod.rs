@@ -104,12 +104,14 @@ impl Contracts {
     pub fn finish(&self, mut kernel: Kernel, requires: &[String]) -> Result<Kernel, Error> {
         let identify = |path: &Path| self.files.index_of(path);
         self.overlay.prepare(&mut kernel, &identify);
+        transform::attach_float_checks(&mut kernel);
         transform::simplify(&mut kernel);
         transform::settle_nullable(&mut kernel);
         if !kernel.clauses.is_empty() {
             self.overlay.bind(&mut kernel, &identify)?;
             transform::simplify(&mut kernel);
         }
+        transform::apply_float_exemptions(&mut kernel);
         for clause in requires {
             warpvet_contract::require(&mut kernel, clause, Origin::Contract)?;
         }

@@ -133,6 +133,7 @@ impl<'m> Lifter<'m> {
             Opcode::Declare if frame.in_loop => self.forget(args[0].scalars[0]),
             Opcode::Declare => {}
             Opcode::FoldedFault(kind) => self.folded_fault(*kind),
+            Opcode::FoldedFloat(folded) => folded.repeat(&mut self.b),
             Opcode::Alloca { ty, align, name, variable } => {
                 frame.results[id] = self.alloca(ty, *align, name, variable.as_deref(), &args[0]);
             }

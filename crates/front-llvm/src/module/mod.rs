@@ -3,6 +3,7 @@
 //! LLVM's own objects are read once, on one thread. After that a function can be inlined any
 //! number of times, into kernels that are lifted in parallel.
 
+mod folded;
 mod simplify;
 mod source_type;
 mod ty;
@@ -233,6 +234,8 @@ pub enum Opcode {
     NarrowCount,
     /// Clang folded away an operation on constants that has this fault.
     FoldedFault(Kind),
+    /// Clang folded away this faulty float operation.
+    FoldedFloat(Box<folded::FoldedFloat>),
     Float {
         op: FloatOp,
         loose: bool,

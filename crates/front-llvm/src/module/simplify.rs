@@ -16,6 +16,7 @@ pub fn simplify(module: &mut Module) {
     for function in module.functions.values_mut().filter(|function| !function.blocks.is_empty()) {
         if module.from_source {
             remove_sanitizer_guards(function, &symbols);
+            folded::remove_float_guards(function, &symbols, &module.globals);
         }
         merge_blocks(function);
         let users = users(function);

@@ -3,11 +3,13 @@
 //! Operands and results are zero-extended to 64 bits. Where IEEE 754 or C leave a choice, the
 //! result is the one that an H100 gives.
 
+mod distance;
 mod faults;
 mod float;
 mod int;
 mod math;
 
+pub use distance::distance;
 pub use faults::{float_checks, float_faults};
 pub use float::{float, float_compare, from_f64, round_to, to_f64};
 pub use int::{binary, binary_faults, compare, int_op, unary};

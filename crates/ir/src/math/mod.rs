@@ -11,6 +11,7 @@ pub use self::accuracy::{Accuracy, Error, Library};
 pub use self::image::{image, integer_power};
 pub use self::range::FloatRange;
 pub use self::table::{Entry, Poles, Shape};
+use crate::{Spelling, Type};
 
 /// A function of floats, named as in C. An integer operand (`ldexp`, `pown`, `jn`) is converted
 /// to the float type first. `Fast` variants are the hardware's approximations.
@@ -85,6 +86,19 @@ pub enum MathFn {
 }
 
 impl MathFn {
+    /// As a user of that language writes it for `ty`: `expf`, `__expf` or `native_exp`.
+    pub fn spelled(self, ty: Type, spelling: Spelling) -> String {
+        let name = self.to_string();
+        let suffix = if ty == Type::F64 { "" } else { "f" };
+        match (name.strip_prefix("fast_"), spelling) {
+            (Some("divide"), Spelling::Cuda) => "__fdividef".to_owned(),
+            (Some(base), Spelling::Cuda) => format!("__{base}{suffix}"),
+            (Some(base), Spelling::OpenCl) => format!("native_{base}"),
+            (None, Spelling::Cuda) => name + suffix,
+            (None, Spelling::OpenCl) => name,
+        }
+    }
+
     pub fn arity(self) -> usize {
         if (self as u8) < (MathFn::Atan2 as u8) { 1 } else { 2 }
     }

@@ -244,9 +244,10 @@ impl<'a> Parser<'a> {
         } else {
             ParamKind::Scalar(Scalar::parse(cursor)?)
         };
+        let may_be_nonfinite = cursor.eat("may_be_nonfinite");
         let name: Option<std::sync::Arc<str>> = attribute(cursor, "name")?;
         let name = name.as_deref().unwrap_or(label).to_owned();
-        let param = self.builder.kernel.params.push(Param { name, kind });
+        let param = self.builder.kernel.params.push(Param { name, kind, may_be_nonfinite });
         self.define(label, kind.ty(), Def::Param(param)).map(drop)
     }
 

@@ -130,7 +130,8 @@ impl Printer<'_> {
     }
 
     fn param(&self, id: ParamId) -> String {
-        let (Param { name, kind }, label) = (&self.kernel.params[id], &self.params[id]);
+        let (Param { name, kind, may_be_nonfinite }, label) =
+            (&self.kernel.params[id], &self.params[id]);
         let kind = match *kind {
             ParamKind::Scalar(scalar) => scalar.print(),
             ParamKind::Pointer { object, nullable } => {
@@ -140,6 +141,7 @@ impl Printer<'_> {
         line([
             format!("param {label}"),
             kind,
+            flag("may_be_nonfinite", *may_be_nonfinite),
             attribute("name", (name != label).then(|| quoted(name))),
         ])
     }

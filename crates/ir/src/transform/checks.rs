@@ -16,7 +16,7 @@ pub fn attach_checks(kernel: &mut Kernel) {
 }
 
 /// Adds the float checks that follow from each operation. `conversion` depends on the language.
-pub(super) fn attach_float_checks(kernel: &mut Kernel) {
+pub fn attach_float_checks(kernel: &mut Kernel) {
     for inst in kernel.insts.keys() {
         let data = &kernel.insts[inst];
         let (Some(&operand), Some(&result)) = (data.args.last(), data.results.first()) else {

@@ -9,6 +9,7 @@ mod branches;
 mod checks;
 mod compact;
 mod dead;
+mod exempt;
 mod extremes;
 mod flags;
 mod fold;
@@ -21,7 +22,8 @@ mod promote;
 mod sink;
 mod spaces;
 
-pub use checks::{attach_checks, select_checks};
+pub use checks::{attach_checks, attach_float_checks, select_checks};
+pub use exempt::apply_float_exemptions;
 pub use nullable::settle_nullable;
 
 use self::promote::Guess;
@@ -32,10 +34,11 @@ use crate::{Builder, Kernel};
 const MAX_ROUNDS: usize = 100;
 
 /// What every front end calls last: [`simplify`], then [`attach_checks`]. Float checks are attached
-/// first, so that they keep their instructions.
+/// first, so that they keep their instructions, and then dropped or moved where they are exempt.
 pub fn normalize(kernel: &mut Kernel) {
-    checks::attach_float_checks(kernel);
+    attach_float_checks(kernel);
     simplify(kernel);
+    apply_float_exemptions(kernel);
     attach_checks(kernel);
 }
 

@@ -113,7 +113,7 @@ fn declarations(kernel: &Kernel) -> Checked {
             "`{name}` may alias an object that does not say so"
         );
     }
-    for Param { name, kind } in kernel.params.values() {
+    for Param { name, kind, .. } in kernel.params.values() {
         let is_sound = match *kind {
             ParamKind::Scalar(scalar) => scalar.ty != Type::Ptr,
             ParamKind::Pointer { object, .. } => objects.is_valid(object),

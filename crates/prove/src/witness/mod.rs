@@ -5,8 +5,8 @@ pub mod explore;
 pub mod shape;
 
 use rustc_hash::FxHashSet;
-use warpvet_ir::Check;
 use warpvet_ir::launch::{Argument, Launch};
+use warpvet_ir::{Check, Kind};
 use warpvet_sim::{Fault, Simulator};
 
 use self::contents::{Filler, Style};
@@ -29,6 +29,23 @@ fn size(launch: &Launch) -> u32 {
         .filter_map(|arg| if let Argument::Scalar(bits) = arg { Some(*bits) } else { None });
     let sizes = launch.grid.iter().chain(&launch.block).map(|&size| u64::from(size));
     scalars.chain(sizes).map(|number| number.checked_ilog2().unwrap_or(0)).sum()
+}
+
+impl Witness {
+    /// The fault, with the whole story of a float one.
+    pub fn explained(&self, task: &Task) -> Fault {
+        let mut fault = self.fault.clone();
+        if Kind::floats().contains(fault.kind) {
+            let (device, max_steps) = (task.device, 4 * MAX_STEPS);
+            let options = warpvet_sim::Options { device, max_steps, ..Default::default() };
+            Simulator::new(task.kernel).explain(
+                &self.launch,
+                &options,
+                std::slice::from_mut(&mut fault),
+            );
+        }
+        fault
+    }
 }
 
 pub struct Search<'a> {

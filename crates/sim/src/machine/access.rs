@@ -198,8 +198,11 @@ impl Machine<'_> {
                 for lane in lanes(target.lanes & self.block.registers.tagged(value)) {
                     let offset = self.block.registers.lanes(pointer)[lane] - target.base;
                     let tag = self.block.registers.tag(value, lane);
-                    published
-                        .push((lane, self.publish_value(step, target.object, lane, offset, tag)));
+                    let stored = (self.block.registers.lanes(value)[lane], tag);
+                    published.push((
+                        lane,
+                        self.publish_value(step, target.object, lane, offset, stored),
+                    ));
                 }
             }
             self.with_port(step, target.object, touch(true, atomicity, target.space), |port| {
@@ -229,7 +232,7 @@ impl Machine<'_> {
         object: usize,
         lane: usize,
         offset: u64,
-        tag: Tag,
+        (bits, tag): (u64, Tag),
     ) -> Tag {
         if tag.undefined == 0 {
             return tag;
@@ -240,7 +243,11 @@ impl Machine<'_> {
         if undefined == 0 || !tag.is_tainted() {
             return Tag::default();
         }
-        self.report_use(tag, lane, Use::GlobalStore(step.inst));
+        self.report_use(
+            tag,
+            lane,
+            Use::GlobalStore { inst: step.inst, address: placed.base + offset, bits },
+        );
         Tag::garbage(undefined)
     }
 
@@ -260,7 +267,7 @@ impl Machine<'_> {
             for lane in self.in_lane_order(usable) {
                 self.observe(step, target.space, lane, atomicity);
                 let writes = touch(true, Some(atomicity), target.space);
-                let tag = self.with_port(step, target.object, writes, |port| {
+                let (old, new, tag) = self.with_port(step, target.object, writes, |port| {
                     let offset = port.registers.lanes(pointer)[lane] - target.base;
                     let (old, tag) = port.peek(lane, offset, width);
                     let values = operands.map(|operand| port.registers.lanes(operand)[lane]);
@@ -272,8 +279,13 @@ impl Machine<'_> {
                     };
                     port.store(lane, offset, width, new, kept);
                     port.registers.set(step.result, lane, old, tag);
-                    tag
+                    (old, new, tag)
                 });
+                if step.ty.is_float() && tag.undefined == 0 {
+                    let [address, operand, _] =
+                        step.args.map(|arg| self.block.registers.lanes(arg)[lane]);
+                    self.check_float_atomic(step, lane, address, [old, operand], new);
+                }
                 // A swap only hands the old value on. The others compute with it.
                 if tag.is_tainted() && op != AtomicOp::Swap {
                     self.report_use(tag, lane, Use::Atomic(step.inst));

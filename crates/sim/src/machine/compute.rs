@@ -236,7 +236,8 @@ impl Machine<'_> {
             }
             CastOp::FloatToInt(..) | CastOp::IntToFloat(..) | CastOp::FloatToFloat { .. } => {
                 self.map_each(step, mask, |[a, ..]| eval::cast(op, from, to, a));
-                return self.retag_wholly(step, mask);
+                self.retag_wholly(step, mask);
+                return self.check_float(step, mask);
             }
         }
         let affected = if from == Type::Ptr { mask } else { self.tagged(step, mask) };
@@ -303,6 +304,7 @@ impl Machine<'_> {
             _ => self.map_each(step, mask, |args| eval::float(op, mode, ty, &args[..op.arity()])),
         }
         self.retag_wholly(step, mask);
+        self.check_float(step, mask);
     }
 
     pub(super) fn float_compare(
@@ -320,6 +322,7 @@ impl Machine<'_> {
     pub(super) fn math(&mut self, step: &Instruction, function: MathFn, mask: Mask) {
         self.map_each(step, mask, |args| eval::math(function, step.ty, &args[..function.arity()]));
         self.retag_wholly(step, mask);
+        self.check_float(step, mask);
     }
 }
 

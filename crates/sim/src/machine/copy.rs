@@ -94,13 +94,13 @@ impl Machine<'_> {
         is_async: bool,
     ) {
         if self.layout.objects[span.object].object.space == Space::Global {
-            for ((_, tag), (offset, _)) in chunks.iter_mut().zip(span.chunks()) {
+            for ((bits, tag), (offset, _)) in chunks.iter_mut().zip(span.chunks()) {
                 if tag.undefined != 0 {
                     *tag = Tag::undefined(whole_bytes(tag.undefined), tag.origin);
-                    *tag = self.publish_value(step, span.object, lane, offset, *tag);
+                    *tag = self.publish_value(step, span.object, lane, offset, (*bits, *tag));
                 }
             }
-            rest.1 = self.publish_value(step, span.object, lane, span.offset, rest.1);
+            rest.1 = self.publish_value(step, span.object, lane, span.offset, rest);
         }
         self.with_port(step, span.object, Touch::WRITE, |port| {
             if is_async {

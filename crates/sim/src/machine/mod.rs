@@ -5,7 +5,7 @@
 //! | `schedule` | which block, warp and lanes run next; jumps; spins |
 //! | `state`, `registers` | what a block and its warps hold |
 //! | `execute` | sends each instruction to one of the files below |
-//! | `compute` | arithmetic |
+//! | `compute`, `floats` | arithmetic, and the float checks |
 //! | `access`, `copy` | loads, stores, atomics and copies |
 //! | `port` | the lane-by-lane work under those |
 //! | `order` | what fences, atomics and meetings add to happens-before |
@@ -18,6 +18,7 @@ mod collective;
 mod compute;
 mod copy;
 mod execute;
+mod floats;
 mod order;
 mod port;
 mod registers;
@@ -74,6 +75,7 @@ struct Machine<'a> {
     is_stopped: bool,
     error: Option<SimError>,
     excluded_by: Option<Inst>,
+    distance: Option<u64>,
 }
 
 pub fn run(program: &Program, layout: &Layout, options: &Options) -> Result<Outcome, SimError> {
@@ -107,9 +109,17 @@ pub fn run(program: &Program, layout: &Layout, options: &Options) -> Result<Outc
         is_stopped: false,
         error: None,
         excluded_by: None,
+        distance: None,
     };
     machine.run_grid();
     machine.finish()
+}
+
+/// An instruction that only repeats another, for its checks, has a result that nothing uses.
+fn is_used(kernel: &Kernel, inst: Inst) -> bool {
+    let args = kernel.placed_insts().flat_map(|user| kernel.insts[user].args.iter().copied());
+    let mut all = args.chain(kernel.blocks.values().flat_map(|block| block.terminator.args()));
+    all.any(|arg| kernel.insts[inst].results.contains(&arg))
 }
 
 impl Machine<'_> {
@@ -161,7 +171,8 @@ impl Machine<'_> {
     }
 
     fn finish(self) -> Result<Outcome, SimError> {
-        let (mut faults, trace) = self.log.finish();
+        let is_whole = !self.has_halted && !self.is_stopped && !self.omits_blocks;
+        let (mut faults, trace) = self.log.finish(|inst| is_whole && is_used(self.kernel, inst));
         let mut interrupted = self.error;
         if self.excluded_by.is_some() {
             (faults, interrupted) = (Vec::new(), None);
@@ -180,6 +191,7 @@ impl Machine<'_> {
             excluded_by: self.excluded_by,
             interrupted,
             is_cut_short: self.has_halted || self.is_stopped,
+            distance: self.distance,
             steps: self.steps,
             trace,
             memory: FinalMemory { pages },

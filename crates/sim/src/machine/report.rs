@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpvet_ir::{FileId, Inst, Kind, Loc, Op};
 
+use super::floats::{Read, is_float_source};
 use super::{Machine, ThreadId};
 use crate::fault::is_mutual;
 use crate::lanes::{Mask, filter, unrank};
@@ -18,7 +19,7 @@ pub enum Use {
     Address(Inst),
     Atomic(Inst),
     Assertion(Inst),
-    GlobalStore(Inst),
+    GlobalStore { inst: Inst, address: u64, bits: u64 },
     Sync(Inst),
 }
 
@@ -26,7 +27,10 @@ pub enum Use {
 pub struct Log {
     faults: Vec<Fault>,
     seen: FxHashSet<(Kind, Inst, Option<Inst>)>,
+    /// The float faults whose result has not been used yet, by position.
+    pending: FxHashMap<Inst, Vec<usize>>,
     pub trace: Vec<Event>,
+    pub reads: Vec<Read>,
     /// The line that each traced thread is on.
     pub lines: FxHashMap<Thread, (FileId, u32)>,
 }
@@ -37,7 +41,7 @@ impl Log {
     }
 
     pub fn footprint(&self) -> u64 {
-        self.trace.len() as u64 * 128
+        (self.trace.len() + self.reads.len()) as u64 * 128
     }
 
     fn is_new(&mut self, kind: Kind, inst: Inst, other: Option<Inst>) -> bool {
@@ -48,8 +52,14 @@ impl Log {
     }
 
     /// Drops the faults that a data race explains: the read that came before its write, and the
-    /// racing stores that happened to agree.
-    pub fn finish(mut self) -> (Vec<Fault>, Vec<Event>) {
+    /// racing stores that happened to agree. `is_followed` says whether every use of a result ran.
+    pub fn finish(mut self, is_followed: impl Fn(Inst) -> bool) -> (Vec<Fault>, Vec<Event>) {
+        // Another fault's garbage could have hidden the result.
+        if let [only] = &mut self.faults[..]
+            && only.inst.is_some_and(|inst| self.pending.contains_key(&inst) && is_followed(inst))
+        {
+            only.message += "; it reaches no output";
+        }
         let races = self.faults.iter().filter(|fault| fault.kind == Kind::DataRace);
         let pairs: FxHashSet<_> =
             races.flat_map(|race| [(race.inst, race.other), (race.other, race.inst)]).collect();
@@ -98,7 +108,18 @@ impl Machine<'_> {
         let may_be_dropped =
             can_race && matches!(fault.kind, Kind::Uninitialized | Kind::SameValueRace);
         self.is_stopped |= is_wanted && !may_be_dropped && !self.program.effects.assumes;
+        if let Some(inst) = fault.inst.filter(|_| Kind::floats().contains(fault.kind)) {
+            self.log.pending.entry(inst).or_default().push(self.log.faults.len());
+        }
         self.log.faults.push(fault);
+    }
+
+    /// Says what became of the result of `inst`, unless that is known.
+    pub(super) fn conclude_floats(&mut self, inst: Inst, fate: impl FnOnce(&Self) -> String) {
+        if let Some(positions) = self.log.pending.remove(&inst) {
+            let fate = format!("; {}", fate(self));
+            positions.into_iter().for_each(|index| self.log.faults[index].message += &fate);
+        }
     }
 
     /// Reports a fault of one lane of the running warp. `deed` is the message after its name.
@@ -169,12 +190,19 @@ impl Machine<'_> {
             Use::Address(inst) => (at(inst), "is used in an address"),
             Use::Atomic(inst) => (at(inst), "is used in an atomic operation"),
             Use::Assertion(inst) => (at(inst), "decides an assertion"),
-            Use::GlobalStore(inst) => (at(inst), "is stored to global memory"),
+            Use::GlobalStore { inst, .. } => (at(inst), "is stored to global memory"),
             Use::Sync(inst) => (at(inst), "chooses which threads synchronise"),
         };
         for index in 0..self.origins.sources(tag.origin).len() {
             let Source { inst, thread, from } = self.origins.sources(tag.origin)[index];
             let op = &self.kernel.insts[inst].op;
+            if is_float_source(op, self.kernel.insts[inst].checks) {
+                self.conclude_floats(inst, |machine| match used {
+                    Use::GlobalStore { address, bits, .. } => machine.stored(address, bits),
+                    _ => format!("the result {sink}"),
+                });
+                continue;
+            }
             let kind = if matches!(op, Op::Warp(_)) { Kind::WarpMask } else { Kind::Uninitialized };
             if !self.log.is_new(kind, inst, other) {
                 continue;
@@ -269,6 +297,10 @@ fn help(kind: Kind) -> Option<&'static str> {
         }
         Kind::DivByZero => "test the divisor, or require that it is not zero",
         Kind::ShiftRange => "treat a count outside the width as a separate case",
+        Kind::Conversion => "clamp the float first, or use a conversion that saturates",
+        Kind::FpInvalid => "keep the operands in the operation's domain, or discard the result",
+        Kind::FpOverflow => "rescale so that no step is this large, or require smaller inputs",
+        Kind::FpDivByZero => "test the operand, or add a small constant to it",
         _ => return None,
     })
 }

@@ -1,9 +1,10 @@
 //! Records what the traced threads do.
 
-use warpvet_ir::{Loc, Scalar, Sign, Type};
+use warpvet_ir::{Loc, Scalar, Sign, Space, Type};
 
 use super::Machine;
 use super::access::Target;
+use super::floats::Read;
 use crate::lanes::{Mask, lanes};
 use crate::program::{Instruction, Reg};
 use crate::{Event, EventKind, describe};
@@ -36,23 +37,42 @@ impl Machine<'_> {
         preposition: &str,
     ) {
         self.trace(step, EventKind::Access, target.lanes, |machine, lane| {
-            let (registers, placed) =
-                (&machine.block.registers, &machine.layout.objects[target.object]);
-            let (declared, bits) = (placed.object.element.scalar, registers.lanes(value)[lane]);
-            let ty = if value == step.result { step.ty } else { step.operand };
-            let scalar = if declared.ty.bytes() == ty.bytes() {
-                declared
-            } else {
-                Scalar { ty, sign: Sign::Signed }
-            };
-            let shown = match ty {
-                _ if registers.tag(value, lane).undefined != 0 => "an undefined value".to_owned(),
-                Type::Ptr => format!("a pointer to {}", describe::address(machine.layout, bits)),
-                _ => scalar.show(bits),
-            };
-            let place = describe::address(machine.layout, registers.lanes(step.args[0])[lane]);
+            let (shown, place) = machine.accessed(step, target, value, lane);
             format!("{verb} {shown} {preposition} {place}")
         });
+        if value == step.result && matches!(target.space, Space::Global | Space::Constant) {
+            for lane in lanes(target.lanes & self.warp().traced) {
+                let (shown, place) = self.accessed(step, target, value, lane);
+                let (thread, text) =
+                    (self.public_thread(self.thread(lane)), format!("{place} ({shown})"));
+                self.log.reads.push(Read { thread, inst: step.inst, text });
+            }
+        }
+    }
+
+    /// The value and the element of a lane's access.
+    fn accessed(
+        &self,
+        step: &Instruction,
+        target: Target,
+        value: Reg,
+        lane: usize,
+    ) -> (String, String) {
+        let (registers, placed) = (&self.block.registers, &self.layout.objects[target.object]);
+        let (declared, bits) = (placed.object.element.scalar, registers.lanes(value)[lane]);
+        let ty = if value == step.result { step.ty } else { step.operand };
+        let scalar = if declared.ty.bytes() == ty.bytes() {
+            declared
+        } else {
+            Scalar { ty, sign: Sign::Signed }
+        };
+        let shown = match ty {
+            _ if registers.tag(value, lane).undefined != 0 => "an undefined value".to_owned(),
+            Type::Ptr => format!("a pointer to {}", describe::address(self.layout, bits)),
+            _ => scalar.show(bits),
+        };
+        let place = describe::address(self.layout, registers.lanes(step.args[0])[lane]);
+        (shown, place)
     }
 
     #[cold]

@@ -180,7 +180,7 @@ fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
     if given != wanted {
         return Err(format!("it has {given} arguments for {wanted} parameters"));
     }
-    for (Param { name, kind }, argument) in kernel.params.values().zip(&launch.args) {
+    for (Param { name, kind, .. }, argument) in kernel.params.values().zip(&launch.args) {
         if matches!(kind, ParamKind::Scalar(_)) != matches!(argument, Argument::Scalar(_)) {
             return Err(format!("the argument for `{name}` is of the wrong kind"));
         }

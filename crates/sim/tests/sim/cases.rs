@@ -31,7 +31,9 @@ macro_rules! case_files {
     )*};
 }
 
-case_files!(arithmetic, barriers, bounds, contracts, control, ordering, races, unset, warps);
+case_files!(
+    arithmetic, barriers, bounds, contracts, control, floats, ordering, races, unset, warps
+);
 
 fn check_file(text: &str) {
     let mut failures = Vec::new();
@@ -79,7 +81,10 @@ fn check_run(source: &str, run: &str) -> Result<(), String> {
     let schedules = if settings.contains("schedule") { 1 } else { SCHEDULES };
     for round in 0..schedules {
         let found = match simulator.run(&launch, &options) {
-            Ok(outcome) => observe(&case, &launch, &outcome, &expected),
+            Ok(mut outcome) => {
+                simulator.explain(&launch, &options, &mut outcome.faults);
+                observe(&case, &launch, &outcome, &expected)
+            }
             Err(error) => vec![format!("error: {error}")],
         };
         let is_kept = |line: &&str| round == 0 || !line.contains(" = [");

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cases;
+mod floats;
 mod idioms;
 mod manual;
 mod projects;
