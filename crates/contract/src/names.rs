@@ -2,7 +2,9 @@
 //! the names that the kernel keeps.
 
 use rustc_hash::FxHashMap;
-use warpvet_ir::{Def, Kernel, ObjectId, Param, ParamKind, Space, Type, Value, ValueData};
+use warpvet_ir::{
+    Def, Element, Kernel, Object, ObjectId, Param, ParamKind, Space, Type, Value, ValueData,
+};
 
 use crate::query::{Form, Query, Shape};
 
@@ -80,7 +82,7 @@ impl Names<'_> {
             self.kernel.params.iter().find(|(_, param)| self.in_kernel && param.name == name)?;
         let (ty, shape) = match *kind {
             ParamKind::Scalar(scalar) => (scalar.ty, scalar.into()),
-            ParamKind::Pointer { .. } => (Type::Ptr, Shape { form: Form::Pointer, bytes: 8 }),
+            ParamKind::Pointer { .. } => (Type::Ptr, Shape::POINTER),
         };
         Some((Binding::Is(Operand::Leaf(ValueData { ty, def: Def::Param(id) })), shape))
     }
@@ -95,10 +97,12 @@ impl Names<'_> {
     /// A variable outside the kernel's threads. One of a single scalar is taken to be a number.
     pub fn object(&self, name: &str, subscripted: bool) -> Option<(Binding, Shape)> {
         let mut objects = self.kernel.objects.iter();
-        let (id, object) =
-            objects.find(|(_, object)| object.name == name && object.space != Space::Private)?;
+        let (id, object) = objects.find(|(_, object)| {
+            object.name == name && object.space != Space::Private && object.holder.is_none()
+        })?;
         let scalar = object.element.scalar;
         let shape = match object.bytes {
+            _ if self.pointee(name).is_some() => Shape::POINTER,
             Some(bytes) if bytes == scalar.ty.bytes() && !subscripted => scalar.into(),
             bytes => Shape { form: Form::Array, bytes: bytes.unwrap_or(0) },
         };
@@ -110,14 +114,27 @@ impl Names<'_> {
     pub fn element(&self, element: &str, pointer: Operand) -> Option<Shape> {
         self.answers.shapes.get(element).copied().or_else(|| {
             let object = object_of(self.kernel, pointer.data(self.kernel).def)?;
-            let element = &self.kernel.objects[object].element;
-            let is_scalar = element.bytes == element.scalar.ty.bytes();
-            let form = match element.scalar.ty {
-                _ if !is_scalar => Form::Other,
-                Type::Ptr => Form::Pointer,
-                _ => Form::Number(element.scalar),
-            };
-            Some(Shape { form, bytes: element.bytes })
+            Some(shape_of(&self.kernel.objects[object].element))
         })
     }
+
+    /// What the pointer in memory that is spelt so, with every subscript 0, points to.
+    pub fn pointee(&self, spelling: &str) -> Option<&Object> {
+        let mut pointees = self.kernel.objects.values().filter(|object| object.holder.is_some());
+        pointees.find(|pointee| pointee.pointer_name("0") == spelling)
+    }
+
+    pub fn pointee_element(&self, spelling: &str) -> Option<Shape> {
+        let compiled = self.answers.shapes.get(&format!("{spelling}[0]")).copied();
+        compiled.or_else(|| Some(shape_of(&self.pointee(spelling)?.element)))
+    }
+}
+
+fn shape_of(element: &Element) -> Shape {
+    let form = match element.scalar.ty {
+        ty if element.bytes != ty.bytes() => Form::Other,
+        Type::Ptr => Form::Pointer,
+        _ => Form::Number(element.scalar),
+    };
+    Shape { form, bytes: element.bytes }
 }

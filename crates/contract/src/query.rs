@@ -41,6 +41,8 @@ impl From<Scalar> for Shape {
 }
 
 impl Shape {
+    pub const POINTER: Shape = Shape { form: Form::Pointer, bytes: 8 };
+
     /// Reads the number that the prelude's `__WARPVET_SHAPE` gives.
     pub fn unpack(packed: u64) -> Self {
         let bytes = packed >> 8;

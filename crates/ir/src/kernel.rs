@@ -211,6 +211,15 @@ impl Kernel {
         objects.filter_map(|object| object.bytes).fold(0, u64::saturating_add)
     }
 
+    /// The objects that `holder`'s elements point to at first, each with its pointer's offset.
+    pub fn pointees(&self, holder: ObjectId) -> impl Iterator<Item = (ObjectId, u64)> {
+        let is_input = self.objects[holder].initial == crate::Initial::Input;
+        self.objects.iter().filter_map(move |(id, object)| {
+            let own = object.holder.filter(|own| is_input && own.object == holder)?;
+            Some((id, own.offset))
+        })
+    }
+
     /// The instructions that are in a block.
     pub fn placed_insts(&self) -> impl Iterator<Item = Inst> {
         self.blocks.values().flat_map(|block| block.insts.iter().copied())

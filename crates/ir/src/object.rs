@@ -73,6 +73,18 @@ pub struct Object {
     pub may_alias: Vec<ObjectId>,
     /// Whether input floats in it may be NaN or infinite.
     pub may_be_nonfinite: bool,
+    /// With this, the object is a *pointee*: it stands for one buffer for each element of the
+    /// holder. Those buffers are apart from each other and from all other objects, and the launch
+    /// chooses each one's size. The pointer to an empty one is null.
+    pub holder: Option<Holder>,
+}
+
+/// Where the pointers to a pointee's buffers are when the kernel starts: `offset` bytes into each
+/// element of an earlier object, which is an input and no pointee itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Holder {
+    pub object: ObjectId,
+    pub offset: u64,
 }
 
 impl Object {
@@ -80,6 +92,12 @@ impl Object {
     pub const MAX_BYTES: u64 = 1 << 42;
     /// The alignment of a buffer whose contract does not give one.
     pub const BUFFER_ALIGN: u64 = 256;
+
+    /// How the source spells the pointer to a pointee's buffer, in the holder's element `index`.
+    /// A pointee's own name has `[]` for the index, or is `*g` for the lone pointer `g`.
+    pub fn pointer_name(&self, index: &str) -> String {
+        self.name.trim_start_matches('*').replacen("[]", &format!("[{index}]"), 1)
+    }
 
     /// An object with the standing assumptions of its space.
     pub fn new(
@@ -102,6 +120,7 @@ impl Object {
             initial,
             may_alias: Vec::new(),
             may_be_nonfinite: false,
+            holder: None,
         }
     }
 }

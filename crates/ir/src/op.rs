@@ -74,6 +74,9 @@ pub enum Op {
     /// `(id: i32, threads: i32)`: arrives at the barrier `id`, which opens and orders all memory
     /// once `threads` have arrived, from any instructions. 0 threads is the whole block.
     NamedBarrier { wait: bool },
+    /// `()`: waits for every thread of the grid, and orders their accesses to global memory. It
+    /// stands right after a `Barrier`.
+    GridBarrier,
     /// `()`.
     Fence(Atomicity),
     /// `(mask: i32, ...)`: waits for the live lanes in `mask` to run the same kind of operation

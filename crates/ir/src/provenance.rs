@@ -4,12 +4,18 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use crate::uses::Flows;
-use crate::{BinaryOp, CastOp, Def, Kernel, ObjectId, Op, ParamKind, Space, Type, Value};
+use crate::{
+    BackgroundOp, BinaryOp, CastOp, Def, Initial, Kernel, ObjectId, Op, ParamKind, Space, Type,
+    Value,
+};
 
 /// A pointer with more possible objects than this may point anywhere.
 const MAX_OBJECTS: usize = 32;
 /// How much integer arithmetic a pointer is followed through.
 const MAX_INTEGER_STEPS: usize = 16;
+
+/// How many times a pointer is followed through memory.
+const MAX_ROUNDS: usize = 8;
 
 /// `None` is any object.
 type Origins = Option<SmallVec<[ObjectId; 2]>>;
@@ -21,7 +27,7 @@ pub struct Provenance {
 impl Provenance {
     pub fn new(kernel: &Kernel) -> Self {
         let mut origins: SecondaryMap<Value, Origins> = SecondaryMap::new();
-        let mut pairs = Vec::new();
+        let (mut pairs, mut loads) = (Vec::new(), Vec::new());
         let mut pending: Vec<Value> =
             kernel.values.keys().filter(|&value| kernel.ty(value) == Type::Ptr).collect();
         for &pointer in &pending {
@@ -39,6 +45,10 @@ impl Provenance {
                 },
                 Def::Result(inst) => match (&kernel.insts[inst].op, &kernel.insts[inst].args[..]) {
                     (Op::Unset, _) => copy_of(&[]),
+                    (Op::Load(_), &[address]) => {
+                        loads.push((pointer, address));
+                        copy_of(&[])
+                    }
                     (Op::Offset | Op::Read(_), &[base, ..]) => copy_of(&[base]),
                     (Op::Select, &[_, a, b]) => copy_of(&[a, b]),
                     (Op::Cast(CastOp::Bits), &[integer]) => {
@@ -54,19 +64,88 @@ impl Provenance {
         }
         let flows = Flows::with_edges(kernel, pairs);
         pending.reverse();
-        while let Some(pointer) = pending.pop() {
-            let from = origins[pointer].clone();
-            let targets = flows.targets(pointer).iter();
-            pending.extend(targets.filter(|&&target| include(&mut origins[target], &from)));
+        let mut contents = Contents::new(kernel, !loads.is_empty());
+        for round in 0.. {
+            while let Some(pointer) = pending.pop() {
+                let from = origins[pointer].clone();
+                let targets = flows.targets(pointer).iter();
+                pending.extend(targets.filter(|&&target| include(&mut origins[target], &from)));
+            }
+            let grew = !loads.is_empty() && contents.grow(kernel, &origins);
+            for &(pointer, address) in &loads {
+                let held = contents.at(&origins[address]).filter(|_| round < MAX_ROUNDS);
+                pending.extend(include(&mut origins[pointer], &held).then_some(pointer));
+            }
+            if pending.is_empty() && (!grew || round >= MAX_ROUNDS) {
+                break;
+            }
         }
         Provenance { origins }
     }
 
-    /// The objects that `pointer` can derive from, in order, or `None` if they are not known, as
-    /// for a pointer loaded from memory. Null and unset pointers have no object.
+    /// The objects that `pointer` can derive from, in order, or `None` if they are not known.
+    /// Null and unset pointers have no object.
     pub fn objects(&self, pointer: Value) -> Option<&[ObjectId]> {
         self.origins[pointer].as_deref()
     }
+}
+
+/// The objects that the pointers in each object can derive from.
+struct Contents(SecondaryMap<ObjectId, Origins>);
+
+impl Contents {
+    fn new(kernel: &Kernel, is_needed: bool) -> Self {
+        let mut contents = SecondaryMap::new();
+        for (id, object) in kernel.objects.iter().filter(|_| is_needed) {
+            let pointees: SmallVec<_> = match object.initial {
+                Initial::Input => kernel.pointees(id).map(|(pointee, _)| pointee).collect(),
+                _ => SmallVec::new(),
+            };
+            let is_known = object.initial == Initial::Unset || !pointees.is_empty();
+            contents[id] = (is_known && object.may_alias.is_empty()).then_some(pointees);
+        }
+        Contents(contents)
+    }
+
+    fn at(&self, address: &Origins) -> Origins {
+        let mut held = Some(SmallVec::new());
+        address.as_ref()?.iter().for_each(|&object| _ = include(&mut held, &self.0[object]));
+        held
+    }
+
+    /// Adds what the kernel writes, and says whether that changed anything.
+    fn grow(&mut self, kernel: &Kernel, origins: &SecondaryMap<Value, Origins>) -> bool {
+        let mut grew = false;
+        for inst in kernel.placed_insts().map(|inst| &kernel.insts[inst]) {
+            let (to, written) = match (&inst.op, &inst.args[..]) {
+                (Op::Store(_) | Op::Atomic(..), &[to, .., value]) => match kernel.ty(value) {
+                    Type::Ptr => (origins[to].clone(), origins[value].clone()),
+                    _ if is_data(kernel, value) => continue,
+                    _ => (origins[to].clone(), None),
+                },
+                (
+                    Op::Copy { .. } | Op::AsyncCopy { .. } | Op::Background(BackgroundOp::Copy(_)),
+                    &[to, from, _],
+                ) => (origins[to].clone(), self.at(&origins[from])),
+                (Op::Unknown(_), _) => (None, None),
+                _ => continue,
+            };
+            for object in to.unwrap_or_else(|| kernel.objects.keys().collect()) {
+                grew |= include(&mut self.0[object], &written);
+            }
+        }
+        grew
+    }
+}
+
+/// Whether a number cannot be a pointer or a piece of one. A piece that has been through
+/// arithmetic has lost its object.
+fn is_data(kernel: &Kernel, value: Value) -> bool {
+    let is_computed = matches!(
+        kernel.definition(value),
+        Some((Op::Launch(_) | Op::Binary(_) | Op::Float(..) | Op::Math(_), _))
+    );
+    kernel.values[value].def.is_leaf() || is_computed && kernel.ty(value) != Type::I64
 }
 
 /// Adds `from` to `into`, and says whether that changed it.

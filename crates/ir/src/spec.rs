@@ -88,6 +88,9 @@ pub struct Span {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub pointer: Arg,
+    /// If given, `offset` counts from the pointer that lies this many bytes past `pointer`, which
+    /// must be one to a pointee's buffer.
+    pub via: Option<Box<Int>>,
     pub offset: Box<Int>,
     /// Whether it is read as the kernel found it. A requirement always does.
     pub old: bool,
@@ -108,6 +111,8 @@ pub enum Int {
         stride: u64,
     },
     Load(Place, Scalar),
+    /// The bytes from a place to the end of its object.
+    Bytes(Place),
     Binary(IntOp, Box<Int>, Box<Int>),
     If(Box<Bool>, Box<Int>, Box<Int>),
     Sum(Box<Span>, Box<Int>),

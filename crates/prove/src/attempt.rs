@@ -8,7 +8,7 @@ use crate::exec::{self, Plan};
 use crate::inputs::Inputs;
 use crate::ledger::{Lead, Ledger, Question};
 use crate::term::Terms;
-use crate::threads::{convergence, initialization, races};
+use crate::threads::{convergence, initialization, order, races};
 use crate::trace::Trace;
 use crate::{OUT_OF_TIME, Task};
 
@@ -40,6 +40,7 @@ impl Attempt {
                 .ok_or(Abandoned::Because(OUT_OF_TIME))?;
             let mut attempt =
                 Attempt { terms, trace, ledger: Ledger { hasty: plan.hasty, ..Ledger::default() } };
+            order::counters::bound_results(task, &mut attempt.terms, &mut attempt.trace);
             if attempt.withdraw_presumptions(task, plan) || attempt.decide(task, plan) {
                 continue;
             }

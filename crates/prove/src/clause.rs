@@ -6,6 +6,7 @@ use warpvet_ir::{Kernel, ObjectId, Scalar, Sign, Type};
 
 use crate::algebra::{self, Effort};
 use crate::inputs::{Inputs, Target};
+use crate::pointees;
 use crate::term::{Atom, Cond, Head, Poly, Range, Role, Terms, Universal};
 
 /// Quantifiers over this many numbers or fewer are written out.
@@ -252,6 +253,9 @@ impl<'a> Lowering<'a> {
                 })
             }
             Int::Load(place, scalar) => self.load(place, *scalar),
+            Int::Bytes(place) => self.behind(place, Range::ALL, |this, pointee, slot, offset| {
+                Some(pointees::size(this.terms, pointee, slot) - offset)
+            }),
             Int::Binary(op, a, b) => {
                 let (a, b) = (self.integer(a), self.integer(b));
                 self.binary(*op, &a, &b)
@@ -326,7 +330,39 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    fn is_changed(&self, object: ObjectId, old: bool) -> bool {
+        !old && self.changed.is_some_and(|changed| changed.contains(object))
+    }
+
+    /// A value at a place behind a pointer in memory, given its pointee, slot and offset.
+    fn behind(
+        &mut self,
+        place: &Place,
+        range: Range,
+        value_at: impl Fn(&mut Self, ObjectId, &Poly, &Poly) -> Option<Poly>,
+    ) -> Poly {
+        let Some(via) = &place.via else { return self.unknown(range) };
+        let (via, offset) = (self.integer(via), self.integer(&place.offset));
+        self.by_target(place.pointer, |this, target| {
+            let slot = &target.offset + &via;
+            let holder = target.object.filter(|&holder| !this.is_changed(holder, place.old));
+            let pointee =
+                holder.and_then(|holder| pointees::at(this.kernel, this.terms, holder, &slot));
+            pointee
+                .and_then(|pointee| value_at(this, pointee, &slot, &offset))
+                .unwrap_or_else(|| this.unknown(range))
+        })
+    }
+
     fn load(&mut self, place: &Place, scalar: Scalar) -> Poly {
+        if place.via.is_some() {
+            let range = scalar.ty.limits(scalar.sign).into();
+            return self.behind(place, range, |this, pointee, slot, offset| {
+                let stored = stored_scalar(this.kernel, pointee, scalar.ty);
+                let value = this.terms.input(pointee, stored, pointees::flatten(slot, offset));
+                (!this.is_changed(pointee, place.old)).then(|| this.terms.wrap(&value, range))
+            });
+        }
         let offset = self.integer(&place.offset);
         self.read(place.pointer, offset, scalar, place.old)
     }
@@ -334,9 +370,7 @@ impl<'a> Lowering<'a> {
     fn read(&mut self, pointer: usize, offset: Poly, scalar: Scalar, old: bool) -> Poly {
         let range = scalar.ty.limits(scalar.sign).into();
         self.by_target(pointer, |this, target| match target.object {
-            Some(object)
-                if old || !this.changed.is_some_and(|changed| changed.contains(object)) =>
-            {
+            Some(object) if !this.is_changed(object, old) => {
                 let stored = stored_scalar(this.kernel, object, scalar.ty);
                 let value = this.terms.input(object, stored, &target.offset + &offset);
                 this.terms.wrap(&value, range)
@@ -353,6 +387,9 @@ impl<'a> Lowering<'a> {
         let mut result: Option<Poly> = None;
         for mut target in self.inputs.resolve(self.terms, &self.args[pointer].1) {
             target.offset = self.terms.wrap(&target.offset, Type::Ptr.limits(Sign::Signed).into());
+            if target.slot.is_some() {
+                return self.unknown(Range::ALL);
+            }
             let value = value_at(self, &target);
             result = Some(result.map_or_else(
                 || value.clone(),

@@ -7,7 +7,7 @@ use warpvet_ir::*;
 use crate::algebra;
 use crate::clause::{Lowering, Polarity};
 use crate::multiples::Multiple;
-use crate::term::{Atom, Cond, Head, Poly, Range, Role, Subst, Terms, Universal};
+use crate::term::{Atom, Cond, Function, Head, Poly, Range, Role, Subst, Terms, Universal};
 
 /// The size and alignment of the window that 32-bit shared addresses are offsets into.
 const SHARED_WINDOW: i128 = 1 << 24;
@@ -22,6 +22,9 @@ pub struct ObjectInputs {
     pub bytes: Poly,
     /// Whether the parameter that points to it is null.
     pub null: Cond,
+    /// For a pointee, gives each buffer's `marker` from where its pointer lies in the holder.
+    /// `bytes` is then the least of the buffers' sizes.
+    pub members: Option<Function>,
 }
 
 /// One of the numbers that a launch chooses.
@@ -142,6 +145,7 @@ impl Inputs {
                 marker,
                 bytes,
                 null: nulls[id],
+                members: object.holder.map(|_| terms.base_function(Range::new(0, places.hi))),
             });
         }
         for (id, param) in &kernel.params {
@@ -373,7 +377,7 @@ impl Inputs {
 
     /// The cases of a pointer. A case without an object is null or not understood.
     pub fn resolve(&self, terms: &mut Terms, pointer: &Poly) -> Vec<Target> {
-        const MAX_CASES: usize = 16;
+        const MAX_CASES: usize = 33;
         let (mut work, mut targets) = (vec![(Cond::TRUE, pointer.clone())], Vec::new());
         while let Some((when, pointer)) = work.pop() {
             let choice = pointer.atoms().find_map(|atom| match terms.head(atom) {
@@ -390,13 +394,17 @@ impl Inputs {
                 work.retain(|case| case.0 != Cond::FALSE);
                 continue;
             }
+            if let Some(target) = self.in_pointee(terms, when, &pointer) {
+                targets.push(target);
+                continue;
+            }
             let marked = self.objects.iter().find(|(_, object)| pointer.contains(object.marker));
             let place = marked
                 .map(|(id, object)| (id, &pointer - &object.base))
                 .filter(|(_, offset)| !terms.has_base(offset));
             targets.push(match place {
-                Some((object, offset)) => Target { when, object: Some(object), offset },
-                None => Target { when, object: None, offset: pointer },
+                Some((object, offset)) => Target { when, object: Some(object), slot: None, offset },
+                None => Target { when, object: None, slot: None, offset: pointer },
             });
         }
         targets
@@ -406,5 +414,7 @@ impl Inputs {
 pub struct Target {
     pub when: Cond,
     pub object: Option<ObjectId>,
+    /// For one of a pointee's buffers, where its pointer lies in the holder.
+    pub slot: Option<Poly>,
     pub offset: Poly,
 }

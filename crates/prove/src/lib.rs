@@ -18,9 +18,11 @@ mod ledger;
 mod legality;
 mod multiples;
 mod path;
+mod pointees;
 #[cfg(test)]
 mod properties;
 mod report;
+mod routes;
 mod smt;
 mod survey;
 mod term;

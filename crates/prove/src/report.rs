@@ -226,6 +226,14 @@ fn assumptions(task: &Task, assumed: &[Inst]) -> Vec<String> {
         1,
         ["is initialised", "are initialised"],
     );
+    say(
+        &|_, object| object.holder.is_some(),
+        1,
+        [
+            "stands for pointers in memory, each null or to the start of its own buffer",
+            "stand for pointers in memory, each null or to the start of its own buffer",
+        ],
+    );
     let rules = &kernel.rules;
     let axes = [
         (Quantity::BlockDim, rules.block.map_or(rules.named_block, |_| [true; 3])),

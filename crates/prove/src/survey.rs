@@ -5,6 +5,8 @@ use warpvet_ir::flow::{Flow, LoopId};
 use warpvet_ir::provenance::Provenance;
 use warpvet_ir::*;
 
+use crate::routes::Signalling;
+
 #[derive(Clone, Default)]
 pub struct LoopSurvey {
     /// Values that it defines and that later code uses.
@@ -36,6 +38,7 @@ pub struct Survey {
     pub counts_bits: bool,
     /// Objects to which a value that was loaded from them is stored again.
     pub moves: EntitySet<ObjectId>,
+    pub signalling: Signalling,
 }
 
 pub fn synchronizes(op: &Op) -> bool {
@@ -52,10 +55,15 @@ pub fn synchronizes(op: &Op) -> bool {
     }
 }
 
-fn writes_first_argument(op: &Op) -> bool {
+pub fn writes_first_argument(op: &Op) -> bool {
     matches!(
         op,
-        Op::Store(_) | Op::Atomic(..) | Op::Copy { .. } | Op::Fill { .. } | Op::AsyncCopy { .. }
+        Op::Store(_)
+            | Op::Atomic(..)
+            | Op::Copy { .. }
+            | Op::Fill { .. }
+            | Op::AsyncCopy { .. }
+            | Op::Background(BackgroundOp::Copy(_))
     )
 }
 
@@ -73,6 +81,7 @@ impl Survey {
             matters: EntitySet::new(),
             signed: EntitySet::new(),
             may_meet: EntitySet::new(),
+            signalling: Signalling::default(),
 
             counts_bits: false,
             moves: EntitySet::new(),
@@ -91,6 +100,7 @@ impl Survey {
         }
         survey.find_what_matters(kernel);
         survey.find_meetings(kernel);
+        survey.signalling = Signalling::new(kernel, &survey);
         survey
     }
 

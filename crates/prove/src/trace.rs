@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use cranelift_entity::EntitySet;
 use warpvet_ir::finding::Method;
-use warpvet_ir::{Block, Check, Inst, ObjectId, Scope};
+use warpvet_ir::{AtomicOp, Atomicity, Block, Check, Inst, ObjectId, Queue, Scope, Type};
 
 use crate::inputs::Inputs;
 use crate::path::{Path, Paths, Step};
@@ -144,6 +144,38 @@ pub struct Meeting {
     pub mask: Option<Rc<Mask>>,
 }
 
+/// An atomic access to an integer.
+pub struct Exchange {
+    pub access: usize,
+    /// `None` for a load or a store.
+    pub op: Option<AtomicOp>,
+    pub atomicity: Atomicity,
+    pub ty: Type,
+    /// As unsigned numbers.
+    pub operands: Vec<Poly>,
+    /// The value read, if it matters: a function of the thread, its block and the iterations.
+    pub result: Option<Atom>,
+    /// For an addition, variables that lie below its result and above its sum.
+    pub limits: Option<[Atom; 2]>,
+}
+
+/// Who waits together at a [`Gathering`].
+pub enum Group {
+    Lanes(Poly),
+    Named { id: Poly, threads: Poly, waits: bool },
+    Grid,
+}
+
+/// A barrier for other threads than a whole block or a whole warp.
+pub struct Gathering {
+    pub inst: Inst,
+    pub path: Path,
+    pub loops: Vec<usize>,
+    /// The number of accesses before it.
+    pub accesses: usize,
+    pub group: Group,
+}
+
 /// A loop that was executed once, for an arbitrary iteration.
 pub struct Loop {
     /// Counts iterations from 0.
@@ -190,6 +222,10 @@ pub struct Trace {
     pub obligations: Vec<Obligation>,
     pub accesses: Vec<Access>,
     pub meetings: Vec<Meeting>,
+    pub exchanges: Vec<Exchange>,
+    pub gatherings: Vec<Gathering>,
+    /// Objects that a background copy of this queue uses until some time that is not known.
+    pub untimed: Vec<(ObjectId, Queue)>,
     pub uses: Vec<Use>,
     pub wraps: Vec<Wrap>,
     pub obstacles: Vec<Obstacle>,
@@ -213,7 +249,7 @@ pub struct Trace {
 }
 
 /// The lengths of a trace's lists.
-pub struct Checkpoint([usize; 8]);
+pub struct Checkpoint([usize; 9]);
 
 impl Trace {
     pub fn new(inputs: Inputs, paths: Paths) -> Self {
@@ -233,6 +269,9 @@ impl Trace {
         Trace {
             inputs,
             paths,
+            exchanges: Vec::new(),
+            gatherings: Vec::new(),
+            untimed: Vec::new(),
             strays,
             counted_barriers,
             loops,
@@ -262,12 +301,15 @@ impl Trace {
             self.obstacles.len(),
             self.forgotten.len(),
             self.unknown.len(),
+            self.gatherings.len(),
         ])
     }
 
     pub fn roll_back(&mut self, Checkpoint(lengths): Checkpoint) {
         self.obligations.truncate(lengths[0]);
         self.accesses.truncate(lengths[1]);
+        self.exchanges.retain(|exchange| exchange.access < lengths[1]);
+        self.gatherings.truncate(lengths[8]);
         self.meetings.truncate(lengths[2]);
         self.uses.truncate(lengths[3]);
         self.wraps.truncate(lengths[4]);

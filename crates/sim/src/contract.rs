@@ -98,7 +98,8 @@ fn broken_assumption(layout: &Layout) -> Option<Fault> {
             );
         }
     }
-    for Placed { id, object, .. } in &layout.objects {
+    for Placed { id, object, .. } in layout.objects.iter().filter(|placed| placed.member.is_none())
+    {
         let (name, address) = (&object.name, layout.address(*id));
         let Some(placed) = layout.placed(Window::of(address)) else { continue };
         if address % object.align != 0 {

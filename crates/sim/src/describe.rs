@@ -30,7 +30,7 @@ fn index([x, y, z]: [u32; 3], shape: [u32; 3]) -> String {
 
 /// "y[3]", "byte 2 of y[3]", or just the name of a variable that is no array.
 pub fn element(placed: &Placed, offset: i64) -> String {
-    let (name, size) = (&placed.object.name, placed.object.element.bytes as i64);
+    let (name, size) = (placed.name(), placed.object.element.bytes as i64);
     let (index, within) = (offset.div_euclid(size), offset.rem_euclid(size));
     let is_variable = index == 0 && placed.object.bytes == Some(size as u64);
     let whole = if is_variable { name.clone() } else { format!("{name}[{index}]") };

@@ -154,7 +154,7 @@ impl Lowerer<'_> {
         };
         check_arity(name, function, args, at)?;
         match function {
-            Function::Len | Function::Bytes => self.length(function, &args[0]).map(Term::Int),
+            Function::Len | Function::Bytes => self.length(function, &args[0]),
             Function::Old => self.old(&args[0], at),
             Function::Distinct => self.distinct(&args[0], &args[1]).map(Term::Bool),
             Function::Aligned => self.aligned(&args[0], &args[1]).map(Term::Bool),
@@ -189,10 +189,7 @@ impl Lowerer<'_> {
     }
 
     fn pointer(&mut self, expr: &Expr) -> Result<Pointer> {
-        match self.term(expr)? {
-            Term::Pointer(pointer) => Ok(pointer),
-            _ => fail(expr.at, "expected a pointer or an array"),
-        }
+        as_pointer(self.term(expr)?, expr)
     }
 
     fn buffer(&mut self, expr: &Expr) -> Result<Arg> {
@@ -203,7 +200,7 @@ impl Lowerer<'_> {
         self.pointer_arg(&pointer, expr.at)
     }
 
-    fn length(&mut self, function: Function, expr: &Expr) -> Result<Int> {
+    fn length(&mut self, function: Function, expr: &Expr) -> Result<Term> {
         // An array inside an argument has a type, but no address.
         let shape =
             |name: &str| self.names.answers.shapes.get(name).filter(|shape| shape.bytes > 0);
@@ -211,11 +208,24 @@ impl Lowerer<'_> {
             && let Some(array) = shape(&name).filter(|shape| shape.form == Form::Array)
         {
             let element = shape(&format!("{name}[0]")).filter(|_| function == Function::Len);
-            return Ok(Int::Const((array.bytes / element.map_or(1, |shape| shape.bytes)).into()));
+            let length = array.bytes / element.map_or(1, |shape| shape.bytes);
+            return Ok(Term::Int(Int::Const(length.into())));
         }
-        let pointer = self.pointer(expr)?;
+        let measure = |this: &mut Lowerer, term| this.measure(function, term, expr).map(Term::Int);
+        match Path::of(expr) {
+            Some(path) => self.path_then(&path, &measure),
+            None => self.term(expr).and_then(|term| measure(self, term)),
+        }
+    }
+
+    fn measure(&mut self, function: Function, term: Term, expr: &Expr) -> Result<Int> {
+        let pointer = as_pointer(term, expr)?;
         let stride =
             if function == Function::Len { self.element(&pointer, expr.at)?.bytes } else { 1 };
+        if pointer.via.is_some() {
+            let bytes = self.bytes_behind(pointer, expr.at)?;
+            return Ok(fold::int_op(IntOp::Div, bytes, Int::Const(stride.into())));
+        }
         Ok(Int::Len { pointer: self.pointer_arg(&pointer, expr.at)?, stride })
     }
 
@@ -320,4 +330,11 @@ impl Lowerer<'_> {
 
 fn infinity(ty: Type) -> Term {
     Term::Float(fold::float(ty, FloatNode::Const(eval::from_f64(ty, f64::INFINITY))))
+}
+
+fn as_pointer(term: Term, expr: &Expr) -> Result<Pointer> {
+    match term {
+        Term::Pointer(pointer) => Ok(pointer),
+        _ => fail(expr.at, "expected a pointer or an array"),
+    }
 }

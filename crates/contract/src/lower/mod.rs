@@ -211,6 +211,13 @@ impl Lowerer<'_> {
             | (Term::Null | Term::Int(Int::Const(0)), Term::Pointer(pointer))
                 if matches!(relation, Relation::Eq | Relation::Ne) =>
             {
+                if pointer.via.is_some() {
+                    return Ok(fold::compare(
+                        relation,
+                        self.bytes_behind(pointer, at)?,
+                        Int::Const(0),
+                    ));
+                }
                 let arg = self.pointer_arg(&pointer, at)?;
                 self.effects.push(Effect::TestsForNull(arg));
                 Bool::IsNull(arg)

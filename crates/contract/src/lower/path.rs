@@ -13,8 +13,12 @@ use crate::syntax::{Path, Step};
 pub struct Pointer {
     pub name: String,
     pub base: Operand,
+    /// As in a [`Place`].
+    pub via: Option<Int>,
     pub offset: Int,
 }
+
+type Finish<'f> = &'f dyn Fn(&mut Lowerer, Term) -> Result<Term>;
 
 /// The part of a path that has been followed.
 struct Cursor {
@@ -22,12 +26,32 @@ struct Cursor {
     spelling: String,
     shape: Shape,
     base: Operand,
+    via: Option<Int>,
     /// Where the thing lies past `base`, unless it is `base` itself.
     offset: Option<Int>,
 }
 
 impl Lowerer<'_> {
     pub(super) fn path(&mut self, path: &Path) -> Result<Term> {
+        self.path_then(path, &|_, term| Ok(term))
+    }
+
+    /// What `finish` makes of a path, or of each parameter that it can choose.
+    pub(super) fn path_then(&mut self, path: &Path, finish: Finish) -> Result<Term> {
+        let (head, rest) = path.split();
+        let is_parameter = self.names.covers_parameter(&head)
+            && (self.names.compiled(&head).is_none() || self.old_reads.is_some())
+            && !self.bound.iter().any(|variable| variable == path.root)
+            && launch_variable(path).is_none();
+        if is_parameter {
+            self.old_reads = self.old_reads.map(|count| count + 1);
+            return self.parameter(head.clone(), head, rest, path.at, finish);
+        }
+        let term = self.other_path(path)?;
+        finish(self, term)
+    }
+
+    fn other_path(&mut self, path: &Path) -> Result<Term> {
         let Path { root, at, .. } = *path;
         if let Some(depth) = self.bound.iter().rposition(|variable| variable == root) {
             if !path.steps.is_empty() {
@@ -40,10 +64,6 @@ impl Lowerer<'_> {
         }
         let (head, rest) = path.split();
         let compiled = self.names.compiled(&head);
-        if self.names.covers_parameter(&head) && (compiled.is_none() || self.old_reads.is_some()) {
-            self.old_reads = self.old_reads.map(|count| count + 1);
-            return self.parameter(head.clone(), head, rest, at);
-        }
         match compiled.or_else(|| self.names.object(&head, !rest.is_empty())) {
             Some(found) => self.follow(head, found, rest, at),
             None if head == query::WARP_SIZE => Ok(Term::Int(Int::Const(WARP_SIZE.into()))),
@@ -65,10 +85,12 @@ impl Lowerer<'_> {
         spelling: String,
         steps: &[Step],
         at: usize,
+        finish: Finish,
     ) -> Result<Term> {
         self.spend(at)?;
         if let Some(found) = self.names.parameter(&name) {
-            return self.follow(spelling, found, steps, at);
+            let term = self.follow(spelling, found, steps, at)?;
+            return finish(self, term);
         }
         let Some((step, rest)) = steps.split_first().filter(|_| self.names.covers_parameter(&name))
         else {
@@ -76,11 +98,11 @@ impl Lowerer<'_> {
         };
         let spelling = step.after(&spelling);
         let index = match step {
-            Step::Field(_) => return self.parameter(step.after(&name), spelling, rest, at),
+            Step::Field(_) => return self.parameter(step.after(&name), spelling, rest, at, finish),
             Step::Index(index) => index,
         };
         if let Int::Const(index) = self.int(index)? {
-            return self.parameter(format!("{name}[{index}]"), spelling, rest, at);
+            return self.parameter(format!("{name}[{index}]"), spelling, rest, at, finish);
         }
         const MAX_CHOICES: usize = 64;
         let elements = (0..).map(|number| format!("{name}[{number}]"));
@@ -93,7 +115,12 @@ impl Lowerer<'_> {
         let mut term = Term::Int(unspecified);
         for (number, element) in elements.into_iter().enumerate().rev() {
             let chosen = fold::compare(Relation::Eq, self.int(index)?, Int::Const(number as i128));
-            term = choose(chosen, self.parameter(element, spelling.clone(), rest, at)?, term, at)?;
+            term = choose(
+                chosen,
+                self.parameter(element, spelling.clone(), rest, at, finish)?,
+                term,
+                at,
+            )?;
         }
         Ok(term)
     }
@@ -109,23 +136,25 @@ impl Lowerer<'_> {
             Binding::Is(operand) => (operand, None),
             Binding::At(operand, offset) => (operand, Some(Int::Const(offset.into()))),
         };
-        let mut cursor = Cursor { spelling, shape, base, offset };
+        let mut cursor = Cursor { spelling, shape, base, via: None, offset };
         for step in steps {
             cursor = self.step(cursor, *step, at)?;
         }
         match cursor.shape.form {
             Form::Number(scalar) => self.number(cursor, scalar, at),
-            _ => cursor.pointer(at).map(Term::Pointer),
+            _ => self.pointer_at(cursor, at).map(Term::Pointer),
         }
     }
 
     fn step(&mut self, cursor: Cursor, step: Step, at: usize) -> Result<Cursor> {
         let spelling = step.after(&cursor.spelling);
         let base = cursor.base;
+        let mut via = cursor.via.clone();
         let (shape, start, distance) = match step {
             Step::Index(index) => {
-                let pointer = cursor.pointer(at)?;
+                let pointer = self.pointer_at(cursor, at)?;
                 let element = self.element(&pointer, at)?;
+                via = pointer.via;
                 let stride = Int::Const(element.bytes.into());
                 (element, pointer.offset, fold::int_op(IntOp::Mul, self.int(index)?, stride))
             }
@@ -143,11 +172,18 @@ impl Lowerer<'_> {
             spelling,
             shape,
             base,
+            via,
             offset: Some(fold::int_op(IntOp::Add, start, distance)),
         })
     }
 
     fn field(&self, cursor: &Cursor, field: &str) -> Option<(Shape, u64)> {
+        if let Some(pointee) = self.names.pointee(&Step::Field(field).after(&cursor.spelling))
+            && self.names.answers.shapes.is_empty()
+            && !cursor.spelling.contains('.')
+        {
+            return Some((Shape::POINTER, pointee.holder?.offset));
+        }
         let answers = self.names.answers;
         let shape = *answers.shapes.get(&Step::Field(field).after(&cursor.spelling))?;
         if cursor.shape.form == Form::Vector {
@@ -159,7 +195,10 @@ impl Lowerer<'_> {
 
     pub(super) fn element(&self, pointer: &Pointer, at: usize) -> Result<Shape> {
         let name = &pointer.name;
-        let element = self.names.element(&format!("{name}[0]"), pointer.base);
+        let element = match pointer.via {
+            Some(_) => self.names.pointee_element(name),
+            None => self.names.element(&format!("{name}[0]"), pointer.base),
+        };
         element.filter(|element| element.bytes > 0).ok_or_else(|| {
             Problem::new(at, format!("the elements of `{name}` have no size; use `bytes({name})`"))
         })
@@ -167,10 +206,36 @@ impl Lowerer<'_> {
 
     /// The argument for a pointer that is used as a whole.
     pub(super) fn pointer_arg(&mut self, pointer: &Pointer, at: usize) -> Result<Arg> {
+        if pointer.via.is_some() {
+            return fail(
+                at,
+                format!("`{}` is a pointer in memory, to which this does not apply", pointer.name),
+            );
+        }
         if pointer.offset != Int::Const(0) {
             return fail(at, format!("`{}` is a part of an object, not a whole one", pointer.name));
         }
         self.arg(pointer.base, &pointer.name, at)
+    }
+
+    /// The bytes from a pointer in memory to the end of its buffer.
+    pub(super) fn bytes_behind(&mut self, pointer: Pointer, at: usize) -> Result<Int> {
+        let Pointer { name, base, via, offset } = pointer;
+        self.place(base, via, offset, &name, at).map(Int::Bytes)
+    }
+
+    fn place(
+        &mut self,
+        base: Operand,
+        via: Option<Int>,
+        offset: Int,
+        name: &str,
+        at: usize,
+    ) -> Result<Place> {
+        let pointer = self.memory_arg(base, name, at)?;
+        self.old_reads = self.old_reads.map(|count| count + 1);
+        let old = self.when == When::Launch || self.old_reads.is_some();
+        Ok(Place { pointer, via: via.map(Box::new), offset: offset.into(), old })
     }
 
     /// The argument for a pointer whose memory is read.
@@ -219,24 +284,26 @@ impl Lowerer<'_> {
                 Term::Int(Int::Arg(arg, sign))
             });
         };
-        let pointer = self.memory_arg(cursor.base, &cursor.spelling, at)?;
-        self.old_reads = self.old_reads.map(|count| count + 1);
-        let old = self.when == When::Launch || self.old_reads.is_some();
-        let place = Place { pointer, offset: offset.into(), old };
+        let place = self.place(cursor.base, cursor.via, offset, &cursor.spelling, at)?;
         Ok(match ty {
             Type::Bool => Term::Int(Int::Load(place, Scalar::BYTE)),
             _ if ty.is_float() => float(FloatNode::Load(place)),
             _ => Term::Int(Int::Load(place, scalar)),
         })
     }
-}
 
-impl Cursor {
-    fn pointer(self, at: usize) -> Result<Pointer> {
-        let Cursor { spelling: name, shape, base, offset } = self;
+    fn pointer_at(&self, cursor: Cursor, at: usize) -> Result<Pointer> {
+        let Cursor { spelling: name, shape, base, via, offset } = cursor;
+        let kernel = self.names.kernel;
+        let holder = object_of(kernel, base.data(kernel).def).filter(|_| via.is_none());
         match shape.form {
             Form::Array => {}
             Form::Pointer if offset.is_none() => {}
+            Form::Pointer
+                if holder.is_some_and(|holder| kernel.pointees(holder).next().is_some()) =>
+            {
+                return Ok(Pointer { name, base, via: offset, offset: Int::Const(0) });
+            }
             Form::Pointer => {
                 return fail(at, format!("a contract cannot follow `{name}`, a pointer in memory"));
             }
@@ -245,7 +312,7 @@ impl Cursor {
                 return fail(at, format!("`{name}` is not a number, a pointer or an array"));
             }
         }
-        Ok(Pointer { name, base, offset: offset.unwrap_or(Int::Const(0)) })
+        Ok(Pointer { name, base, via, offset: offset.unwrap_or(Int::Const(0)) })
     }
 }
 

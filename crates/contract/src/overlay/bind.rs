@@ -294,6 +294,9 @@ fn gather(kernel: &Kernel, passed: &[(&Query, Value)], site_of: SiteOf) -> Answe
         let address = match answers.shapes.get(name).map(|shape| shape.form) {
             Some(Form::Array) => Some(value),
             Some(Form::Number(_)) => loaded_from(kernel, value, site_of),
+            Some(Form::Pointer) => {
+                loaded_from(kernel, value, site_of).filter(|&address| is_in_holder(kernel, address))
+            }
             _ => None,
         };
         let binding =
@@ -317,6 +320,12 @@ fn loaded_from(kernel: &Kernel, mut value: Value, site_of: SiteOf) -> Option<Val
             _ => return None,
         }
     }
+}
+
+fn is_in_holder(kernel: &Kernel, address: Value) -> bool {
+    let (Binding::At(base, _) | Binding::Is(base)) = at(kernel, address);
+    let holder = crate::names::object_of(kernel, base.data(kernel).def);
+    holder.is_some_and(|holder| kernel.pointees(holder).next().is_some())
 }
 
 /// What lies at `address`, as a constant distance from its base.

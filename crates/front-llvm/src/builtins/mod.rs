@@ -59,13 +59,17 @@ pub fn is_rust_panic(name: &str) -> bool {
     name.starts_with("core::") || name.starts_with("alloc::") || name.ends_with("rust_begin_unwind")
 }
 
+/// Whether a function is cooperative groups' barrier for the whole grid.
+pub fn is_grid_barrier(name: &str) -> bool {
+    name.starts_with("cooperative_groups::") && name.ends_with("::grid_group::sync")
+}
+
 /// What a library function does, if its body would be misunderstood.
 pub fn unmodelled(name: &str) -> Option<&'static str> {
-    const GRID_BARRIERS: [&str; 3] =
-        ["::grid_group::sync", "::grid_group::barrier_arrive", "::grid_group::barrier_wait"];
+    const GRID_BARRIERS: [&str; 2] = ["::grid_group::barrier_arrive", "::grid_group::barrier_wait"];
     (name.starts_with("cooperative_groups::")
         && GRID_BARRIERS.iter().any(|end| name.ends_with(end)))
-    .then_some("a barrier across the whole grid")
+    .then_some("a barrier of the grid that is split into arriving and waiting")
 }
 
 /// Whether a built-in reads or writes what its pointer arguments point to.

@@ -60,6 +60,11 @@ impl Lifter<'_> {
             fail(&mut self.b, &format!("`{name}` is never called"));
             return Lifted::default();
         }
+        if builtins::is_grid_barrier(name) {
+            self.b.effect(Op::Barrier { shared: true, global: true }, &[]);
+            self.b.effect(Op::GridBarrier, &[]);
+            return Lifted::default();
+        }
         if let Some(what) = builtins::unmodelled(name) {
             return self.unknown(what.to_owned(), &[], site.result);
         }

@@ -122,6 +122,13 @@ impl Lifter<'_> {
             Space::Shared if is_unsized => self.dynamic_shared(object),
             _ => self.b.kernel.objects.push(object),
         };
+        // A pointer that the source aims at a variable does not have its own buffer.
+        let mut aimed = Vec::new();
+        global.initializer.iter().for_each(|value| flatten(value, 0, &mut Vec::new(), &mut aimed));
+        if let Some(ty) = global.variable.ty.filter(|_| aimed.is_empty()) {
+            let element = self.module.source_types.innermost(ty);
+            self.add_pointees(object, element, element != ty);
+        }
         let address = self.b.address_of(object);
         self.addresses.variables.insert(id, address);
         if let Some(initializer) = global.initializer.as_ref().filter(|_| !pointers.is_empty()) {

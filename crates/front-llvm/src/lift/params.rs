@@ -1,7 +1,9 @@
 //! A kernel's parameters: one for each number and pointer that the host passes.
 
 use rustc_hash::FxHashSet;
-use warpvet_ir::{Access, Comparison, Object, ParamKind, Scalar, Sign, Space};
+use warpvet_ir::{
+    Access, Comparison, Holder, Initial, Object, ObjectId, ParamKind, Scalar, Sign, Space,
+};
 
 use super::*;
 
@@ -65,13 +67,36 @@ impl Lifter<'_> {
         if leaf.pointee.is_some_and(|pointee| matches!(types[pointee].shape, Shape::Function)) {
             return self.function_pointer(&leaf.path);
         }
-        let element = leaf.pointee.and_then(|pointee| self.module.source_types.element(pointee));
-        let element = element.unwrap_or_else(|| Scalar::BYTE.into());
-        let object = Object::new(&leaf.path, space, None, Object::BUFFER_ALIGN, element);
-        let object = self.b.kernel.objects.push(object);
+        let object = self.b.kernel.objects.push(self.buffer(leaf, space));
+        leaf.pointee.into_iter().for_each(|element| self.add_pointees(object, element, true));
         // Until `settle_nullable`, so that normalizing keeps the kernel's tests for null.
         let nullable = may_be_null && space != Space::Shared;
         self.b.param(&leaf.path, ParamKind::Pointer { object, nullable })
+    }
+
+    fn buffer(&self, pointer: &Leaf, space: Space) -> Object {
+        let element = pointer.pointee.and_then(|pointee| self.module.source_types.element(pointee));
+        let element = element.unwrap_or_else(|| Scalar::BYTE.into());
+        Object::new(&pointer.path, space, None, Object::BUFFER_ALIGN, element)
+    }
+
+    /// Gives each pointer in the elements of an input its own buffers.
+    pub(super) fn add_pointees(&mut self, holder: ObjectId, element: SourceTypeId, is_array: bool) {
+        let (object, mut pointers) = (&self.b.kernel.objects[holder], Vec::new());
+        if object.initial != Initial::Input {
+            return;
+        }
+        let is_lone = matches!(self.module.source_types.0[element].shape, Shape::Pointer(_));
+        let path = match (is_array, is_lone) {
+            (true, _) => format!("{}[]", object.name),
+            (false, true) => format!("*{}", object.name),
+            (false, false) => object.name.clone(),
+        };
+        self.module.source_types.pointers(element, &path, 0, &mut pointers);
+        for pointer in pointers {
+            let holder = Some(Holder { object: holder, offset: pointer.offset });
+            self.b.kernel.objects.push(Object { holder, ..self.buffer(&pointer, Space::Global) });
+        }
     }
 
     /// A buffer's address never equals a function's, so the parameter is a number instead: 0 for

@@ -36,6 +36,14 @@ pub struct Field {
     pub bit_field: Option<u64>,
 }
 
+impl Field {
+    fn path(&self, owner: &str) -> String {
+        if self.name.is_empty() { owner.to_owned() } else { format!("{owner}.{}", self.name) }
+    }
+}
+
+const MAX_POINTERS: usize = 32;
+
 /// A number or a pointer inside a value.
 pub struct Leaf {
     pub path: String,
@@ -100,6 +108,38 @@ impl SourceTypes {
         }
     }
 
+    /// Appends the pointers to data in a value named `path`, but for those in unions and past the
+    /// first [`MAX_POINTERS`].
+    pub fn pointers(&self, id: SourceTypeId, path: &str, offset: u64, found: &mut Vec<Leaf>) {
+        match &self.0[id].shape {
+            _ if found.len() >= MAX_POINTERS => {}
+            &Shape::Pointer(Some(pointee)) if matches!(self.0[pointee].shape, Shape::Function) => {}
+            &Shape::Pointer(pointee) => {
+                found.push(Leaf { path: path.to_owned(), offset, scalar: POINTER, pointee });
+            }
+            Shape::Array(element, counts) => {
+                for index in 0..counts.iter().product() {
+                    let (before, mut rest, mut subscripts) = (found.len(), index, String::new());
+                    for count in counts.iter().rev() {
+                        subscripts.insert_str(0, &format!("[{}]", rest % count));
+                        rest /= count;
+                    }
+                    let start = offset + index * self.0[*element].bytes;
+                    self.pointers(*element, &format!("{path}{subscripts}"), start, found);
+                    if found.len() == before {
+                        break;
+                    }
+                }
+            }
+            Shape::Struct(fields) => {
+                for field in fields.iter().filter(|field| !field.name.starts_with("_vptr")) {
+                    self.pointers(field.ty, &field.path(path), offset + field.offset, found);
+                }
+            }
+            _ => {}
+        }
+    }
+
     /// Appends the numbers and pointers of a value named `path`, which do not overlap.
     pub fn leaves(&self, id: SourceTypeId, path: &str, offset: u64, leaves: &mut Vec<Leaf>) {
         let mut leaf = |scalar, pointee| {
@@ -139,11 +179,7 @@ impl SourceTypes {
     }
 
     fn field_leaves(&self, field: &Field, owner: &str, offset: u64, leaves: &mut Vec<Leaf>) {
-        let path = if field.name.is_empty() {
-            owner.to_owned()
-        } else {
-            format!("{owner}.{}", field.name)
-        };
+        let path = field.path(owner);
         match field.bit_field {
             Some(bytes) => raw_bytes(&path, offset + field.offset, bytes, leaves),
             None => self.leaves(field.ty, &path, offset + field.offset, leaves),

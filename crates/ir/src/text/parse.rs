@@ -223,13 +223,22 @@ impl<'a> Parser<'a> {
         let aliases =
             |cursor: &mut Cursor| cursor.list(|cursor| look_up(&self.objects, cursor, "object"));
         let may_alias = if cursor.eat("may_alias") { aliases(cursor)? } else { Vec::new() };
+        let may_be_nonfinite = cursor.eat("may_be_nonfinite");
+        let holder = |cursor: &mut Cursor| {
+            Ok(Holder {
+                object: look_up(&self.objects, cursor, "object")?,
+                offset: u64::parse(cursor)?,
+            })
+        };
+        let holder = cursor.eat("holder").then(|| cursor.in_parentheses(holder)).transpose()?;
         self.builder.kernel.objects.push(Object {
             name: name.map_or(default.name, |name| name.to_string()),
             bytes,
             align: align.unwrap_or(default.align),
             initial,
             may_alias,
-            may_be_nonfinite: cursor.eat("may_be_nonfinite"),
+            may_be_nonfinite,
+            holder,
             ..default
         });
         Ok(())

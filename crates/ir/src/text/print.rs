@@ -126,6 +126,12 @@ impl Printer<'_> {
             unless_default("initial", &object.initial, &default.initial),
             attribute("may_alias", (aliases.len() > 0).then(|| joined(aliases, ", "))),
             flag("may_be_nonfinite", object.may_be_nonfinite),
+            attribute(
+                "holder",
+                object
+                    .holder
+                    .map(|Holder { object, offset }| format!("{} {offset}", self.objects[object])),
+            ),
         ])
     }
 

@@ -63,8 +63,20 @@ macro_rules! records {
 records! {
     Atomicity { scope, order }
     Span { start, end }
-    Place { pointer, offset, old }
     Float { ty, node }
+}
+
+impl Syntax for Place {
+    fn print(&self) -> String {
+        let via = self.via.as_ref().map(|via| format!("via({})", via.print())).unwrap_or_default();
+        joined([self.pointer.print(), via, self.offset.print(), self.old.print()], " ")
+    }
+
+    fn parse(cursor: &mut Cursor) -> Parsed<Self> {
+        let pointer = Syntax::parse(cursor)?;
+        let via = cursor.eat("via").then(|| cursor.in_parentheses(Syntax::parse)).transpose()?;
+        Ok(Place { pointer, via, offset: Syntax::parse(cursor)?, old: Syntax::parse(cursor)? })
+    }
 }
 
 /// An enum whose variants are `keyword` or `keyword(fields)`. A variant after `;` is spelt as
@@ -133,6 +145,7 @@ variants!(Op:
     "unknown" => Unknown(what),
     "barrier" => Barrier { shared, global },
     "named_barrier" => NamedBarrier { wait },
+    "grid_barrier" => GridBarrier,
     "fence" => Fence(atomicity),
     "warp" => Warp(op),
     "active_mask" => ActiveMask,
@@ -178,7 +191,7 @@ variants!(Bool:
 variants!(Relation: "eq" => Eq, "ne" => Ne, "lt" => Lt, "le" => Le, "gt" => Gt, "ge" => Ge);
 variants!(Int:
     "const" => Const(value), "arg" => Arg(arg, sign), "launch" => Launch(variable),
-    "bound" => Bound(depth), "len" => Len { pointer, stride }, "load" => Load(place, scalar),
+    "bound" => Bound(depth), "len" => Len { pointer, stride }, "load" => Load(place, scalar), "bytes" => Bytes(place),
     "binary" => Binary(op, a, b), "if" => If(condition, a, b), "sum" => Sum(span, body)
 );
 variants!(IntOp:

@@ -68,6 +68,7 @@ impl Memory<'_> {
             Op::Barrier { .. } | Op::NamedBarrier { .. } => {
                 Kind::BarrierDivergence | Kind::ExitBeforeBarrier
             }
+            Op::GridBarrier => Kind::BarrierDivergence.into(),
             Op::Warp(_) => Kind::WarpMask.into(),
             Op::Assert(_) | Op::Clause(ClauseRole::Assert, _) => Kind::Assertion.into(),
             Op::Clause(ClauseRole::Invariant, _) => Kind::Postcondition.into(),

@@ -7,7 +7,9 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use crate::flow::Flow;
-use crate::{Block, Def, InstData, Kernel, ObjectId, Op, ParamKind, Type, Value, ValueData};
+use crate::{
+    Block, Def, Holder, InstData, Kernel, Object, ObjectId, Op, ParamKind, Type, Value, ValueData,
+};
 
 pub(super) fn compact(kernel: &mut Kernel) {
     let flow = Flow::new(kernel);
@@ -78,8 +80,11 @@ fn compact_objects(kernel: &mut Kernel, flow: &Flow) -> NewObjects {
     }
     let mut new = NewObjects::new();
     for (id, object) in take(&mut kernel.objects) {
-        if named[id] || object.bytes.is_none() {
-            new[id] = kernel.objects.push(object).into();
+        let holder = object
+            .holder
+            .map(|holder| new[holder.object].expand().map(|object| Holder { object, ..holder }));
+        if holder.map_or(named[id] || object.bytes.is_none(), |kept| kept.is_some()) {
+            new[id] = kernel.objects.push(Object { holder: holder.flatten(), ..object }).into();
         }
     }
     for object in kernel.objects.values_mut() {

@@ -53,6 +53,7 @@ impl Context<'_> {
                 ensure!(scalar.ty.is_int(), "{} is loaded as an integer", scalar.ty);
                 self.place(place)?;
             }
+            Int::Bytes(place) => self.place(place)?,
             Int::Binary(_, a, b) => self.int(a).and(self.int(b))?,
             Int::If(condition, a, b) => self.truth(condition).and(self.int(a)).and(self.int(b))?,
             Int::Sum(span, body) => self.over(span)?.int(body)?,
@@ -92,6 +93,7 @@ impl Context<'_> {
     }
 
     fn place(self, place: &Place) -> Checked {
+        place.via.iter().try_for_each(|via| self.int(via))?;
         self.pointer(place.pointer).and(self.int(&place.offset))
     }
 

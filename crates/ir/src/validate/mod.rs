@@ -98,7 +98,14 @@ fn declarations(kernel: &Kernel) -> Checked {
     for waiver in &kernel.waivers {
         ensure!(files.is_valid(waiver.file), "there is no {}", waiver.file);
     }
-    for (id, Object { name, bytes, align, element, may_alias, .. }) in objects {
+    for (id, Object { name, bytes, align, element, may_alias, holder, .. }) in objects {
+        let is_sound = |Holder { object, offset }| {
+            object < id
+                && bytes.is_none()
+                && objects[object].holder.is_none()
+                && offset.saturating_add(Type::Ptr.bytes()) <= objects[object].element.bytes
+        };
+        ensure!(holder.is_none_or(is_sound), "the holder of `{name}` has no room for its pointer");
         ensure!(bytes.is_none_or(|bytes| bytes < Object::MAX_BYTES), "`{name}` is too large");
         ensure!(align.is_power_of_two(), "the alignment of `{name}` is no power of two");
         let fits = element

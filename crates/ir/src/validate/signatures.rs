@@ -50,7 +50,7 @@ pub(super) fn admits(op: &Op, args: &[Type], results: &[Type]) -> bool {
         | (Op::AsyncCommit | Op::AsyncWait { .. } | Op::Forget(_) | Op::Fence(_), [], [])
         | (Op::Unset, [], [_])
         | (Op::Arbitrary(_) | Op::Unknown(_), _, _)
-        | (Op::Barrier { .. }, [], [])
+        | (Op::Barrier { .. } | Op::GridBarrier, [], [])
         | (Op::Barrier { .. }, [Bool], [I32])
         | (Op::NamedBarrier { .. }, [I32, I32], [])
         | (Op::Warp(WarpOp::Sync), [I32], [])
@@ -102,7 +102,7 @@ pub(super) fn possible_checks(op: &Op) -> Kinds {
         | Op::Background(BackgroundOp::Copy(_)) => access | Uninitialized,
         Op::Read(_) => Uninitialized.into(),
         Op::Unknown(_) => Kinds::all(),
-        Op::Barrier { .. } | Op::NamedBarrier { .. } => {
+        Op::Barrier { .. } | Op::NamedBarrier { .. } | Op::GridBarrier => {
             BarrierDivergence | ExitBeforeBarrier | Deadlock
         }
         Op::Warp(_) => WarpMask | Deadlock,

@@ -58,8 +58,17 @@ impl Exec<'_> {
     /// What a store of `value` adds to the contents of `object`.
     pub(super) fn describe_store(&mut self, object: ObjectId, value: Value, val: &Val) -> Stored {
         let ty = self.kernel.ty(value);
-        if !self.plan.tracks_contents || !ty.is_int() || !self.task.survey.matters.contains(value) {
+        if !self.plan.tracks_contents || ty.is_float() || !self.task.survey.matters.contains(value)
+        {
             return Stored::Unknown;
+        }
+        if ty == Type::Ptr {
+            let address = val.poly(self.terms);
+            let base = self.base_of(&address);
+            let varying = [&self.trace.inputs.thread_vars[..], &self.counters()].concat();
+            let is_fixed = !base.is_zero() && !self.terms.depends_on(&base, &varying);
+            let offsets = self.terms.range(&(&address - base));
+            return if is_fixed { Stored::Number(address, offsets) } else { Stored::Unknown };
         }
         let load = self.kernel.definition(value).filter(|(op, _)| matches!(op, Op::Load(_)));
         let source = load.map(|(_, args)| self.task.survey.targets(self.kernel, args[0]));
@@ -71,6 +80,21 @@ impl Exec<'_> {
         let range =
             algebra::tight_range(self.terms, &self.trace.paths.facts(self.state.path), &number);
         Stored::Number(number, range.meet(window(ty, sign)))
+    }
+
+    fn base_of(&self, address: &Poly) -> Poly {
+        address.partition(|mono, _| mono.atoms().any(|atom| self.terms.is_base(atom))).0
+    }
+
+    /// The object that all of these stores put pointers into, or 0 if they put numbers.
+    fn common_base(&self, writers: &[usize], ty: Type) -> Option<Poly> {
+        let mut bases = writers.iter().map(|&writer| match &self.trace.accesses[writer].stored {
+            Stored::Number(number, _) => self.base_of(number),
+            _ => Poly::ZERO,
+        });
+        bases
+            .next()
+            .filter(|base| base.is_zero() != (ty == Type::Ptr) && bases.all(|other| other == *base))
     }
 
     fn stored_sign(&self, object: ObjectId, ty: Type) -> Sign {
@@ -86,7 +110,7 @@ impl Exec<'_> {
         ty: Type,
         args: &[Poly],
     ) -> Option<Val> {
-        if !ty.is_int()
+        if ty.is_float()
             || self.plan.distrusted.contains(inst)
             || self.rehearsed_writes.contains(object)
         {
@@ -138,9 +162,10 @@ impl Exec<'_> {
         }
         let range = range
             .filter(|range| self.plan.tracks_contents && is_whole(offset) && !range.is_empty())?;
+        let base = self.common_base(&writers, ty)?;
         self.trace.presumed_written.insert(inst);
         let function = self.terms.function(range);
-        let value = self.terms.apply(function, args.to_vec());
+        let value = base + self.terms.apply(function, args.to_vec());
         let is_telling = |&writer: &usize| match &self.trace.accesses[writer].stored {
             Stored::Number(number, own)
                 if number.atoms().any(|atom| self.terms.reads_data(atom)) =>
@@ -157,7 +182,11 @@ impl Exec<'_> {
             let fact = self.terms.any(cases);
             self.assume(fact);
         }
-        Some(Val::exact(value, self.stored_sign(object, ty)))
+        Some(if ty == Type::Ptr {
+            Val::congruent(value)
+        } else {
+            Val::exact(value, self.stored_sign(object, ty))
+        })
     }
 
     /// That some instance of a store wrote `value`, at `offset` if that is given.

@@ -27,11 +27,13 @@ impl Exec<'_> {
             }
             return self.set(data.results[0], result);
         }
+        let first_access = self.trace.accesses.len();
         let result = self.perform(inst);
         for &value in &data.results {
             let val = result.clone().unwrap_or_else(|| self.arbitrary(self.kernel.ty(value)));
             self.set(value, val);
         }
+        self.note_exchange(inst, first_access);
     }
 
     /// The result of an operation whose result depends on all its arguments and nothing else.
@@ -53,6 +55,7 @@ impl Exec<'_> {
                 let operands = args.iter().map(|&arg| self.poly_of(arg)).collect();
                 self.terms.float_compare(relations, self.kernel.ty(args[0]), operands).into()
             }
+            Op::InSpace(space) => self.in_space(args[0], space).into(),
             Op::Offset => {
                 let (pointer, mut bytes) = (self.poly_of(args[0]), self.poly_of(args[1]));
                 // Adding the distance to another object does not make the pointer that object's.
@@ -110,7 +113,9 @@ impl Exec<'_> {
             Op::Arbitrary(_) => return self.arbitrary_results(inst),
             Op::Barrier { shared, global } => return self.barrier(inst, shared, global),
             Op::NamedBarrier { wait } => self.named_barrier(inst, wait),
-            Op::Fence(_) => {}
+            Op::GridBarrier => self.gather(inst, crate::trace::Group::Grid),
+            Op::Background(BackgroundOp::Copy(queue)) => self.copy_in_background(inst, queue),
+            Op::Fence(_) | Op::Background(_) => {}
             Op::Warp(op) => return self.warp_operation(inst, op),
             Op::ActiveMask => return Some(self.active_mask()),
             Op::Assert(_) => {

@@ -73,9 +73,13 @@ impl Exec<'_> {
                 continue;
             }
             match target.object {
-                Some(object) => {
-                    places.push(self.touch_object(inst, touch, when, object, target.offset))
-                }
+                Some(object) => places.push(self.touch_object(
+                    inst,
+                    touch,
+                    when,
+                    (object, target.slot),
+                    target.offset,
+                )),
                 None if self.terms.range(&target.offset).within(Range::new(-4096, 4096))
                     && self.check(inst, Kind::OutOfBounds, !when) => {}
                 None => understood = false,
@@ -103,23 +107,24 @@ impl Exec<'_> {
         inst: Inst,
         touch: &Touch,
         when: Cond,
-        object: ObjectId,
+        (object, slot): (ObjectId, Option<Poly>),
         raw_offset: Poly,
     ) -> Place {
         let data = &self.kernel.objects[object];
         let offset = if self.rehearsing {
             raw_offset.clone()
         } else {
-            self.check_place(inst, touch, when, object, &raw_offset)
+            self.check_place(inst, touch, when, (object, slot.as_ref()), &raw_offset)
         };
         if self.rehearsing
             && !self.task.unsized_objects.contains(&object)
             && self.is_checked(inst, Kind::OutOfBounds)
         {
-            let last = &self.trace.inputs.objects[object].bytes - &touch.bytes + 1;
+            let last = self.buffer(object, slot.as_ref()).bytes - &touch.bytes + 1;
             let inside = self.terms.between(&Poly::ZERO, &offset, &last);
             self.demand(Check { inst, kind: Kind::OutOfBounds }, inside);
         }
+        let offset = self.among_members(when, slot.as_ref(), offset, &touch.bytes);
         if touch.writes {
             self.changed.extend(data.may_alias.iter().copied().chain([object]));
             self.forget_overlapping(object, &offset, &touch.bytes);
@@ -162,10 +167,10 @@ impl Exec<'_> {
         inst: Inst,
         touch: &Touch,
         when: Cond,
-        object: ObjectId,
+        (object, slot): (ObjectId, Option<&Poly>),
         raw_offset: &Poly,
     ) -> Poly {
-        let known = self.trace.inputs.objects[object].clone();
+        let known = self.buffer(object, slot);
         let offset = self.typed(raw_offset.clone(), Type::I64);
         let offset = self.number(&offset, Type::I64, Sign::Signed);
         let mut inside = [
@@ -240,7 +245,8 @@ impl Exec<'_> {
         let space = self.kernel.objects[object].space;
         let race_checked = self.is_checked(inst, Kind::DataRace)
             && access.atomicity(space).is_none()
-            && !self.task.waives_races;
+            && !self.task.waives_races
+            && !self.task.survey.signalling.may_precede(inst, space);
         !self.plan.chaotic && (space == Space::Private || race_checked)
     }
 
@@ -311,7 +317,7 @@ impl Exec<'_> {
             && undisturbed
             && matters
             && !self.plan.distrusted.contains(inst)
-            && self.terms.describes(place.object);
+            && (self.terms.describes(place.object) || ty == Type::Ptr);
         match &object.initial {
             Initial::Bytes(bytes) if constant => return self.table_entry(bytes, &place.offset, ty),
             Initial::Input if unchanged || presumed => {
@@ -319,6 +325,9 @@ impl Exec<'_> {
                     .record
                     .into_iter()
                     .for_each(|record| self.trace.accesses[record].presumed_first = presumed);
+                if let Some(pointer) = self.input_pointer(place.object, &place.offset, ty) {
+                    return pointer;
+                }
                 let value = self.terms.input(
                     place.object,
                     stored_scalar(self.kernel, place.object, ty),
@@ -345,6 +354,7 @@ impl Exec<'_> {
             .then(|| self.written_contents(inst, place.object, &place.offset, ty, &args))
             .flatten();
         let value = written.unwrap_or_else(|| self.function_of(ty, args));
+        let value = self.among_private_cells(place.object, &place.offset, ty, value);
         if certain && matters {
             self.remember(place, ty, value.clone(), false);
         }

@@ -5,6 +5,7 @@
 //! divided and cannot be shown to fit. Checks of one thread are decided on the spot if that is
 //! cheap, and assumed from then on. What concerns several threads is recorded in the [`Trace`].
 
+mod atomics;
 mod candidates;
 mod contents;
 mod instruction;
@@ -12,6 +13,7 @@ mod integer;
 mod loops;
 mod memory;
 mod merge;
+mod pointers;
 mod summary;
 mod taint;
 mod value;
@@ -28,7 +30,7 @@ pub use self::contents::is_justified;
 use self::loops::Frame;
 use self::memory::Cell;
 use self::value::Val;
-pub use self::warp::names_lane;
+pub use self::warp::{has_bit, names_lane};
 use crate::Task;
 use crate::algebra::{self, Effort};
 use crate::inputs::Inputs;

@@ -9,7 +9,7 @@ use super::taint::{Origin, Source, Taint};
 use super::value::Val;
 use crate::path::Paths;
 use crate::term::{Cond, Head, Poly, Range, Subst, Terms};
-use crate::trace::{LastBarrier, Mark, Mask, Meeting, Ordering, Trace};
+use crate::trace::{Group, LastBarrier, Mark, Mask, Meeting, Ordering, Trace};
 
 const FULL_MASK: i128 = u32::MAX as i128;
 
@@ -45,7 +45,7 @@ pub fn names_lane(
     }
 }
 
-fn has_bit(terms: &mut Terms, mask: &Poly, bit: &Poly) -> Cond {
+pub fn has_bit(terms: &mut Terms, mask: &Poly, bit: &Poly) -> Cond {
     let Some(mask) = mask.as_constant() else {
         let power = terms.pow2(bit);
         let bit = terms.bit(mask, &power);
@@ -130,7 +130,7 @@ impl Exec<'_> {
                 self.trace.counted_barriers.push(inst);
             }
         } else {
-            self.obstruct(inst, Kinds::all(), "a barrier for a part of the block is not followed");
+            self.gather(inst, Group::Named { id, threads: count, waits: wait });
         }
     }
 
@@ -170,6 +170,9 @@ impl Exec<'_> {
         let mask = self.mask(args[0]);
         let orders = op == WarpOp::Sync && mask.value().as_constant() == Some(FULL_MASK);
         self.meet(inst, Some(mask.clone()), if orders { &[Ordering::Warp] } else { &[] });
+        if let (WarpOp::Sync, Mask::Value(lanes), false) = (op, &*mask, orders) {
+            self.gather(inst, Group::Lanes(lanes.clone()));
+        }
         if op == WarpOp::Shuffle {
             return Some(self.shuffle(inst, &mask));
         }

@@ -100,7 +100,11 @@ impl<'a> Bounder<'a> {
         }
         let is_limit = row.constant_term().abs() >= HUGE
             && !row.atoms().any(|atom| wrapped_value(self.terms, atom).is_some());
-        if is_limit || row.atoms().any(|atom| self.words.measured(atom).is_some()) {
+        if is_limit
+            || row.atoms().any(|atom| {
+                self.words.measured(atom).or(crate::pointees::sized_by(self.terms, atom)).is_some()
+            })
+        {
             return;
         }
         let (plain, others) = row.partition(|mono, _| self.is_plain(mono));

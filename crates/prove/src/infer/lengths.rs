@@ -9,6 +9,7 @@ use super::draft::{Clause, Topic};
 use super::phrase::Context;
 use crate::Task;
 use crate::algebra::{self, Effort};
+use crate::pointees::sized_by;
 use crate::term::{Cond, Poly, Printer};
 use crate::trace::Obligation;
 
@@ -34,8 +35,9 @@ impl Context<'_> {
         let mut when = self.terms.conjuncts(!claim);
         let (position, object, end) = when.iter().enumerate().find_map(|(position, &fault)| {
             let slack = self.terms.as_inequality(!fault)?;
-            let (size, object) =
-                slack.atoms().find_map(|atom| Some((atom, self.words.measured(atom)?)))?;
+            let (size, object) = slack.atoms().find_map(|atom| {
+                Some((atom, self.words.measured(atom).or(sized_by(self.terms, atom))?))
+            })?;
             Some((position, object, Poly::from(size) - &slack))
                 .filter(|found| !found.2.contains(size))
         })?;
@@ -122,7 +124,7 @@ impl Context<'_> {
     }
 
     fn length(&mut self, object: ObjectId, Need { bytes, guard, facts }: &Need) -> Option<String> {
-        let name = self.words.object_name(object);
+        let (each, name) = self.words.each_buffer(object);
         let unit = i128::from(self.words.kernel.objects[object].element.bytes);
         let accesses = self.trace.accesses.iter().filter(|access| access.object == object);
         let is_untyped =
@@ -140,7 +142,7 @@ impl Context<'_> {
             }
             Some(_) => format!("{} <= {size}", printer.poly(&least)),
         };
-        Some(frame.clause(self.terms, *guard, body))
+        Some(each + &frame.clause(self.terms, *guard, body))
     }
 
     /// That the arguments leave room for the shared memory that they call for.

@@ -42,6 +42,7 @@ pub fn unsized_objects(kernel: &Kernel) -> FxHashSet<ObjectId> {
     let stated = terms.reachable(&facts);
     let is_unsized = |&id: &ObjectId| {
         inputs.objects[id].bytes.as_atom().is_some_and(|size| !stated.contains(&size))
+            && !stated.iter().any(|&atom| crate::pointees::sized_by(&terms, atom) == Some(id))
     };
     kernel.objects.keys().filter(is_unsized).collect()
 }

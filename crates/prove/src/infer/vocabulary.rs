@@ -47,6 +47,18 @@ impl<'a> Vocabulary<'a> {
         param.map_or(&self.kernel.objects[id].name, |param| &param.name)
     }
 
+    /// The name of an object, or of any one of a pointee's buffers, after the quantifier that it needs.
+    pub fn each_buffer(&self, id: ObjectId) -> (String, String) {
+        let object = &self.kernel.objects[id];
+        let Some(holder) = object.holder else {
+            return (String::new(), self.object_name(id).to_owned());
+        };
+        let is_free = |name: &&str| self.kernel.params.values().all(|param| param.name != *name);
+        let index = ["p", "q", "which"].into_iter().find(is_free).unwrap_or("which_");
+        let each = format!("forall {index} in 0..len({}): ", self.object_name(holder.object));
+        (if object.name.contains("[]") { each } else { String::new() }, object.pointer_name(index))
+    }
+
     pub fn is_parameter(&self, atom: Atom) -> bool {
         let Some(Choice::Param(id)) = self.choice(atom) else { return false };
         self.kernel.params[id].kind.ty().is_int()
@@ -69,7 +81,7 @@ impl<'a> Vocabulary<'a> {
         let is_whole = object.element.scalar == scalar
             && object.element.bytes == ty.bytes()
             && offset.terms().iter().all(|term| term.1 % size == 0);
-        (is_whole && ty.is_int() && object.space != Space::Private)
+        (is_whole && object.holder.is_none() && ty.is_int() && object.space != Space::Private)
             .then(|| (id, offset.div_floor(size)))
     }
 

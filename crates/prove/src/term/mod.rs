@@ -32,6 +32,8 @@ use warpvet_ir::{FloatRelations, ObjectId, Op, Scalar, Sign, Type, eval};
 pub struct Function {
     id: u32,
     range: Range,
+    /// Whether its values are parts of objects' addresses.
+    is_base: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -134,7 +136,12 @@ impl Terms {
 
     pub fn function(&mut self, range: Range) -> Function {
         self.functions += 1;
-        Function { id: self.functions, range }
+        Function { id: self.functions, range, is_base: false }
+    }
+
+    /// A function whose values are as variables of [`Role::Base`].
+    pub fn base_function(&mut self, range: Range) -> Function {
+        Function { is_base: true, ..self.function(range) }
     }
 
     pub fn apply(&mut self, function: Function, args: Vec<Poly>) -> Poly {
@@ -202,7 +209,7 @@ impl Terms {
         }
         let mut locals = self.locals_of_all(&node.args);
         let mut depth = node.args.iter().map(|arg| self.depth(arg)).max().unwrap_or(0);
-        let mut has_base = false;
+        let mut has_base = matches!(head, Head::Apply(Function { is_base: true, .. }));
         if let Head::Ite(cond) = head {
             locals = union(&locals, self.cond_locals(cond));
             depth = depth.max(self.cond_depth(cond));

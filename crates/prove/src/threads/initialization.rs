@@ -282,7 +282,8 @@ impl Cover<'_> {
             _ => Ordering::Global,
         } as usize;
         let checked = self.task.kernel.insts[read.inst].checks.contains(Kind::DataRace)
-            && !self.task.waives_races;
+            && !self.task.waives_races
+            && !self.task.survey.signalling.may_order(self.task.kernel.objects[read.object].space);
         let apart = write.intervals[ordering]
             .iter()
             .all(|own| read.intervals[ordering].iter().all(|other| own.mark != other.mark));

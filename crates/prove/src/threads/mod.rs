@@ -3,6 +3,7 @@
 
 pub mod convergence;
 pub mod initialization;
+pub mod order;
 pub mod races;
 
 use crate::term::{Atom, Cond, Poly, Subst, Terms};

@@ -9,6 +9,7 @@ use warpvet_ir::finding::Method;
 use warpvet_ir::{Check, Inst, Kind, ObjectId, Scope, Space};
 
 use super::convergence::Trust;
+use super::order::Order;
 use super::{agree, precedes, twin};
 use crate::Task;
 use crate::algebra::{self, Effort};
@@ -36,7 +37,8 @@ struct Span {
     offset: Poly,
 }
 
-struct Races<'a> {
+struct Races<'a, 'o> {
+    order: &'a mut Order<'o>,
     task: &'a Task<'a>,
     terms: &'a mut Terms,
     trace: &'a Trace,
@@ -49,6 +51,7 @@ struct Races<'a> {
 
 pub fn decide(task: &Task, terms: &mut Terms, trace: &Trace, ledger: &mut Ledger, trust: Trust) {
     let inputs = &trace.inputs;
+    let order = &mut Order::new(task, terms, trace, ledger, trust);
     for relation in [Relation::SameThread, Relation::SameBlock, Relation::OtherBlock] {
         let (possible, shared) = match relation {
             Relation::SameThread => {
@@ -59,8 +62,18 @@ pub fn decide(task: &Task, terms: &mut Terms, trace: &Trace, ledger: &mut Ledger
         };
         if possible {
             let other = twin(terms, &shared);
-            Races { task, terms, trace, ledger, trust, relation, other, leads: BTreeMap::new() }
-                .decide_all();
+            Races {
+                order,
+                task,
+                terms,
+                trace,
+                ledger,
+                trust,
+                relation,
+                other,
+                leads: BTreeMap::new(),
+            }
+            .decide_all();
         }
     }
     for &(stray, stray_writes) in &trace.strays {
@@ -119,7 +132,7 @@ fn overlapping(terms: &mut Terms, Overlap([(a, a_bytes), (b, b_bytes)]): &Overla
     terms.all(ends)
 }
 
-impl Races<'_> {
+impl Races<'_, '_> {
     fn access(&self, index: usize) -> &Access {
         &self.trace.accesses[index]
     }
@@ -334,6 +347,11 @@ impl Races<'_> {
             let harmless = [self.terms.eq(own, &value), self.terms.eq(&a.offset, &offset)];
             let harmless = self.terms.all(harmless);
             question.fault = self.terms.and(question.fault, !harmless);
+        }
+        if self.relation != Relation::SameThread {
+            let scope =
+                if self.relation == Relation::OtherBlock { Scope::Device } else { Scope::Block };
+            self.order.narrow(self.terms, &mut self.other, scope, [first, second], &mut question);
         }
         if !self.ledger.ask(self.task, self.terms, &checks, question) {
             [a, b].iter().for_each(|access| *self.leads.entry(access.inst).or_default() += 1);

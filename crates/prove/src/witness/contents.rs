@@ -93,7 +93,15 @@ impl Filler<'_> {
             },
             _ => None,
         };
-        requirement.args.iter().filter_map(input).collect()
+        let mut inputs: Vec<Input> = requirement.args.iter().filter_map(input).collect();
+        for input in inputs.clone() {
+            if let Input::Buffer(holder) = input {
+                inputs.extend(
+                    self.kernel.pointees(holder).map(|(pointee, _)| Input::Buffer(pointee)),
+                );
+            }
+        }
+        inputs
     }
 
     fn candidates(&self, input: Input) -> Vec<Pattern> {

@@ -6,7 +6,7 @@ pub mod shape;
 
 use rustc_hash::FxHashSet;
 use warpvet_ir::launch::{Argument, Launch};
-use warpvet_ir::{Check, Kind};
+use warpvet_ir::{Check, Kind, Space};
 use warpvet_sim::{Fault, Simulator};
 
 use self::contents::{Filler, Style};
@@ -121,6 +121,14 @@ impl<'a> Search<'a> {
                 continue;
             };
             let exhausted = self.run(&launch).is_none();
+            // Threads that signal each other may be ordered by luck if they run in their order.
+            let is_open = wanted.iter().any(|&check| !self.has_broken(check));
+            if launches.is_empty()
+                && is_open
+                && self.task.survey.signalling.may_order(Space::Global)
+            {
+                self.run(&Launch { schedule: 1, ..launch.clone() });
+            }
             if exhausted
                 || self.task.is_late()
                 || wanted.iter().all(|&check| self.has_broken(check))

@@ -114,6 +114,7 @@ impl<'a> Chooser<'a> {
     pub fn choose(&mut self, question: &Question) -> Option<Shape> {
         let mut conds = [&question.facts[..], &self.inputs.facts, &[question.fault]].concat();
         conds.dedup();
+        conds.extend(self.inputs.equal_sizes(self.kernel, self.terms, &conds));
         let mut support: Vec<Atom> = algebra::relevant(self.terms, &conds, question.fault)
             .iter()
             .flat_map(|&cond| self.terms.support(cond).to_vec())
@@ -162,7 +163,7 @@ impl<'a> Chooser<'a> {
             if let Some((value, next)) =
                 self.next_value(&partial, atom, hint, None).filter(|_| scalar.ty.is_int())
             {
-                values.push((object, offset, scalar, value));
+                values.push((object, offset % warpvet_ir::Object::MAX_BYTES, scalar, value));
                 partial = next;
             }
         }

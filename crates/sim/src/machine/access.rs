@@ -5,11 +5,11 @@ use warpvet_ir::{Access, AtomicOp, Atomicity, Kind, ObjectId, Scope, Space, eval
 use super::Machine;
 use super::port::own_copy;
 use super::report::Use;
-use crate::describe;
 use crate::lanes::{LANES, Mask, filter, first, lanes};
 use crate::memory::{Touch, Window, width_mask};
 use crate::program::{Instruction, Reg};
 use crate::taint::Tag;
+use crate::{SimError, describe};
 
 /// What an instruction asks of an address.
 #[derive(Clone, Copy)]
@@ -127,6 +127,15 @@ impl Machine<'_> {
         let Request { bytes, align, writes, .. } = request;
         let (layout, verb) = (self.layout, if writes { "writes" } else { "reads" });
         let placed = layout.placed(window);
+        // The launch has no say in what such a pointer is, so its being null shows nothing.
+        let is_unstated =
+            window == Window::NULL && self.program.effects.follows_input.contains(step.inst);
+        if is_unstated || window == Window::UNLISTED {
+            let what = "a pointer in memory that the launch gives no buffer".to_owned();
+            self.error.get_or_insert(SimError::Unknown { inst: step.inst, what });
+            self.halt(1 << lane);
+            return false;
+        }
         let offset = address.wrapping_sub(placed.map_or(0, |placed| placed.base));
         let fits =
             placed.is_some_and(|placed| offset <= placed.bytes && bytes <= placed.bytes - offset);
@@ -149,7 +158,7 @@ impl Machine<'_> {
             let Some(placed) = placed else {
                 return format!("{verb} {}", describe::stray_pointer(layout, window, address));
             };
-            let name = &placed.object.name;
+            let name = placed.name();
             let reason = match kind {
                 Kind::Misaligned => format!(
                     "its address is {} past a multiple of {align}",

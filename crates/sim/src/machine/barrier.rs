@@ -102,6 +102,9 @@ impl Machine<'_> {
         }
         let waiters: Vec<_> = self.block.waits().collect();
         let Some(&(_, head)) = waiters.first().filter(|_| !is_spinning) else { return false };
+        if waiters.iter().all(|(_, wait)| wait.on == Awaited::Grid) {
+            return self.pass_grid_barrier();
+        }
         let is_stuck =
             |(_, wait): &&Waiter| wait.on != head.on || matches!(wait.on, Awaited::Count(_));
         if let Some(&(warp, wait)) = waiters.iter().find(is_stuck) {

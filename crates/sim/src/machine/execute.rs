@@ -56,6 +56,7 @@ impl Machine<'_> {
 
             Op::Barrier { .. } => return self.arrive(step, pc, mask),
             Op::NamedBarrier { wait } => return self.arrive_by_name(step, pc, *wait, mask),
+            Op::GridBarrier => return self.arrive_in_grid(step, pc, mask),
             Op::Fence(atomicity) => self.fence(step, *atomicity, mask),
             Op::Warp(_) => return self.join_collective(step, pc, mask),
             Op::ActiveMask => {

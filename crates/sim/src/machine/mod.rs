@@ -9,7 +9,7 @@
 //! | `access`, `copy` | loads, stores, atomics and copies |
 //! | `port` | the lane-by-lane work under those |
 //! | `order` | what fences, atomics and meetings add to happens-before |
-//! | `barrier`, `collective` | waiting for a block, and for a warp |
+//! | `grid`, `barrier`, `collective` | waiting for the grid, a block and a warp |
 //! | `report`, `trace` | faults, and the events of traced threads |
 
 mod access;
@@ -19,6 +19,7 @@ mod compute;
 mod copy;
 mod execute;
 mod floats;
+mod grid;
 mod order;
 mod port;
 mod registers;
@@ -55,6 +56,7 @@ struct Machine<'a> {
     /// What has been released to the whole device at each address.
     signals: FxHashMap<u64, Clock>,
     started: Vec<Started>,
+    grid: grid::GridBarrier,
     /// The block and the warp that are running.
     block: Block<'a>,
     warp: usize,
@@ -92,6 +94,7 @@ pub fn run(program: &Program, layout: &Layout, options: &Options) -> Result<Outc
         globals: layout.objects.iter().map(|placed| Store::new(placed, 0)).collect(),
         signals: FxHashMap::default(),
         started: Vec::new(),
+        grid: grid::GridBarrier::default(),
         block: Block::default(),
         warp: 0,
         lane_order: std::array::from_fn(|_| lane_order.next().unwrap_or(0) as u8),
@@ -183,8 +186,11 @@ impl Machine<'_> {
             return Err(error.clone());
         }
         let globals = self.globals.into_iter();
-        let written = globals
-            .filter(|store| store.placed.written && store.placed.object.space == Space::Global);
+        let written = globals.filter(|store| {
+            store.placed.written
+                && store.placed.object.space == Space::Global
+                && store.placed.member.is_none()
+        });
         let pages = written.map(|store| (store.placed.id, store.into_pages())).collect();
         Ok(Outcome {
             faults,

@@ -230,6 +230,15 @@ impl Machine<'_> {
         }
     }
 
+    /// Adds all that the block has done and knows, just after a barrier, to what the grid shares.
+    pub(super) fn contribute_block(&mut self, shared: &mut Knowledge) {
+        for warp in 0..self.block.warps.len() {
+            self.contribute(shared, warp, self.block.warps[warp].present, None);
+        }
+        shared.past.learn_block(self.block.serial, self.block.global_barrier);
+        self.block.has_released = true;
+    }
+
     /// Orders the whole block's accesses to the chosen spaces.
     pub(super) fn order_block(&mut self, shared: bool, global: bool) {
         let time = self.tick();

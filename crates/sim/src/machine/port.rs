@@ -76,6 +76,7 @@ impl<'a> Machine<'a> {
             thread: self.thread(0),
             inst: step.inst,
             touch,
+            observes: touch.is_atomic() && self.program.effects.observing.contains(step.inst),
             time: self.block.now,
             barrier: self.block.barrier_time(space),
             clock: None,

@@ -258,7 +258,7 @@ impl<'a> Machine<'a> {
             return;
         }
         let Some(warp) = self.block.warps.iter().position(|warp| !warp.asleep.is_empty()) else {
-            return;
+            return self.report_absent_blocks();
         };
         self.select_warp(warp);
         if let Some(poll) = self.warp().last_poll {

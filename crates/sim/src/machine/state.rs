@@ -46,6 +46,8 @@ pub struct Block<'a> {
     /// What has been released to this block at each address.
     pub signals: FxHashMap<u64, Clock>,
     pub has_released: bool,
+    /// The number of the grid's barrier at which the block has been counted, while it waits there.
+    pub grid_round: Option<u64>,
     /// The barriers with a thread count that have not yet opened, by id.
     pub counted: FxHashMap<u32, CountedBarrier>,
     /// The accesses that wait for each signal and phase.
@@ -108,6 +110,8 @@ pub enum Awaited {
     Block(u32),
     /// A number of threads, at the barrier with this id.
     Count(u32),
+    /// Every block.
+    Grid,
 }
 
 /// A thread's asynchronous copies that are still in flight.
@@ -235,7 +239,7 @@ impl<'a> Block<'a> {
         self.signals.clear();
         self.counted.clear();
         self.attached.clear();
-        (self.serial, self.has_released) = (serial, false);
+        (self.serial, self.has_released, self.grid_round) = (serial, false, None);
         (self.now, self.shared_barrier, self.global_barrier) = (0, 0, 0);
     }
 

@@ -7,7 +7,7 @@ use warpvet_ir::launch::Run;
 
 use super::overlap;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Contents<'a> {
     /// Disjoint and ascending.
     pieces: Vec<Piece<'a>>,

@@ -53,6 +53,9 @@ pub struct Accessor<'a> {
     pub thread: ThreadId,
     pub inst: Inst,
     pub touch: Touch,
+    /// Whether it is a read-modify-write whose result is used. The atomic writes before it then
+    /// precede whatever follows it, with no fence.
+    pub observes: bool,
     pub time: u32,
     /// The time of the block's last barrier for this address space.
     pub barrier: u32,
@@ -194,6 +197,12 @@ impl History {
             }
             if self.has_narrow_atomics {
                 self.check(cell[ATOMICS], part, by, found);
+            }
+            if by.observes && by.touch.spans_blocks() {
+                self.retain(&mut cell[ATOMICS], |record| {
+                    !(record.touch.writes && record.touch.spans_blocks())
+                        || record.bytes != part.bytes
+                });
             }
             self.insert(&mut cell[ATOMICS], part.bytes, by);
         }

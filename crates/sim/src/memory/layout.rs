@@ -18,6 +18,8 @@ pub struct Window(pub u16);
 
 impl Window {
     pub const NULL: Window = Window(0);
+    /// Where the pointers lead that are past [`MAX_POINTEES`].
+    pub const UNLISTED: Window = Window(0xf800);
     /// Far from the bits of small numbers, so that data is not mistaken for an address.
     const FIRST: u16 = 0x1000;
 
@@ -29,7 +31,9 @@ impl Window {
 
 /// Shared objects start at multiples of this, but for their misalignment.
 const SHARED_ALIGN: u64 = 1024;
-const MAX_OBJECTS: usize = 0xe000;
+const MAX_OBJECTS: usize = 0xa000;
+/// The most buffers that pointers in memory lead to.
+pub const MAX_POINTEES: u64 = 0x4000;
 
 pub struct Layout<'a> {
     pub kernel: &'a Kernel,
@@ -47,9 +51,35 @@ pub struct Placed<'a> {
     pub contents: Contents<'a>,
     /// Whether the kernel may write it.
     pub written: bool,
+    /// For one of a pointee's buffers, the index of the holder's element that points to it.
+    pub member: Option<u64>,
+    pointers: Vec<Pointers>,
+}
+
+/// The pointers at one offset of all of an object's elements. Their buffers have consecutive windows.
+#[derive(Clone, Copy)]
+struct Pointers {
+    offset: u64,
+    first: u64,
+    count: u64,
+}
+
+impl Pointers {
+    fn address(self, index: u64) -> u64 {
+        match self.first {
+            0 => 0,
+            first if index < self.count => first + (index << 48),
+            _ => u64::from(Window::UNLISTED.0) << 48 | 1 << 47,
+        }
+    }
 }
 
 impl Placed<'_> {
+    pub fn name(&self) -> String {
+        let own = |index: u64| self.object.pointer_name(&index.to_string());
+        self.member.map_or_else(|| self.object.name.clone(), own)
+    }
+
     /// The distance between the threads' copies of a private object.
     pub fn stride(&self) -> u64 {
         self.bytes.next_multiple_of(8).max(8)
@@ -69,6 +99,14 @@ impl Placed<'_> {
             out.iter_mut().zip(given).for_each(|(out, byte)| *out = *byte);
         }
         self.contents.copy_to(start, out);
+        let size = self.object.element.bytes;
+        for pointers in &self.pointers {
+            for (at, out) in (start..).zip(&mut *out) {
+                let address = pointers.address(at / size).to_le_bytes();
+                *out =
+                    *address.get((at % size).wrapping_sub(pointers.offset) as usize).unwrap_or(out);
+            }
+        }
     }
 
     pub fn initial_value(&self, offset: u64, width: u64) -> u64 {
@@ -106,8 +144,18 @@ impl<'a> Layout<'a> {
             let contents = buffer.map(|buffer| Contents::new(&buffer.runs)).unwrap_or_default();
             let written = program.effects.may_write(id) && object.space != Space::Constant;
             layout.addresses[id] = base;
-            layout.objects.push(Placed { id, object, base, bytes, contents, written });
+            layout.objects.push(Placed {
+                id,
+                object,
+                base,
+                bytes,
+                contents,
+                written,
+                member: None,
+                pointers: Vec::new(),
+            });
         }
+        layout.place_pointees();
         for (own, argument) in pointer_arguments(kernel, launch) {
             match argument {
                 Argument::Null => layout.addresses[own] = 0,
@@ -121,6 +169,41 @@ impl<'a> Layout<'a> {
             }
         }
         Ok(layout)
+    }
+
+    /// Gives each pointer in an input its own copy of its pointee's buffer.
+    fn place_pointees(&mut self) {
+        let pointees = self.objects.iter().filter(|placed| placed.object.holder.is_some()).count();
+        for model in 0..self.objects.len() {
+            let Placed { id, object, base, bytes, written, .. } = self.objects[model];
+            let Some(Holder { object: holder, offset }) = object.holder else { continue };
+            let Some(holder) = self.index(Window::of(self.addresses[holder])) else { continue };
+            let held =
+                self.objects[holder].bytes.div_ceil(self.objects[holder].object.element.bytes);
+            let count = if bytes == 0 { 0 } else { held.min(MAX_POINTEES / pointees as u64) };
+            let distance = (self.objects.len() - model) as u64;
+            let pointers = Pointers {
+                offset,
+                first: if bytes == 0 { 0 } else { base + (distance << 48) },
+                count,
+            };
+            self.objects[holder].pointers.push(pointers);
+            for index in 0..count {
+                let (base, contents) =
+                    (pointers.address(index), self.objects[model].contents.clone());
+                let (member, pointers) = (Some(index), Vec::new());
+                self.objects.push(Placed {
+                    id,
+                    object,
+                    base,
+                    bytes,
+                    contents,
+                    written,
+                    member,
+                    pointers,
+                });
+            }
+        }
     }
 
     /// The position in [`Self::objects`] of a window's object.

@@ -12,6 +12,10 @@ pub struct Effects {
     written: EntitySet<ObjectId>,
     /// Whether some write goes through a pointer whose object is not known.
     writes_anywhere: bool,
+    /// The accesses through a pointer that may have come from an input, but not from a holder.
+    pub follows_input: EntitySet<Inst>,
+    /// The read-modify-writes whose results are used.
+    pub observing: EntitySet<Inst>,
     /// The reads after which the thread, or one that it meets at a barrier, may acquire.
     pub before_acquire: EntitySet<Inst>,
     /// For each loop, an atomic or volatile read in it whose value is used.
@@ -24,6 +28,14 @@ impl Effects {
     pub fn new(kernel: &Kernel, flow: &Flow) -> Self {
         let mut effects = Effects::default();
         let (provenance, used) = (Provenance::new(kernel), used(kernel, flow));
+        let reads_addresses = kernel.placed_insts().map(|inst| &kernel.insts[inst]).any(|data| {
+            let is_input = |&object: &ObjectId| kernel.objects[object].initial == Initial::Input;
+            matches!(data.op, Op::Load(_))
+                && matches!(kernel.ty(data.results[0]), Type::Ptr | Type::I64)
+                && provenance
+                    .objects(data.args[0])
+                    .is_none_or(|objects| objects.iter().any(is_input))
+        });
         let mut last_acquire = None;
         let mut reads = Vec::new();
         for (position, &block) in flow.order().iter().enumerate() {
@@ -40,6 +52,11 @@ impl Effects {
                         None | Some([]) => effects.writes_anywhere = true,
                         Some(objects) => effects.written.extend(objects.iter().copied()),
                     }
+                }
+                let is_stray =
+                    |&arg: &Value| kernel.ty(arg) == Type::Ptr && provenance.objects(arg).is_none();
+                if reads_addresses && data.args.iter().any(is_stray) {
+                    effects.follows_input.insert(inst);
                 }
                 effects.assumes |=
                     matches!(data.op, Op::Assume | Op::Clause(ClauseRole::Assume, _));
@@ -58,6 +75,7 @@ impl Effects {
                     outermost.map_or(position, |id| flow.loops()[id].positions.start),
                 ));
                 if data.results.iter().any(|&result| used.contains(result)) {
+                    effects.observing.extend(matches!(data.op, Op::Atomic(..)).then_some(inst));
                     for id in loops_around(flow, block) {
                         effects.polls[id].get_or_insert(inst);
                     }

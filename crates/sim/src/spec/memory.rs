@@ -6,10 +6,10 @@ use warpvet_ir::launch::{Run, Values};
 use warpvet_ir::spec::{Arg, Int, IntOp, Place};
 use warpvet_ir::{FloatRelation, Initial, Scalar, Sign, Type, eval};
 
-use super::Evaluator;
 use super::float::Between;
 use super::linear::{Interval, Linear};
-use crate::memory::Layout;
+use super::{Evaluator, Operand};
+use crate::memory::{Layout, Window};
 
 enum Loaded<'s> {
     /// The same bits at every offset.
@@ -24,10 +24,22 @@ pub fn listed_bytes(layout: &Layout) -> u64 {
 }
 
 impl<'s> Evaluator<'s> {
+    /// The pointer that a place's offset counts from.
+    pub(super) fn start_of(&mut self, place: &Place) -> Option<Operand> {
+        let Some(via) = &place.via else { return self.scope.operands[place.pointer] };
+        let offset = Box::new(Int::Const(self.exact(via)?));
+        match self.load(&Place { via: None, offset, ..*place }, Type::Ptr)? {
+            Loaded::Same(bits) if Window::of(bits) != Window::UNLISTED => {
+                Some(Operand::new(Type::Ptr, bits, None))
+            }
+            _ => None,
+        }
+    }
+
     fn load(&mut self, place: &Place, ty: Type) -> Option<Loaded<'s>> {
         let offset = self.int(&place.offset)?;
-        let Some((object, placed, start)) = self.pointee(self.scope.operands[place.pointer]?)
-        else {
+        let pointer = self.start_of(place)?;
+        let Some((object, placed, start)) = self.pointee(pointer) else {
             self.is_unspecified = true;
             return None;
         };
@@ -133,7 +145,7 @@ impl<'s> Evaluator<'s> {
         let depth = self.bound.len();
         let stride = Int::Const(scalar.ty.bytes().into());
         let offset = Int::Binary(IntOp::Mul, Int::Bound(depth).into(), stride.into());
-        let place = Place { pointer, offset: offset.into(), old: false };
+        let place = Place { pointer, via: None, offset: offset.into(), old: false };
 
         let (mut pending, mut stretches) = (vec![all], Vec::new());
         while let Some(range) = pending.pop() {

@@ -184,11 +184,11 @@ impl<'s> Evaluator<'s> {
                 return Some(Linear::variable(*depth, self.bound.get(*depth)?.range));
             }
             Int::Len { pointer, stride } => {
-                let bytes = match self.pointee(self.scope.operands[*pointer]?) {
-                    Some((_, placed, offset)) => i128::from(placed.bytes) - offset,
-                    None => 0,
-                };
-                bytes.max(0).checked_div((*stride).into())?
+                self.room(self.scope.operands[*pointer]?).max(0).checked_div((*stride).into())?
+            }
+            Int::Bytes(place) => {
+                let pointer = self.start_of(place)?;
+                self.room(pointer) - self.exact(&place.offset)?
             }
             Int::Load(place, scalar) => return self.load_int(place, *scalar),
             Int::Binary(op, a, b) => {
@@ -211,6 +211,11 @@ impl<'s> Evaluator<'s> {
             }
         };
         Some(Linear::from(Interval::point(value)))
+    }
+
+    /// The bytes from a pointer to the end of its object.
+    fn room(&self, pointer: Operand) -> i128 {
+        self.pointee(pointer).map_or(0, |(_, placed, offset)| i128::from(placed.bytes) - offset)
     }
 
     /// A pointer's object, by position and in full, and its offset there.

@@ -72,3 +72,21 @@ fn examples_with_a_contract_are_silver() {
         Run::of(Project::new().command("prove").arg(example)).exits(0).says("level silver");
     });
 }
+
+/// Each kernel in `features` stands alone, so each must have its file's verdict.
+#[test]
+fn every_kernel_of_a_feature_has_its_verdict() {
+    let mut cases = sources_in(&repository().join("crates/warpvet/tests/cases/features"));
+    cases.retain(|case| !name_of(case).contains(".ok."));
+    check_all(&cases, |case| {
+        let run = Run::of(Project::new().command("prove --no-infer --format json").arg(case));
+        let verdict = if name_of(case).contains(".bad.") { "failed" } else { "unproved" };
+        for kernel in items(&run.json()["kernels"]) {
+            assert_eq!(kernel["status"], verdict, "{}", kernel["name"]);
+        }
+        let faults = run.faults();
+        for (kind, line) in marks(&std::fs::read_to_string(case).unwrap()) {
+            assert!(faults.iter().any(|f| touches(f, kind, &line.into())), "{case:?}:{line}");
+        }
+    });
+}
