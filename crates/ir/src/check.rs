@@ -45,7 +45,7 @@ pub enum Kind {
     FpDivByZero,
     /// The condition of an `Assert`, or an asserted `Clause`, is false.
     Assertion,
-    /// An invariant `Clause` is false.
+    /// An invariant or `ensures` `Clause` is false.
     Postcondition,
     /// A launch breaks the kernel's contract. It belongs to no instruction.
     Precondition,

@@ -27,6 +27,8 @@ pub enum Level {
     Stone,
     Bronze,
     Silver,
+    /// Silver, with `ensures` clauses that are all proved.
+    Gold,
 }
 
 /// What proved a check, from the cheapest method to the dearest.

@@ -225,6 +225,14 @@ impl Kernel {
         self.blocks.values().flat_map(|block| block.insts.iter().copied())
     }
 
+    /// The `ensures` clauses, each with its instruction, which has its arguments and its check.
+    pub fn ensures(&self) -> impl Iterator<Item = (Inst, &Clause)> {
+        self.placed_insts().filter_map(|inst| match self.insts[inst].op {
+            Op::Clause(crate::ClauseRole::Ensures, clause) => Some((inst, &self.clauses[clause])),
+            _ => None,
+        })
+    }
+
     pub fn checks(&self) -> impl Iterator<Item = Check> {
         self.placed_insts()
             .flat_map(|inst| self.insts[inst].checks.iter().map(move |kind| Check { inst, kind }))

@@ -410,4 +410,7 @@ pub enum ClauseRole {
     Assume,
     /// Stands at a loop's header, before its condition, and is checked like `Assert`.
     Invariant,
+    /// Stands in the entry block, with the arguments that a requirement may have, but is checked
+    /// once, when the whole launch has ended.
+    Ensures,
 }

@@ -137,6 +137,7 @@ impl Attempt {
         trace.obstacles.iter().for_each(|obstacle| ledger.block(obstacle.check, obstacle.reason));
         let trust = convergence::decide(task, terms, trace, ledger);
         races::decide(task, terms, trace, ledger, trust);
+        crate::ensures::decide(task, terms, trace, ledger);
         trace.unknown.iter().for_each(|&inst| block_affected(task, ledger, inst));
         let is_stuck = !ledger.leads.is_empty() && !plan.hasty && !task.is_late();
         is_stuck

@@ -1,9 +1,12 @@
 //! Contract clauses as conditions.
 
+mod ending;
+
 use cranelift_entity::EntitySet;
 use warpvet_ir::spec::{Bool, Float, FloatNode, Int, IntOp, Place, Relation, Span};
-use warpvet_ir::{Kernel, ObjectId, Scalar, Sign, Type};
+use warpvet_ir::{CastOp, FloatMode, Kernel, ObjectId, Op, Rounding, Scalar, Sign, Type, eval};
 
+pub use self::ending::{Ending, Sum};
 use crate::algebra::{self, Effort};
 use crate::inputs::{Inputs, Target};
 use crate::pointees;
@@ -11,6 +14,8 @@ use crate::term::{Atom, Cond, Head, Poly, Range, Role, Terms, Universal};
 
 /// Quantifiers over this many numbers or fewer are written out.
 const SHORT_SPAN: i128 = 8;
+/// Names the conversion of a mathematical integer to a float.
+pub const FROM_INTEGER: &str = "float";
 
 /// The direction in which a condition may err where a clause cannot be said exactly.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,6 +51,8 @@ pub struct Lowering<'a> {
     pub universal: Vec<Atom>,
     /// What holds wherever the clause does, and may simplify it.
     pub given: Vec<Cond>,
+    /// For an `ensures`, whose memory is read when the launch has ended.
+    pub ending: Option<Ending>,
     bound: Vec<Poly>,
     /// Whether an odd number of negations stands around the part being lowered.
     negated: bool,
@@ -65,6 +72,7 @@ impl<'a> Lowering<'a> {
             terms,
             args,
             changed: None,
+            ending: None,
             scope,
             universal,
             given,
@@ -215,13 +223,31 @@ impl<'a> Lowering<'a> {
             return if exists { self.terms.any(cases) } else { self.terms.all(cases) };
         }
         // Seen from outside all negations: a `forall` is a new variable, an `exists` that is
-        // assumed has an unknown instance, and one that is to be proved has none that we could try.
+        // assumed has an unknown instance, and one that is to be proved is left to the proof of an `ensures`.
         let assumed = (polarity == Polarity::Hypothesis) != self.negated;
+        // Each instance of an `exists` would need its own variables for the `forall`s inside it.
+        let is_existential = |bound: &Poly| {
+            self.ending
+                .iter()
+                .flat_map(|ending| &ending.existential)
+                .any(|each| bound.contains(each.0))
+        };
+        let within_exists = self.bound.iter().any(is_existential);
         let index = match (exists == self.negated, assumed) {
             _ if polarity == Polarity::Both => return self.unknown_condition(),
+            (true, _) if within_exists => return self.unknown_condition(),
             (true, _) => {
-                self.universal.push(self.terms.var("k", Range::ALL, Role::Local));
-                self.universal[self.universal.len() - 1].into()
+                let var = self.terms.var("k", Range::ALL, Role::Local);
+                self.universal.push(var);
+                self.ending
+                    .iter_mut()
+                    .for_each(|ending| ending.universal.push((var, start.clone())));
+                var.into()
+            }
+            (false, false) if let Some(ending) = &mut self.ending => {
+                let var = self.terms.var("e", Range::ALL, Role::Local);
+                ending.existential.push((var, start.clone()));
+                var.into()
             }
             (false, true) => self.unknown(Range::ALL),
             (false, false) => return self.unknown_condition(),
@@ -265,7 +291,7 @@ impl<'a> Lowering<'a> {
                     (self.condition(cond, Polarity::Both), self.integer(a), self.integer(b));
                 self.terms.ite(cond, &a, &b)
             }
-            Int::Sum(..) => self.unknown(Range::ALL),
+            Int::Sum(span, term) => self.sum(span, term),
         };
         if value.is_too_big() { self.unknown(Range::ALL) } else { value }
     }
@@ -326,7 +352,35 @@ impl<'a> Lowering<'a> {
             FloatNode::Load(place) => {
                 self.load(place, Scalar { ty: float.ty, sign: Sign::Unsigned })
             }
-            _ => self.unknown(float.ty.limits(Sign::Unsigned).into()),
+            FloatNode::FromInt(number) => {
+                let number = self.integer(number);
+                match number.as_constant().and_then(|value| i64::try_from(value).ok()) {
+                    Some(value) => {
+                        let cast = CastOp::IntToFloat(Sign::Signed, Rounding::NearestEven);
+                        i128::from(eval::cast(cast, Type::I64, float.ty, value as u64)).into()
+                    }
+                    None => self.terms.operation(
+                        &Op::Arbitrary(FROM_INTEGER.into()),
+                        Type::I64,
+                        float.ty,
+                        vec![number],
+                    ),
+                }
+            }
+            FloatNode::Convert(inner) => {
+                let cast =
+                    CastOp::FloatToFloat { rounding: Rounding::NearestEven, saturate: false };
+                self.operation(Op::Cast(cast), float.ty, std::slice::from_ref(inner))
+            }
+            FloatNode::Op(op, args) => {
+                self.operation(Op::Float(*op, FloatMode::default()), float.ty, args)
+            }
+            FloatNode::Math(function, args) => self.operation(Op::Math(*function), float.ty, args),
+            FloatNode::If(cond, a, b) => {
+                let (cond, a, b) =
+                    (self.condition(cond, Polarity::Both), self.float(a), self.float(b));
+                self.terms.ite(cond, &a, &b)
+            }
         }
     }
 
@@ -354,6 +408,11 @@ impl<'a> Lowering<'a> {
         })
     }
 
+    fn operation(&mut self, op: Op, ty: Type, args: &[Float]) -> Poly {
+        let operands = args.iter().map(|arg| self.float(arg)).collect();
+        self.terms.operation(&op, args[0].ty, ty, operands)
+    }
+
     fn load(&mut self, place: &Place, scalar: Scalar) -> Poly {
         if place.via.is_some() {
             let range = scalar.ty.limits(scalar.sign).into();
@@ -373,6 +432,11 @@ impl<'a> Lowering<'a> {
             Some(object) if !this.is_changed(object, old) => {
                 let stored = stored_scalar(this.kernel, object, scalar.ty);
                 let value = this.terms.input(object, stored, &target.offset + &offset);
+                this.terms.wrap(&value, range)
+            }
+            Some(object) if let Some(ending) = &mut this.ending => {
+                let stored = stored_scalar(this.kernel, object, scalar.ty);
+                let value = ending.read(this.terms, object, stored, &target.offset + &offset);
                 this.terms.wrap(&value, range)
             }
             _ => this.unknown(range),

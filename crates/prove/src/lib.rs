@@ -10,6 +10,7 @@ mod attempt;
 mod cases;
 mod clause;
 mod decide;
+mod ensures;
 mod enumerate;
 mod exec;
 mod infer;

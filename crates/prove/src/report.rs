@@ -104,7 +104,7 @@ pub fn report(
     report.verdict =
         report.checks.keys().map(|&(_, verdict)| verdict).max().unwrap_or(Verdict::Proved);
     if decisions.unknown.is_empty() && task.survey.flow.is_reducible() {
-        report.level = level(task, &report);
+        report.level = level(task, &report, unconditional.unwrap_or(&decisions.proved));
     }
     report
 }
@@ -119,13 +119,25 @@ fn waiver_reason(kernel: &Kernel, inst: Inst, kind: Kind) -> String {
     kernel.waivers.iter().find(covers).map(|waiver| waiver.reason.clone()).unwrap_or_default()
 }
 
-fn level(task: &Task, report: &KernelReport) -> Level {
+fn level(task: &Task, report: &KernelReport, proved: &BTreeMap<Check, Method>) -> Level {
     let bronze = Kind::Uninitialized | Kind::DataRace | Kind::BarrierDivergence | Kind::WarpMask;
     let unsettled = report.checks.keys().filter(|&&(_, verdict)| verdict > Verdict::Waived);
-    let unsettled: Kinds = unsettled.map(|&(kind, _)| kind).collect();
+    let mut unsettled: Kinds = unsettled.map(|&(kind, _)| kind).collect();
+    // An `ensures` that is not proved costs gold alone.
+    let promises: Vec<Check> =
+        task.kernel.ensures().map(|(inst, _)| Check { inst, kind: Kind::Postcondition }).collect();
+    let mut invariants = task
+        .kernel
+        .checks()
+        .filter(|check| check.kind == Kind::Postcondition && !promises.contains(check));
+    if invariants.all(|check| proved.contains_key(&check)) {
+        unsettled -= Kind::Postcondition;
+    }
     let silver = Kind::defaults() - Kind::Deadlock - Kind::Precondition - Kind::host();
     if task.enabled.is_superset(silver) && unsettled.is_empty() && report.not_checked.is_empty() {
-        return Level::Silver;
+        let is_gold =
+            !promises.is_empty() && promises.iter().all(|check| proved.contains_key(check));
+        return if is_gold { Level::Gold } else { Level::Silver };
     }
     // An access that leaves its object could race with anything.
     let is_bronze = task.enabled.is_superset(bronze)

@@ -34,6 +34,7 @@ pub struct Survey {
     pub may_meet: EntitySet<Block>,
 
     pub has_async: bool,
+    pub has_ensures: bool,
     /// Whether a count of bits matters.
     pub counts_bits: bool,
     /// Objects to which a value that was loaded from them is stored again.
@@ -85,6 +86,7 @@ impl Survey {
 
             counts_bits: false,
             moves: EntitySet::new(),
+            has_ensures: kernel.ensures().next().is_some(),
             has_async: has(|op| matches!(op, Op::AsyncCopy { .. })),
         };
         for (block, data) in &kernel.blocks {
@@ -222,7 +224,7 @@ impl Survey {
         for inst in kernel.placed_insts().map(|inst| &kernel.insts[inst]) {
             match inst.op {
                 Op::Store(_) | Op::Atomic(..) => {
-                    work.push(inst.args[0]);
+                    work.extend(&inst.args[..if self.has_ensures { 2 } else { 1 }]);
                     stores.push((self.targets(kernel, inst.args[0]), inst.args[1]));
                     if let Some(load) =
                         kernel.definition(inst.args[1]).filter(|load| matches!(load.0, Op::Load(_)))

@@ -87,6 +87,8 @@ pub struct Access {
     pub asynchronous: bool,
     /// What a plain store writes.
     pub value: Option<Poly>,
+    /// Whether that is the very number that its bits stand for, by [`Sign`](warpvet_ir::Sign).
+    pub fits: [bool; 2],
     pub stored: Stored,
     /// Whether the same thread is known to have written what it reads.
     pub forwarded: bool,
@@ -185,6 +187,20 @@ pub struct Loop {
     pub back: Option<Path>,
     /// When a thread at the header goes round again.
     pub repeats: Cond,
+    /// The iteration in which a thread leaves.
+    pub last: Option<Poly>,
+    /// Those with no closed form, if the kernel has an `ensures`.
+    pub variables: Vec<Variable>,
+    /// The first values of those that count up by one, likewise.
+    pub origins: Vec<Poly>,
+}
+
+/// A loop's variable as a number: at first, at the header, and when the thread goes round again.
+pub struct Variable {
+    pub ty: warpvet_ir::Type,
+    pub first: Poly,
+    pub value: Poly,
+    pub next: Poly,
 }
 
 /// A use of the value that a read gave, if `when` holds on `path`.

@@ -38,6 +38,8 @@ pub struct Lowered {
 pub enum When {
     Launch,
     Body,
+    /// When the whole launch has ended.
+    End,
 }
 
 pub fn lower(expr: &Expr, names: Names, when: When) -> Result<Lowered> {
@@ -94,7 +96,7 @@ impl Lowerer<'_> {
 
     fn arg(&mut self, operand: Operand, name: &str, at: usize) -> Result<Arg> {
         let data = operand.data(self.names.kernel);
-        if self.when == When::Launch && !data.def.is_leaf() {
+        if self.when != When::Body && !data.def.is_leaf() {
             return fail(at, format!("`{name}` is not a parameter or constant"));
         }
         let is_same = |known: &Operand| {
@@ -107,10 +109,10 @@ impl Lowerer<'_> {
     }
 
     fn launch(&mut self, variable: LaunchVar, at: usize) -> Result<Int> {
-        if self.when == When::Launch
+        if self.when != When::Body
             && matches!(variable.quantity, Quantity::ThreadIdx | Quantity::BlockIdx)
         {
-            return fail(at, "`requires` describes the whole launch, so it cannot use an index");
+            return fail(at, "this clause describes the whole launch, so it cannot use an index");
         }
         self.effects.push(Effect::NamesAxis(variable));
         Ok(Int::Launch(variable))

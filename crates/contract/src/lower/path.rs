@@ -247,6 +247,9 @@ impl Lowerer<'_> {
         {
             return fail(at, format!("`{name}` holds nothing when the kernel starts"));
         }
+        if self.when == When::End && matches!(space, Some(Space::Shared | Space::Private)) {
+            return fail(at, format!("`{name}` is gone when the launch ends"));
+        }
         self.arg(base, name, at)
     }
 

@@ -164,6 +164,7 @@ impl Overlay {
         let in_kernel = marker.caller.is_none();
         let when = match site.role {
             Role::Body(_) => When::Body,
+            Role::Requires { at_end: true, .. } if in_kernel => When::End,
             Role::Requires { .. } if in_kernel => When::Launch,
             // One kernel calls another, whose body is then checked for what it is really given.
             Role::Requires { kernelness: Kernelness::Yes, .. } => return Ok(false),
@@ -177,9 +178,13 @@ impl Overlay {
         };
         let (line, column) = site.text.place(0);
         let loc = kernel.sources.locations.push(Location { file, line, column, ..marker });
-        let Role::Body(role) = site.role else {
-            add_requirement(kernel, lowered, &site.text.clause(), loc, Origin::Contract);
-            return Ok(false);
+        let role = match site.role {
+            Role::Body(role) => role,
+            Role::Requires { at_end: true, .. } => warpvet_ir::ClauseRole::Ensures,
+            Role::Requires { .. } => {
+                add_requirement(kernel, lowered, &site.text.clause(), loc, Origin::Contract);
+                return Ok(false);
+            }
         };
         let (clause, args) = add_clause(kernel, lowered, &site.text.clause(), loc);
         let inst = &mut kernel.insts[inst];

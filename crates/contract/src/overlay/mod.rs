@@ -67,7 +67,12 @@ struct Site {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Role {
-    Requires { kernelness: Kernelness, on_prototype: bool },
+    /// A `requires`, or an `ensures`.
+    Requires {
+        kernelness: Kernelness,
+        on_prototype: bool,
+        at_end: bool,
+    },
     Body(ClauseRole),
 }
 

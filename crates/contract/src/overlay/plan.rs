@@ -14,7 +14,7 @@ use crate::query::queries;
 use crate::source::{Annotation, Function, Kernelness, Keyword, Outline, Slot};
 use crate::syntax::parse;
 
-pub const NO_KERNEL: &str = "this `requires` belongs to no kernel; put it just above one";
+pub const NO_KERNEL: &str = "this clause belongs to no kernel; put it just above one";
 
 pub fn plan(files: &[File]) -> Overlay {
     let mut planner = Planner {
@@ -75,13 +75,8 @@ impl<'a, 'b> Planner<'a, 'b> {
         let outline = self.outline(file);
         let (role, slot) = match keyword {
             Keyword::Allow => return self.allow(file, annotation),
-            Keyword::Requires => return self.requires(file, annotation),
-            Keyword::Ensures => {
-                parse(&annotation.text.text)?;
-                return fail(
-                    0,
-                    "`ensures` is not supported yet; an `assert` in the body can say the same of one thread",
-                );
+            Keyword::Requires | Keyword::Ensures => {
+                return self.requires(file, annotation, keyword == Keyword::Ensures);
             }
             Keyword::Assert => {
                 (ClauseRole::Assert, outline.statement_slot(annotation.before, annotation.end))
@@ -97,7 +92,7 @@ impl<'a, 'b> Planner<'a, 'b> {
         Ok(())
     }
 
-    fn requires(&mut self, file: usize, annotation: &Annotation) -> Result<()> {
+    fn requires(&mut self, file: usize, annotation: &Annotation, at_end: bool) -> Result<()> {
         parse(&annotation.text.text)?;
         let functions = self.outline(file).functions_after(annotation.before, annotation.start);
         if functions.first().is_none_or(|function| function.kernelness == Kernelness::No) {
@@ -105,8 +100,11 @@ impl<'a, 'b> Planner<'a, 'b> {
         }
         for Target { file: host, function, renames } in self.targets(file, &functions)? {
             let outline = self.outline(host);
-            let role =
-                Role::Requires { kernelness: function.kernelness, on_prototype: renames.is_some() };
+            let role = Role::Requires {
+                kernelness: function.kernelness,
+                on_prototype: renames.is_some(),
+                at_end,
+            };
             let slot = Slot::statement(outline.code[function.end].end());
             let mut site =
                 site(file, annotation, role, (host, slot), &renames.unwrap_or_default())?;

@@ -71,7 +71,9 @@ impl Memory<'_> {
             Op::GridBarrier => Kind::BarrierDivergence.into(),
             Op::Warp(_) => Kind::WarpMask.into(),
             Op::Assert(_) | Op::Clause(ClauseRole::Assert, _) => Kind::Assertion.into(),
-            Op::Clause(ClauseRole::Invariant, _) => Kind::Postcondition.into(),
+            Op::Clause(ClauseRole::Invariant | ClauseRole::Ensures, _) => {
+                Kind::Postcondition.into()
+            }
             Op::Subscript { .. } => Kind::OutOfBounds.into(),
             _ => Kinds::empty(),
         }

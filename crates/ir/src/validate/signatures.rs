@@ -107,7 +107,7 @@ pub(super) fn possible_checks(op: &Op) -> Kinds {
         }
         Op::Warp(_) => WarpMask | Deadlock,
         Op::Assert(_) | Op::Clause(ClauseRole::Assert, _) => Assertion.into(),
-        Op::Clause(ClauseRole::Invariant, _) => Postcondition.into(),
+        Op::Clause(ClauseRole::Invariant | ClauseRole::Ensures, _) => Postcondition.into(),
         Op::Subscript { .. } => OutOfBounds.into(),
         _ => Kinds::empty(),
     }

@@ -134,6 +134,7 @@ impl Exec<'_> {
                 let inside = self.terms.between(&Poly::ZERO, &index, &i128::from(count).into());
                 self.check(inst, Kind::OutOfBounds, inside);
             }
+            Op::Clause(ClauseRole::Ensures, _) => {}
             Op::Clause(role, clause) => self.clause(inst, role, clause),
             _ if self.rehearsing => {}
             _ => self.trace.unknown.push(inst),

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use warpvet_ir::Block;
 use warpvet_ir::flow::LoopId;
+use warpvet_ir::{Block, Sign};
 
 use super::summary::Summary;
 use super::taint::{Origin, Source, Taint};
@@ -11,7 +11,7 @@ use super::value::Val;
 use super::{Arrival, Exec, State};
 use crate::path::{Path, Step};
 use crate::term::{Atom, Cond, Poly, Range, Subst};
-use crate::trace::{Interval, LastBarrier, Mark};
+use crate::trace::{Interval, LastBarrier, Mark, Variable};
 
 /// Doubling or halving a 64-bit number ends within this many iterations.
 const MAX_UNROLLING: i128 = 66;
@@ -185,6 +185,7 @@ impl Exec<'_> {
             }
         }
         let first_access = self.trace.accesses.len();
+        let at_header = values.clone();
         self.open_loops.push(index);
         let mut frame = self.iterate(id, Arrival { state: self.state.clone(), args: values });
         self.open_loops.pop();
@@ -205,6 +206,11 @@ impl Exec<'_> {
                 &mut frame.exits,
             );
         }
+        if let Some(back) =
+            back.as_ref().filter(|_| self.task.survey.has_ensures && !self.rehearsing)
+        {
+            self.record_variables(id, index, [&entry, back], &at_header);
+        }
         let carried = Carried { frame: depth, entry: &entry, back: back.as_ref() };
         for (source, path) in frame.sinks {
             for (each, at_back) in self.expand(&carried, source, &counter.into()) {
@@ -212,6 +218,33 @@ impl Exec<'_> {
             }
         }
         self.leave(frame.exits, entry.state.path, index, &carried)
+    }
+
+    fn record_variables(
+        &mut self,
+        id: LoopId,
+        index: usize,
+        ends: [&Arrival; 2],
+        at_header: &[Val],
+    ) {
+        let header = self.task.survey.flow.loops()[id].header;
+        for (slot, &param) in self.kernel.blocks[header].params.iter().enumerate() {
+            let (ty, value) = (self.kernel.ty(param), at_header[slot].poly(self.terms));
+            let counter = self.trace.loops[index].counter;
+            let origin = value.linear_in(counter).filter(|(step, _)| step.as_constant() == Some(1));
+            self.trace.loops[index].origins.extend(origin.map(|(_, first)| first));
+            let sign =
+                [Sign::Signed, Sign::Unsigned].into_iter().find(|&sign| at_header[slot].fits(sign));
+            let Some(sign) = sign.filter(|_| value.atoms().any(|atom| self.terms.reads_data(atom)))
+            else {
+                continue;
+            };
+            let [first, next] = ends.map(|end| {
+                self.state.path = end.state.path;
+                self.number(&end.args[slot], ty, sign)
+            });
+            self.trace.loops[index].variables.push(Variable { ty, first, value, next });
+        }
     }
 
     /// That the previous iteration, if there was one, went round again.
@@ -255,6 +288,7 @@ impl Exec<'_> {
         let (counter, repeats) = (self.trace.loops[index].counter, self.trace.loops[index].repeats);
         self.state.path = entry;
         let last = self.last_iteration(counter, repeats);
+        self.trace.loops[index].last = Some(last.clone());
         let mut subst = Subst::new(self.terms, [(counter, last.clone())]);
         let in_range = self.terms.within(&last, self.terms.atom_range(counter));
         let start = self.trace.paths.extend(entry, Step::fact(in_range));

@@ -153,6 +153,7 @@ impl Exec<'_> {
                 .map(|atomicity| atomicity.scope),
             asynchronous: matches!(self.kernel.insts[inst].op, Op::AsyncCopy { .. }),
             value: None,
+            fits: [false; 2],
             stored: Stored::Unknown,
             forwarded: false,
             presumed_first: false,
@@ -317,7 +318,9 @@ impl Exec<'_> {
             && undisturbed
             && matters
             && !self.plan.distrusted.contains(inst)
-            && (self.terms.describes(place.object) || ty == Type::Ptr);
+            && (self.terms.describes(place.object)
+                || ty == Type::Ptr
+                || self.task.survey.has_ensures);
         match &object.initial {
             Initial::Bytes(bytes) if constant => return self.table_entry(bytes, &place.offset, ty),
             Initial::Input if unchanged || presumed => {
@@ -422,6 +425,8 @@ impl Exec<'_> {
         let places = self.touch(inst, &touch).unwrap_or_default();
         for record in places.iter().filter_map(|place| place.record) {
             self.trace.accesses[record].value = Some(value.poly(self.terms));
+            self.trace.accesses[record].fits =
+                [Sign::Signed, Sign::Unsigned].map(|sign| value.fits(sign));
             self.trace.accesses[record].stored =
                 self.describe_store(self.trace.accesses[record].object, args[1], &value);
         }

@@ -7,6 +7,7 @@
 use warpvet_ir::flow::LoopId;
 use warpvet_ir::{Sign, Type};
 
+use super::loops::Frame;
 use super::value::{Val, window};
 use super::{Arrival, Exec};
 use crate::algebra::{self, Effort};
@@ -79,26 +80,16 @@ impl Exec<'_> {
             header: entry.state.path,
             back: None,
             repeats: Cond::FALSE,
+            last: None,
+            variables: Vec::new(),
+            origins: Vec::new(),
         });
         self.state = entry.state.clone();
-        let mut slots = self.slots(id, &entry.args);
-        let args = slots
-            .iter()
-            .map(|slot| self.typed(&slot.base + Poly::from(slot.hole), slot.ty))
-            .collect();
-        let (was_rehearsing, changed) =
-            (std::mem::replace(&mut self.rehearsing, true), self.changed.clone());
-        let rehearsed_writes = self.rehearsed_writes.clone();
-        self.rehearsed_writes.extend(self.task.survey.loops[id].writes.iter());
-        self.indexes_private_array = false;
-        let state = self.enter_iteration(id, &entry.state, index);
-        let header = state.path;
-        self.open_loops.push(index);
-        let mut frame = self.iterate(id, Arrival { state, args });
-        self.open_loops.pop();
-        (self.rehearsing, self.changed, self.rehearsed_writes) =
-            (was_rehearsing, changed, rehearsed_writes);
-        let Some(back) = frame.back.pop() else {
+        let slots = self.slots(id, &entry.args);
+        let path = entry.state.path;
+        let mut rehearsal =
+            Rehearsal { counter, slots, entry: path, back: path, repeats: Cond::FALSE };
+        let Some(frame) = self.rehearse(id, index, entry, &mut rehearsal) else {
             self.terms.narrow(counter, Range::point(0));
             return Summary {
                 index,
@@ -108,24 +99,81 @@ impl Exec<'_> {
                 is_irregular: false,
             };
         };
-        for (slot, next) in slots.iter_mut().zip(back.args) {
+        self.find_steps(&mut rehearsal);
+        self.find_rings(&mut rehearsal);
+        self.find_cycles(&mut rehearsal);
+        let mut candidates = self.candidates(&rehearsal, &frame.needed, &frame.tested);
+        candidates.extend(frame.suggested);
+        if self.accumulates_described_data(&rehearsal) {
+            // What the contract says of an element applies only once its index is known to be in range.
+            self.keep_inductive(&mut rehearsal, Vec::new());
+            if let Some(frame) = self.rehearse(id, index, entry, &mut rehearsal) {
+                candidates.extend(self.candidates(&rehearsal, &frame.needed, &frame.tested));
+            }
+        }
+        let (invariants, facts) = self.keep_inductive(&mut rehearsal, candidates);
+        self.conclude(index, rehearsal, invariants, facts)
+    }
+
+    fn accumulates_described_data(&mut self, rehearsal: &Rehearsal) -> bool {
+        let is_described = self.kernel.objects.keys().any(|object| self.terms.describes(object));
+        let mut open = rehearsal
+            .slots
+            .iter()
+            .filter(|slot| slot.matters && slot.ty.is_int() && matches!(slot.form, Form::Unknown));
+        (is_described || self.plan.tracks_contents)
+            && open.any(|slot| {
+                let growth = self.growth(slot);
+                !self.terms.depends_on(&growth, &[slot.hole])
+                    && growth.atoms().any(|atom| self.terms.reads_data(atom))
+            })
+    }
+
+    /// Runs the body on the closed forms that are known and on holes for the rest, and notes what
+    /// those become. Gives `None` if no thread goes round again.
+    fn rehearse(
+        &mut self,
+        id: LoopId,
+        index: usize,
+        entry: &Arrival,
+        rehearsal: &mut Rehearsal,
+    ) -> Option<Frame> {
+        let (was_rehearsing, changed) =
+            (std::mem::replace(&mut self.rehearsing, true), self.changed.clone());
+        let rehearsed_writes = self.rehearsed_writes.clone();
+        self.rehearsed_writes.extend(self.task.survey.loops[id].writes.iter());
+        self.indexes_private_array = false;
+        let header = self.enter_iteration(id, &entry.state, index).path;
+        let mut args = Vec::new();
+        for slot in &rehearsal.slots {
+            args.push(match &slot.form {
+                Form::Stepping { closed, fits: true }
+                    if slot.ty.is_int() && slot.ty != Type::Bool && slot.base.is_zero() =>
+                {
+                    let fits = self.terms.within(closed, window(slot.ty, slot.sign));
+                    self.assume(fits);
+                    Val::exact(closed.clone(), slot.sign)
+                }
+                _ => self.typed(&slot.base + Poly::from(slot.hole), slot.ty),
+            });
+        }
+        self.open_loops.push(index);
+        let mut frame = self.iterate(id, Arrival { state: self.state.clone(), args });
+        self.open_loops.pop();
+        (self.rehearsing, self.changed, self.rehearsed_writes) =
+            (was_rehearsing, changed, rehearsed_writes);
+        let back = frame.back.pop()?;
+        for (slot, next) in rehearsal.slots.iter_mut().zip(back.args) {
             slot.next = if slot.base.is_zero() {
                 next
             } else {
                 Val::congruent(next.poly(self.terms) - &slot.base)
             };
         }
-        let repeats =
+        rehearsal.back = back.state.path;
+        rehearsal.repeats =
             self.trace.paths.guard(self.terms, back.state.path, header, |step| step.control);
-        let mut rehearsal =
-            Rehearsal { counter, slots, entry: entry.state.path, back: back.state.path, repeats };
-        self.find_steps(&mut rehearsal);
-        self.find_rings(&mut rehearsal);
-        self.find_cycles(&mut rehearsal);
-        let mut candidates = self.candidates(&rehearsal, &frame.needed, &frame.tested);
-        candidates.extend(frame.suggested);
-        let (invariants, facts) = self.keep_inductive(&mut rehearsal, candidates);
-        self.conclude(index, rehearsal, invariants, facts)
+        Some(frame)
     }
 
     fn slots(&mut self, id: LoopId, first: &[Val]) -> Vec<Slot> {

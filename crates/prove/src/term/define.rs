@@ -276,13 +276,25 @@ impl Terms {
         for (digit, weight) in &weights {
             left = left - weight * flipped(self, *digit, weight).unwrap_or(0);
         }
-        let mut values = Vec::new();
+        let mut digits = Vec::new();
         for (digit, weight) in weights {
             let top = flipped(self, digit, &weight);
-            let weight = if top.is_some() { -weight } else { weight };
-            let value = self.div(&left, &weight);
-            left = self.modulo(&left, &weight);
-            values.push((digit, top.map_or_else(|| value.clone(), |top| -&value + top)));
+            digits.push((digit, if top.is_some() { -weight } else { weight }, top));
+        }
+        // Digits whose weights divide each other are one number, which is taken out whole and then
+        // cut up. `16 * n` and `n` are a row, which the algebra can recognise.
+        let mut values = Vec::new();
+        for run in digits.chunk_by(|high, low| high.1.div_rem(&low.1).1.is_zero()) {
+            let unit = &run[run.len() - 1].1;
+            let mut number = self.div(&left, unit);
+            left = self.modulo(&left, unit);
+            for (place, (digit, weight, top)) in run.iter().enumerate().rev() {
+                let radix = place.checked_sub(1).map(|higher| run[higher].1.div_rem(weight).0);
+                let value =
+                    radix.as_ref().map_or(number.clone(), |radix| self.modulo(&number, radix));
+                number = radix.map_or(Poly::ZERO, |radix| self.div(&number, &radix));
+                values.push((*digit, top.map_or_else(|| value.clone(), |top| -&value + top)));
+            }
         }
         values
     }

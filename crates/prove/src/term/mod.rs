@@ -159,6 +159,12 @@ impl Terms {
         self.apply(function, args)
     }
 
+    /// The operation, with its operand and result types, that an atom's head stands for.
+    pub fn operation_of(&self, head: Head) -> Option<&(Op, Type, Type)> {
+        let Head::Apply(function) = head else { return None };
+        self.operations.iter().find(|each| *each.1 == function).map(|each| each.0)
+    }
+
     pub fn float_compare(&mut self, relations: FloatRelations, ty: Type, args: Vec<Poly>) -> Cond {
         if let [Some(a), Some(b)] = [0, 1].map(|side| args[side].as_constant()) {
             return eval::float_compare(relations, ty, a as u64 & ty.mask(), b as u64 & ty.mask())

@@ -119,7 +119,18 @@ impl Terms {
                     args[0].clone(),
                     (lo.constant_term(), hi.constant_term()).into(),
                 ),
-                _ => self.input(object, scalar, args.remove(0)),
+                _ => {
+                    // An index that comes together again must name the element as the kernel does.
+                    let is_defined = |atom| {
+                        self.head(atom) != Head::Mod || self.range(&self.node(atom).args[1]).lo > 0
+                    };
+                    let offset = if args[0].atoms().all(is_defined) {
+                        self.recombined(&args[0])
+                    } else {
+                        args.remove(0)
+                    };
+                    self.input(object, scalar, offset)
+                }
             },
             Head::Div => self.div(&args[0], &args[1]),
             Head::Mod => self.modulo(&args[0], &args[1]),

@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 use warpvet_ir::launch::{Launch, Run, Values};
-use warpvet_ir::{Check, Initial, Kernel, ObjectId, Scalar};
+use warpvet_ir::{Check, Initial, Kernel, ObjectId, Scalar, eval};
 
 use super::Search;
 use super::contents::{Filler, Style};
@@ -45,11 +45,13 @@ impl Search<'_> {
             style: Style::Zeros,
         };
         let Some(mut launch) = filler.fill() else { return };
-        let is_integers = |id: &ObjectId| {
-            kernel.objects[*id].initial == Initial::Input
-                && kernel.objects[*id].element.scalar.ty.is_int()
+        // Floats steer only what an `ensures` says; their own checks have a search of their own.
+        let is_varied = |id: &ObjectId| {
+            let (object, ty) = (&kernel.objects[*id], kernel.objects[*id].element.scalar.ty);
+            object.initial == Initial::Input
+                && (ty.is_int() || ty.is_float() && self.task.survey.has_ensures)
         };
-        let buffers: Vec<ObjectId> = launch.buffers.keys().copied().filter(is_integers).collect();
+        let buffers: Vec<ObjectId> = launch.buffers.keys().copied().filter(is_varied).collect();
         let mut pools: Vec<Vec<i128>> =
             buffers.iter().map(|&object| notable_values(&filler, object)).collect();
         for (&object, pool) in buffers.iter().zip(&mut pools) {
@@ -92,7 +94,7 @@ impl Search<'_> {
 /// The limits of a buffer's type, and the numbers around those that the contract or the launch has, in order.
 fn notable_values(filler: &Filler, object: ObjectId) -> Vec<i128> {
     let Scalar { ty, sign } = filler.kernel.objects[object].element.scalar;
-    let (least, most) = ty.limits(sign);
+    let (least, most) = if ty.is_float() { (-4, 4) } else { ty.limits(sign) };
     let scalars = filler.shape.params.iter().flatten().map(|&bits| i128::from(bits));
     let numbers = filler
         .numbers_for(object)
@@ -125,11 +127,16 @@ fn refilled(
 }
 
 fn constant(scalar: Scalar, value: i128, count: u64) -> Values {
-    Values::Constant { bits: value as u64 & scalar.ty.mask(), count }
+    Values::Constant { bits: bits_of(scalar, value), count }
+}
+
+/// A float's value is counted in halves.
+fn bits_of(Scalar { ty, .. }: Scalar, value: i128) -> u64 {
+    if ty.is_float() { eval::from_f64(ty, value as f64 / 2.0) } else { value as u64 & ty.mask() }
 }
 
 fn random_values(rng: &mut Rng, scalar: Scalar, pool: &[i128], count: u64) -> Values {
-    let bits = |value: i128| value as u64 & scalar.ty.mask();
+    let bits = |value| bits_of(scalar, value);
     let [a, b] = [(); 2].map(|()| pool[rng.usize(..pool.len())]);
     let mut list: Vec<i128> = match rng.u8(..6) {
         0 | 1 => return constant(scalar, a, count),

@@ -16,6 +16,8 @@ use crate::term::{Atom, Cond, Head, INFINITY, Poly, Range, Subst, Terms};
 
 /// A grid with more blocks is cut down to those that matter.
 const MAX_BLOCKS: u64 = 4;
+/// An `ensures` speaks of the whole launch, so for it more are kept.
+const MAX_WHOLE_GRID: u64 = 128;
 /// How many values of one variable are tried before the search backs up, and how often in all.
 const MAX_SCAN: i128 = 70;
 const MAX_RETREATS: u32 = 12;
@@ -333,8 +335,9 @@ impl<'a> Chooser<'a> {
         let mut blocks = vec![first, question.other_block.as_ref().map_or(first, triple)];
         blocks.sort_unstable();
         blocks.dedup();
-        let only_blocks = (grid.iter().map(|&size| u64::from(size)).product::<u64>() > MAX_BLOCKS)
-            .then_some(blocks);
+        let only_blocks = (grid.iter().map(|&size| u64::from(size)).product::<u64>()
+            > if self.kernel.ensures().next().is_some() { MAX_WHOLE_GRID } else { MAX_BLOCKS })
+        .then_some(blocks);
         let mut params = Vec::new();
         for (id, param) in &self.kernel.params {
             params.push(match param.kind {

@@ -164,7 +164,7 @@ impl Machine<'_> {
     }
 
     fn clause(&mut self, step: &Instruction, role: ClauseRole, clause: ClauseId, mask: Mask) {
-        if role != ClauseRole::Assume && step.checks.is_empty() {
+        if role == ClauseRole::Ensures || role != ClauseRole::Assume && step.checks.is_empty() {
             return;
         }
         let (kernel, plan) = (self.kernel, &self.program.registers);
@@ -200,7 +200,7 @@ impl Machine<'_> {
                 (Some(false), ClauseRole::Assert) => {
                     self.fail_assertion(step, Kind::Assertion, &clause.text, 1 << lane)
                 }
-                (Some(false), ClauseRole::Invariant) => {
+                (Some(false), ClauseRole::Invariant | ClauseRole::Ensures) => {
                     self.fail_assertion(step, Kind::Postcondition, &clause.text, 1 << lane)
                 }
                 (None, ClauseRole::Assume) if !self.log.has_faults() => {

@@ -10,6 +10,7 @@
 //! | `port` | the lane-by-lane work under those |
 //! | `order` | what fences, atomics and meetings add to happens-before |
 //! | `grid`, `barrier`, `collective` | waiting for the grid, a block and a warp |
+//! | `ensures` | what must hold of memory at the end |
 //! | `report`, `trace` | faults, and the events of traced threads |
 
 mod access;
@@ -17,6 +18,7 @@ mod barrier;
 mod collective;
 mod compute;
 mod copy;
+mod ensures;
 mod execute;
 mod floats;
 mod grid;
@@ -115,6 +117,7 @@ pub fn run(program: &Program, layout: &Layout, options: &Options) -> Result<Outc
         distance: None,
     };
     machine.run_grid();
+    machine.check_ensures();
     machine.finish()
 }
 

@@ -91,7 +91,7 @@ impl Machine<'_> {
         Fault { inst: Some(inst), threads, help, ..Fault::of_launch(kind, loc, message) }
     }
 
-    fn record(&mut self, fault: Fault) {
+    pub(super) fn record(&mut self, fault: Fault) {
         if let Some(&thread) =
             fault.threads.iter().find(|thread| self.options.trace.contains(thread))
         {

@@ -53,10 +53,20 @@ pub struct Scope<'s> {
 
 /// Whether a condition holds, and how much work it took.
 pub fn evaluate(condition: &Bool, scope: Scope) -> (Option<bool>, u64) {
-    let allowed = MAX_WORK + memory::listed_bytes(scope.layout);
-    let mut evaluator =
-        Evaluator { scope, bound: Vec::new(), work: 0, allowed, is_unspecified: false };
+    let mut evaluator = Evaluator::new(scope);
     (evaluator.truth(condition), evaluator.work)
+}
+
+/// Whether a condition holds, and the values of its leading `forall`s' variables for which it does not.
+pub fn evaluate_with_counterexample(condition: &Bool, scope: Scope) -> (Option<bool>, Vec<i128>) {
+    let mut evaluator = Evaluator::new(scope);
+    let holds = evaluator.truth(condition);
+    let (mut leading, mut body) = (0, condition);
+    while let Bool::Forall(_, inner) = body {
+        (leading, body) = (leading + 1, inner);
+    }
+    evaluator.last_false.truncate(leading);
+    (holds, evaluator.last_false)
 }
 
 struct Evaluator<'s> {
@@ -67,6 +77,8 @@ struct Evaluator<'s> {
     allowed: u64,
     /// Set when a value is unspecified for all those numbers, so that halving cannot help.
     is_unspecified: bool,
+    /// The quantifiers' variables where a body was last found false.
+    last_false: Vec<i128>,
 }
 
 /// Three-valued logic: `decisive` in either operand decides the result.
@@ -78,6 +90,18 @@ fn either(decisive: bool, a: Option<bool>, b: impl FnOnce() -> Option<bool>) -> 
 }
 
 impl<'s> Evaluator<'s> {
+    fn new(scope: Scope<'s>) -> Self {
+        let allowed = MAX_WORK + memory::listed_bytes(scope.layout);
+        Evaluator {
+            scope,
+            bound: Vec::new(),
+            work: 0,
+            allowed,
+            is_unspecified: false,
+            last_false: Vec::new(),
+        }
+    }
+
     fn truth(&mut self, condition: &Bool) -> Option<bool> {
         match condition {
             Bool::Const(value) => Some(*value),
@@ -126,6 +150,13 @@ impl<'s> Evaluator<'s> {
     fn search(&mut self, decisive: bool, range: Interval, body: &Bool) -> Option<bool> {
         self.is_unspecified = false;
         let verdict = self.within(range, |this| this.truth(body));
+        if verdict == Some(false) {
+            let here: Vec<i128> =
+                self.bound.iter().map(|outer| outer.range.low).chain([range.low]).collect();
+            if !self.last_false.starts_with(&here) {
+                self.last_false = here;
+            }
+        }
         if verdict.is_some() || self.is_unspecified || self.work > self.allowed {
             return verdict;
         }

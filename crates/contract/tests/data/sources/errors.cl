@@ -15,8 +15,8 @@ kernel void k(int n) {}
 kernel void k(int n) {
 //@ asert n > 0
 }
-//// 1:13: `ensures` is not supported yet
-//@ ensures n > 0
+//// 1:13: describes the whole launch
+//@ ensures get_global_id(0) > 0
 kernel void k(int n) {}
 //// 1:14: belongs to no kernel
 //@ requires n > 0
