@@ -108,6 +108,7 @@ impl<'a> Asker<'a> {
                 Some(_) => {}
                 None => self.ask_value(spelling, expr.at),
             },
+            Node::Cast(ty, _) if crate::syntax::pointee(ty).is_some() => {}
             Node::Cast(ty, _) | Node::SizeOf(ty) if builtin_type(ty).is_none() => {
                 self.ask(Query::Shape(ty.clone()), expr.at);
             }

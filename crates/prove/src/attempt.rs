@@ -10,7 +10,7 @@ use crate::ledger::{Lead, Ledger, Question};
 use crate::term::Terms;
 use crate::threads::{convergence, initialization, order, races};
 use crate::trace::Trace;
-use crate::{OUT_OF_TIME, Task};
+use crate::{OUT_OF_TIME, Task, floats};
 
 pub struct Attempt {
     pub terms: Terms,
@@ -29,6 +29,24 @@ pub enum Abandoned {
 impl Attempt {
     /// Runs the plan, and again with more caution for as long as what it presumed proves wrong.
     pub fn new(task: &Task, plan: &mut Plan) -> Result<Attempt, Abandoned> {
+        plan.conversions.clear();
+        Attempt::run(task, plan, Attempt::decide)
+    }
+
+    /// Runs the plan for the float analysis alone. No check is decided.
+    pub fn execute(task: &Task, plan: &mut Plan) -> Result<Attempt, Abandoned> {
+        plan.conversions.clear();
+        Attempt::run(task, plan, |Attempt { trace, ledger, .. }, task, _| {
+            trace.unknown.iter().for_each(|&inst| block_affected(task, ledger, inst));
+            false
+        })
+    }
+
+    fn run(
+        task: &Task,
+        plan: &mut Plan,
+        decide: fn(&mut Attempt, &Task, &mut Plan) -> bool,
+    ) -> Result<Attempt, Abandoned> {
         if !task.survey.flow.is_reducible() {
             return Err(Abandoned::Because("a jump into the middle of a loop is not understood"));
         }
@@ -41,7 +59,7 @@ impl Attempt {
             let mut attempt =
                 Attempt { terms, trace, ledger: Ledger { hasty: plan.hasty, ..Ledger::default() } };
             order::counters::bound_results(task, &mut attempt.terms, &mut attempt.trace);
-            if attempt.withdraw_presumptions(task, plan) || attempt.decide(task, plan) {
+            if attempt.withdraw_presumptions(task, plan) || decide(&mut attempt, task, plan) {
                 continue;
             }
             return if attempt.terms.overflowed {
@@ -134,11 +152,18 @@ impl Attempt {
                 None => drop(ledger.ask(task, terms, &[obligation.check], question())),
             }
         }
+
         trace.obstacles.iter().for_each(|obstacle| ledger.block(obstacle.check, obstacle.reason));
         let trust = convergence::decide(task, terms, trace, ledger);
         races::decide(task, terms, trace, ledger, trust);
         crate::ensures::decide(task, terms, trace, ledger);
         trace.unknown.iter().for_each(|&inst| block_affected(task, ledger, inst));
+        if task.survey.converts_floats && plan.conversions.is_empty() && !ledger.leads.is_empty() {
+            plan.conversions = floats::conversions(task, terms, trace);
+            if !plan.conversions.is_empty() {
+                return true;
+            }
+        }
         let is_stuck = !ledger.leads.is_empty() && !plan.hasty && !task.is_late();
         is_stuck
             && trace.could_track_contents

@@ -46,6 +46,14 @@ pub fn best_split(
     splits.into_iter().min_by_key(|split| split.0).map(|(_, choice, values)| (choice, values))
 }
 
+/// The block's width, and values that include every one that it can have.
+pub fn block_sizes(Attempt { terms, trace, .. }: &mut Attempt) -> Option<(Choice, Vec<i128>)> {
+    let var = trace.inputs.block_dim[0].as_atom()?;
+    let &(choice, _) = trace.inputs.choices.iter().find(|each| each.1 == var)?;
+    let values = values_of(terms, &trace.inputs.facts, var)?;
+    (2..=MAX_CASES).contains(&values.len()).then_some((choice, values))
+}
+
 fn values_of(terms: &mut Terms, facts: &[Cond], var: Atom) -> Option<Vec<i128>> {
     let range = terms.atom_range(var);
     let own: Vec<Cond> =

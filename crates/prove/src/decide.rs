@@ -12,7 +12,7 @@ use crate::smt::{Answer, Model, Solver};
 use crate::term::{Cond, Subst};
 use crate::witness::shape::{Chooser, plainly};
 use crate::witness::{Search, Witness, explore};
-use crate::{OUT_OF_TIME, Task, cases};
+use crate::{OUT_OF_TIME, Task, cases, floats};
 
 /// Witnesses are sought from at most this many leads of one check.
 const MAX_SEARCHES: usize = 3;
@@ -29,6 +29,8 @@ pub struct Decisions {
     /// The instructions that were reached and are not understood.
     pub unknown: Vec<Inst>,
     pub assumed: Vec<Inst>,
+    /// An attempt and its plan, for the float checks. Given one, they are neither proved nor open.
+    pub last: Option<(Plan, Attempt)>,
 }
 
 impl Decisions {
@@ -40,11 +42,13 @@ impl Decisions {
             witnesses: Vec::new(),
             unknown: Vec::new(),
             assumed: Vec::new(),
+            last: None,
         };
         match first {
             Ok(attempt) => {
                 (decisions.unknown, decisions.assumed) =
                     (attempt.trace.unknown.clone(), attempt.trace.assumed.clone());
+                decisions.open.retain(|check, _| !floats::is_float(check));
                 decisions.absorb(attempt);
             }
             Err(Abandoned::NoLaunch) => decisions
@@ -81,9 +85,10 @@ pub fn finish(
     first: Result<Attempt, Abandoned>,
 ) -> Decisions {
     let decisions = Decisions::new(task, &first);
-    let Some(mut attempt) = first.ok().filter(|_| !decisions.open.is_empty()) else {
-        return decisions;
-    };
+    let Ok(mut attempt) = first else { return decisions };
+    if decisions.open.is_empty() {
+        return Decisions { last: Some((plan.clone(), attempt)), ..decisions };
+    }
     let mut pursuit = Pursuit {
         task,
         solver,
@@ -121,7 +126,7 @@ pub fn finish(
         }
         .to_owned();
     }
-    decisions
+    Decisions { last: Some((plan.clone(), attempt)), ..decisions }
 }
 
 struct Pursuit<'a> {

@@ -202,6 +202,27 @@ impl Tape {
     }
 }
 
+/// A polynomial that is evaluated for many values of some of its variables.
+pub struct Formula {
+    pub vars: Vec<Atom>,
+    tape: Tape,
+    slot: usize,
+    end: usize,
+}
+
+impl Formula {
+    pub fn new(terms: &Terms, vars: Vec<Atom>, poly: &Poly) -> Self {
+        let mut tape = Tape::new(&vars);
+        let (slot, end) = (tape.poly(terms, poly), tape.push(Operation::Fixed(TRUE)));
+        Formula { vars, tape, slot, end }
+    }
+
+    pub fn at(&mut self, values: &[i128]) -> Range {
+        self.tape.passes(values, &[self.end]);
+        self.tape.values[self.slot]
+    }
+}
+
 struct Search<'a> {
     terms: &'a mut Terms,
     facts: Vec<Cond>,

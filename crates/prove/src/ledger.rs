@@ -104,6 +104,7 @@ impl Ledger {
         method.is_some()
     }
 
+    /// Leaves out the float checks, which only [`floats`](crate::floats) decides.
     pub fn open(&self) -> FxHashSet<Check> {
         self.leads
             .iter()

@@ -13,6 +13,7 @@ mod decide;
 mod ensures;
 mod enumerate;
 mod exec;
+mod floats;
 mod infer;
 mod inputs;
 mod ledger;

@@ -35,6 +35,10 @@ pub struct Survey {
 
     pub has_async: bool,
     pub has_ensures: bool,
+    /// Whether some float is checked, or becomes an integer.
+    pub checks_floats: bool,
+    pub converts_floats: bool,
+
     /// Whether a count of bits matters.
     pub counts_bits: bool,
     /// Objects to which a value that was loaded from them is stored again.
@@ -73,6 +77,7 @@ impl Survey {
         let has = |wanted: fn(&Op) -> bool| {
             kernel.placed_insts().any(|inst| wanted(&kernel.insts[inst].op))
         };
+        let converts_floats = has(|op| matches!(op, Op::Cast(CastOp::FloatToInt(..))));
         let mut survey = Survey {
             flow: Flow::new(kernel),
             provenance: Provenance::new(kernel),
@@ -83,6 +88,9 @@ impl Survey {
             signed: EntitySet::new(),
             may_meet: EntitySet::new(),
             signalling: Signalling::default(),
+            checks_floats: kernel.checks().any(|check| Kind::floats().contains(check.kind))
+                || converts_floats,
+            converts_floats,
 
             counts_bits: false,
             moves: EntitySet::new(),
@@ -239,8 +247,9 @@ impl Survey {
                 }
                 Op::Warp(WarpOp::Shuffle) => work.extend([inst.args[0], inst.args[2]]),
                 Op::Read(_) => {}
+                Op::Cast(CastOp::IntToFloat(..)) if self.checks_floats => work.push(inst.args[0]),
                 Op::Assume | Op::Clause(..) | Op::Load(_) => work.extend(&inst.args),
-                _ if !inst.checks.is_empty() => work.extend(&inst.args),
+                _ if !(inst.checks - Kind::floats()).is_empty() => work.extend(&inst.args),
                 _ => {}
             }
         }

@@ -6,6 +6,7 @@ use cranelift_entity::EntitySet;
 use warpvet_ir::finding::Method;
 use warpvet_ir::{AtomicOp, Atomicity, Block, Check, Inst, ObjectId, Queue, Scope, Type};
 
+use crate::floats::record::Event;
 use crate::inputs::Inputs;
 use crate::path::{Path, Paths, Step};
 use crate::term::{Atom, Cond, Poly, Range, Shape, Subst, Terms};
@@ -256,6 +257,8 @@ pub struct Trace {
     pub assumed: Vec<Inst>,
     /// Whether some loop that was summarised has few enough iterations to be unrolled.
     pub could_unroll: bool,
+    /// Where values come from, if floats are checked.
+    pub events: Vec<Event>,
     /// The blocks that some thread may reach.
     pub reached: EntitySet<Block>,
     /// Whether a value that matters was loaded from memory that the kernel itself fills.
@@ -265,7 +268,7 @@ pub struct Trace {
 }
 
 /// The lengths of a trace's lists.
-pub struct Checkpoint([usize; 9]);
+pub struct Checkpoint([usize; 10]);
 
 impl Trace {
     pub fn new(inputs: Inputs, paths: Paths) -> Self {
@@ -301,6 +304,7 @@ impl Trace {
             unknown,
             assumed,
             could_unroll: false,
+            events: vec![Event::LAUNCH],
             reached: EntitySet::new(),
             could_track_contents: false,
             presumed_written: EntitySet::new(),
@@ -318,6 +322,7 @@ impl Trace {
             self.forgotten.len(),
             self.unknown.len(),
             self.gatherings.len(),
+            self.events.len(),
         ])
     }
 
@@ -332,6 +337,7 @@ impl Trace {
         self.obstacles.truncate(lengths[5]);
         self.forgotten.truncate(lengths[6]);
         self.unknown.truncate(lengths[7]);
+        self.events.truncate(lengths[9]);
     }
 
     /// A condition under which a thread that came to `start` certainly goes on along `path`.

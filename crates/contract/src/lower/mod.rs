@@ -133,7 +133,7 @@ impl Lowerer<'_> {
             Node::Null => Ok(Term::Null),
             Node::Name(_) | Node::Field(..) | Node::Index(..) => match Path::of(expr) {
                 Some(path) => self.path(&path),
-                None => fail(at, "only a name can have a subscript or a field; write `p[k]`"),
+                None => self.reinterpreted(expr),
             },
             Node::Unary(op, operand) => self.unary(*op, operand),
             Node::Binary(op, a, b) => self.binary(*op, a, b, at),

@@ -7,7 +7,7 @@ use super::{Lowerer, Term, When, choose, fold};
 use crate::error::{Problem, Result, fail};
 use crate::names::{Binding, Operand, object_of};
 use crate::query::{self, Form, Query, Shape, launch_variable};
-use crate::syntax::{Path, Step};
+use crate::syntax::{Expr, Node, Path, Step, pointee};
 
 /// A pointer, or an array, `offset` bytes past `base`.
 pub struct Pointer {
@@ -69,6 +69,23 @@ impl Lowerer<'_> {
             None if head == query::WARP_SIZE => Ok(Term::Int(Int::Const(WARP_SIZE.into()))),
             None => fail(at, format!("`{head}` is not a parameter or constant")),
         }
+    }
+
+    /// `((const float *)p)[k]`, which reads a buffer as numbers of another type.
+    pub(super) fn reinterpreted(&mut self, expr: &Expr) -> Result<Term> {
+        let at = expr.at;
+        if let Node::Index(base, index) = &expr.node
+            && let Node::Cast(ty, operand) = &base.node
+            && let Some(scalar) = pointee(ty)
+            && let Term::Pointer(Pointer { name, base, offset, via }) = self.term(operand)?
+        {
+            let bytes = scalar.ty.bytes();
+            let distance = fold::int_op(IntOp::Mul, self.int(index)?, Int::Const(bytes.into()));
+            let offset = Some(fold::int_op(IntOp::Add, offset, distance));
+            let shape = Shape { form: Form::Number(scalar), bytes };
+            return self.number(Cursor { spelling: name, shape, base, offset, via }, scalar, at);
+        }
+        fail(at, "only a name can have a subscript or a field; write `p[k]`")
     }
 
     /// A call that the compiler has worked out.

@@ -8,7 +8,7 @@ use warpvet_ir::Type;
 use warpvet_ir::spec::{IntOp, Relation};
 
 pub use parse::parse;
-pub use type_name::builtin_type;
+pub use type_name::{builtin_type, pointee};
 
 #[derive(Debug)]
 pub struct Expr {

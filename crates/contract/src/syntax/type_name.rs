@@ -26,3 +26,13 @@ pub fn builtin_type(spelling: &str) -> Option<Scalar> {
     }
     named.then_some(Scalar { ty, sign })
 }
+
+/// The number that a type such as `const float *` points to.
+pub fn pointee(ty: &str) -> Option<Scalar> {
+    let words = ty.strip_suffix('*')?.split_whitespace().filter(|&word| word != "const");
+    match words.collect::<Vec<_>>().join(" ").as_str() {
+        "half" | "__half" => Some(Scalar { ty: Type::F16, sign: Sign::Unsigned }),
+        "__nv_bfloat16" => Some(Scalar { ty: Type::BF16, sign: Sign::Unsigned }),
+        other => builtin_type(other),
+    }
+}

@@ -17,7 +17,7 @@ impl Exec<'_> {
         if synchronizes(&data.op) {
             self.forget_what_others_may_write();
         }
-        self.obstruct(inst, Kind::floats(), "float values are not followed");
+
         if let Some(mut result) = self.compute(inst) {
             if self.tracks_taint() {
                 for &arg in &data.args {

@@ -184,12 +184,14 @@ impl Exec<'_> {
                 value.taint = Taint::from(Origin::Carried { frame: depth, slot }, Cond::TRUE);
             }
         }
+        self.record_entry(index, &entry.args, &mut values);
         let first_access = self.trace.accesses.len();
         let at_header = values.clone();
         self.open_loops.push(index);
         let mut frame = self.iterate(id, Arrival { state: self.state.clone(), args: values });
         self.open_loops.pop();
         let back = frame.back.pop();
+        self.record_repeat(back.as_ref().map(|back| &back.args[..]));
         let repeats = back.as_ref().map_or(Cond::FALSE, |back| {
             self.trace.paths.guard(self.terms, back.state.path, header, |step| step.control)
         });
@@ -321,7 +323,7 @@ impl Exec<'_> {
                 path = self.trace.paths.extend(path, Step::fact(subst.cond(self.terms, step.fact)));
             }
             let state = &mut exit.arrival.state;
-            state.path = path;
+            let last_path = std::mem::replace(&mut state.path, path);
             state.cells = Rc::new(
                 state
                     .cells
@@ -337,6 +339,7 @@ impl Exec<'_> {
             });
             for value in exit.arrival.args.iter_mut().chain(exit.live.iter_mut().flatten()) {
                 *value = value.substitute(self.terms, &mut subst);
+                value.source = self.record_exit(last_path, value.source);
                 let sources = value
                     .taint
                     .sources()

@@ -47,7 +47,8 @@ impl Exec<'_> {
         let mut present =
             values.iter().zip(tests).filter_map(|(value, &test)| Some(((*value)?, test))).rev();
         let last = present.next()?.0.clone();
-        Some(present.fold(last, |others, (value, test)| self.choose(test, value, &others)))
+        let merged = present.fold(last, |others, (value, test)| self.choose(test, value, &others));
+        Some(Val { source: self.record_merge(fork.prefix, &fork.taken, values), ..merged })
     }
 
     pub(super) fn merge(&mut self, mut arrivals: Vec<Arrival>) -> Arrival {

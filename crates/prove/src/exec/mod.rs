@@ -8,6 +8,7 @@
 mod atomics;
 mod candidates;
 mod contents;
+mod floats;
 mod instruction;
 mod integer;
 mod loops;
@@ -53,6 +54,8 @@ pub struct Plan {
     pub distrusted: EntitySet<Inst>,
     /// Whether something that is not understood may change any memory at any time.
     pub chaotic: bool,
+    /// What an earlier execution of the same task has shown of floats that become integers.
+    pub conversions: std::collections::BTreeMap<Inst, crate::floats::Bounds>,
     /// Kinds whose checks get only the cheapest try, because a clause is yet to be inferred for them.
     pub postponed: Kinds,
     /// Whether every question gets only the cheapest try.
@@ -103,6 +106,8 @@ struct Exec<'a> {
     tried: FxHashMap<Cond, (Path, bool)>,
     /// How many more instructions unrolling may cost.
     fuel: i64,
+    /// The event of the innermost summarised loop.
+    float_scope: crate::floats::record::EventId,
 }
 
 /// Executes the kernel. Gives `None` if time runs out.
@@ -131,6 +136,7 @@ pub fn execute(task: &Task, plan: &Plan, terms: &mut Terms, inputs: Inputs) -> O
         frames: Vec::new(),
         open_loops: Vec::new(),
         rehearsing: false,
+        float_scope: crate::floats::record::LAUNCH,
         changed: EntitySet::new(),
         indexes_private_array: false,
         rehearsed_writes: EntitySet::new(),
@@ -174,7 +180,9 @@ impl Exec<'_> {
         self.fuel -= data.insts.len() as i64 + 1;
         self.trace.reached.extend((!self.rehearsing).then_some(block));
         for &inst in &data.insts {
+            let first_access = self.trace.accesses.len();
             self.run_instruction(inst);
+            self.record_instruction(inst, first_access);
             if self.trace.paths.step(self.state.path).fact == Cond::FALSE {
                 return;
             }

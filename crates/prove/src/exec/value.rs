@@ -4,6 +4,7 @@ use warpvet_ir::{Sign, Type, Value};
 
 use super::Exec;
 use super::taint::Taint;
+use crate::floats::record::Source;
 use crate::term::{Cond, Poly, Range, Subst, Terms};
 use crate::trace::Wrap;
 
@@ -26,17 +27,18 @@ pub enum Form {
 pub struct Val {
     pub form: Form,
     pub taint: Taint,
+    pub source: Source,
 }
 
 impl From<Cond> for Val {
     fn from(cond: Cond) -> Self {
-        Val { form: Form::Bool(cond), taint: Taint::default() }
+        Val { form: Form::Bool(cond), taint: Taint::default(), source: Source::Unknown }
     }
 }
 
 impl Val {
     pub fn new(poly: Poly, fits: [bool; 2]) -> Self {
-        Val { form: Form::Bits { poly, fits }, taint: Taint::default() }
+        Val { form: Form::Bits { poly, fits }, taint: Taint::default(), source: Source::Unknown }
     }
 
     pub fn congruent(poly: Poly) -> Self {
@@ -73,7 +75,7 @@ impl Val {
             Form::Bool(cond) => Form::Bool(subst.cond(terms, *cond)),
             Form::Bits { poly, fits } => Form::Bits { poly: subst.poly(terms, poly), fits: *fits },
         };
-        Val { form, taint: self.taint.map_conditions(|when| subst.cond(terms, when)) }
+        Val { form, taint: self.taint.map_conditions(|when| subst.cond(terms, when)), ..*self }
     }
 }
 
@@ -91,7 +93,7 @@ impl Exec<'_> {
         let Some(poly) = self.trace.inputs.leaf(self.kernel, value) else {
             return self.arbitrary(ty);
         };
-        self.typed(poly, ty)
+        Val { source: Source::Leaf(value), ..self.typed(poly, ty) }
     }
 
     pub(super) fn set(&mut self, value: Value, mut val: Val) {
@@ -197,6 +199,10 @@ impl Exec<'_> {
                 Form::Bits { poly: self.terms.ite(cond, &a, &b), fits }
             }
         };
-        Val { form, taint: Taint::choose(self.terms, cond, &then.taint, &otherwise.taint) }
+        Val {
+            form,
+            taint: Taint::choose(self.terms, cond, &then.taint, &otherwise.taint),
+            source: Source::Unknown,
+        }
     }
 }

@@ -26,7 +26,7 @@ struct Need {
 /// An obligation that an access ends inside its object.
 pub struct Extent {
     pub object: ObjectId,
-    end: Poly,
+    pub end: Poly,
     when: Vec<Cond>,
 }
 

@@ -7,6 +7,7 @@
 mod bound;
 mod draft;
 mod lengths;
+pub mod magnitudes;
 mod phrase;
 mod ranges;
 mod rounds;
@@ -23,8 +24,9 @@ use self::rounds::Scope;
 use crate::attempt::Attempt;
 use crate::decide::{self, Decisions};
 use crate::exec::Plan;
+use crate::floats::verdicts;
 use crate::inputs::Inputs;
-use crate::report::{Conclusion, report};
+use crate::report::Conclusion;
 use crate::smt::Solver;
 use crate::term::Terms;
 use crate::{Infer, Task, legality};
@@ -47,6 +49,12 @@ pub fn unsized_objects(kernel: &Kernel) -> FxHashSet<ObjectId> {
     kernel.objects.keys().filter(is_unsized).collect()
 }
 
+/// Whether more may be inferred than lengths and float magnitudes.
+fn infers_everything(kernel: &Kernel, infer: Infer) -> bool {
+    let has_contract = kernel.requires.iter().any(|each| each.origin == Origin::Contract);
+    infer == Infer::Always || infer == Infer::Auto && !has_contract
+}
+
 /// Decides a kernel's checks, under inferred clauses if those are allowed and help. `launch` is the
 /// `invalid-launch` finding of the kernel's own contract.
 pub fn conclude(
@@ -55,10 +63,10 @@ pub fn conclude(
     solver: &mut Solver,
     launch: Option<Finding>,
 ) -> KernelReport {
-    let plain =
-        |decisions, launch| report(task, Conclusion { decisions, unconditional: None, launch });
-    let has_contract = task.kernel.requires.iter().any(|each| each.origin == Origin::Contract);
-    let is_open = infer == Infer::Always || infer == Infer::Auto && !has_contract;
+    let plain = |decisions, launch| {
+        verdicts::conclude(task, infer, Conclusion { decisions, unconditional: None, launch })
+    };
+    let is_open = infers_everything(task.kernel, infer);
     // Where lengths are sure to be inferred, the first attempt is only a look at what is missing.
     let hasty =
         is_open && task.enabled.contains(Kind::OutOfBounds) && !task.unsized_objects.is_empty();
@@ -101,8 +109,9 @@ pub fn conclude(
         if lacks_lengths || decisions.proved.keys().any(|check| !without.proved.contains_key(check))
         {
             decisions.open.retain(|check, _| !without.proved.contains_key(check));
-            return report(
+            return verdicts::conclude(
                 &task,
+                infer,
                 Conclusion { decisions, unconditional: Some(&without.proved), launch },
             );
         }

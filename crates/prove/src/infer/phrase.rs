@@ -69,14 +69,19 @@ impl Context<'_> {
         tests
     }
 
+    /// A name for a quantifier's variable.
+    pub fn index_name(&self) -> Option<&'static str> {
+        let kernel = self.words.kernel;
+        ["k", "i", "j", "kk", "index"].into_iter().find(|name| {
+            kernel.params.values().all(|param| param.name != *name)
+                && kernel.objects.values().all(|object| object.name != *name)
+        })
+    }
+
     /// Names the elements in `conds`, if one index can reach them all.
     pub fn frame(&mut self, facts: &[Cond], conds: &[Cond]) -> Option<Frame> {
         let kernel = self.words.kernel;
-        let is_free = |name: &&str| {
-            kernel.params.values().all(|param| param.name != *name)
-                && kernel.objects.values().all(|object| object.name != *name)
-        };
-        let variable = ["k", "i", "j", "kk", "index"].into_iter().find(is_free)?.to_owned();
+        let variable = self.index_name()?.to_owned();
         let mut frame = Frame { spellings: self.words.spellings.clone(), span: None, variable };
         let counter =
             self.terms.var(&frame.variable, crate::term::Range::ALL, crate::term::Role::Input);

@@ -77,6 +77,34 @@ pub fn is_covered(task: &Task, terms: &mut Terms, trace: &Trace, reader: usize) 
     uncovered.is_none_or(|uncovered| Question::new(facts, uncovered).refute(terms).is_some())
 }
 
+/// Whether one write, in the same iteration of the loops around both, is certain to cover a read.
+pub fn is_covered_by(
+    task: &Task,
+    terms: &mut Terms,
+    trace: &Trace,
+    reader: usize,
+    writer: usize,
+) -> bool {
+    let (read, write) = (&trace.accesses[reader], &trace.accesses[writer]);
+    let Some(bytes) = read.bytes.as_constant() else { return false };
+    let unit = gcd(bytes, gcd(write.bytes.content(), write.bytes.constant_term())).max(1);
+    let piece = terms.var("piece", Range::new(0, (bytes / unit - 1).max(0)), Role::Local);
+    let target = &read.offset + Poly::from(piece) * if bytes > unit { unit } else { 0 };
+    let facts = trace.paths.facts(read.path);
+    let mut cover = Cover { task, terms, trace, reader };
+    cover.timings(writer).iter().filter(|timing| timing.earlier == Cond::TRUE).take(1).any(
+        |timing| {
+            let is_now =
+                timing.counters.iter().all(|(counter, value)| value.as_atom() == Some(*counter));
+            is_now
+                && [true, false].into_iter().any(|same_thread| {
+                    let covered = cover.cover(writer, timing, same_thread, &target, unit);
+                    algebra::proves(cover.terms, &facts, covered, Effort::Quick)
+                })
+        },
+    )
+}
+
 struct Cover<'a> {
     task: &'a Task<'a>,
     terms: &'a mut Terms,

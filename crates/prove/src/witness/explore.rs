@@ -86,7 +86,7 @@ impl Search<'_> {
         }
     }
 
-    fn is_allowed(&self, launch: &Launch) -> bool {
+    pub(super) fn is_allowed(&self, launch: &Launch) -> bool {
         matches!(self.simulator.check_launch(launch, &self.options()), Ok(None))
     }
 }

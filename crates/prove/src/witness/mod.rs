@@ -2,6 +2,8 @@
 
 mod contents;
 pub mod explore;
+mod floats;
+mod genome;
 pub mod shape;
 
 use rustc_hash::FxHashSet;
