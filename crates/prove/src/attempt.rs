@@ -52,6 +52,7 @@ impl Attempt {
         }
         loop {
             let mut terms = Terms::new();
+            terms.deadline = Some(task.deadline);
             let inputs = Inputs::new(task.kernel, task.device, &plan.fixed, &mut terms)
                 .ok_or(Abandoned::NoLaunch)?;
             let trace = exec::execute(task, plan, &mut terms, inputs)

@@ -19,6 +19,9 @@ const MAX_VALUES: i128 = 1 << 16;
 pub struct Overlap(pub [(Poly, Poly); 2]);
 
 pub fn refutes(terms: &mut Terms, question: &Question) -> bool {
+    if terms.is_spent() {
+        return false;
+    }
     let facts = algebra::relevant(terms, &question.facts, question.fault);
     let mut search = Search { terms, facts, fault: question.fault, residues: FxHashSet::default() };
     match &question.overlap {

@@ -33,6 +33,9 @@ pub fn refutes(terms: &mut Terms, facts: &[Cond], goal: Cond, effort: Effort) ->
     if goal == Cond::FALSE || facts.contains(&!goal) || facts.contains(&Cond::FALSE) {
         return true;
     }
+    if terms.is_spent() {
+        return false;
+    }
     let facts = relevant(terms, facts, goal);
     let mut solver = Solver { terms, steps_left: effort as i64 };
     solver.start(&facts, goal).and_then(|system| solver.search(system, 0)).is_err()

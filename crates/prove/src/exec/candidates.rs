@@ -6,7 +6,7 @@ use super::Exec;
 use super::summary::{Form, Rehearsal, Slot};
 use super::value::window;
 use crate::algebra::{self, Effort};
-use crate::term::{Atom, Cond, Head, Poly, Range, Shape, Subst};
+use crate::term::{Atom, Cond, Head, Poly, Range, Shape, Subst, balanced};
 
 const MAX_CANDIDATES: usize = 150;
 
@@ -21,7 +21,16 @@ impl Exec<'_> {
         let mut candidates = Vec::new();
         for test in self.terms.conjuncts(rehearsal.repeats) {
             // A loop that ends when two things meet keeps them in order until then.
-            if let Shape::Zero(gap) = &*self.terms.shape(test).clone() {
+            let gap = match &**self.terms.shape(test) {
+                Shape::Zero(gap) => Some(gap.clone()),
+                // The two may have been compared as they wrap.
+                Shape::AtLeastZero(poly) => self
+                    .terms
+                    .by_constant(&(poly + 1), Head::Mod)
+                    .map(|(gap, modulus)| balanced(&gap, modulus)),
+                Shape::All(_) => None,
+            };
+            if let Some(gap) = &gap {
                 candidates.extend(
                     [gap.clone(), -gap, gap - 1, -gap - 1].map(|gap| self.terms.at_least_zero(gap)),
                 );

@@ -159,7 +159,7 @@ impl Exec<'_> {
         let flow = &self.task.survey.flow;
         for &block in &flow.order()[positions] {
             let arrivals = std::mem::take(&mut self.pending[block]);
-            if arrivals.is_empty() || self.task.is_late() {
+            if arrivals.is_empty() || self.terms.is_spent() {
                 continue;
             }
             let arrival = self.merge(arrivals);

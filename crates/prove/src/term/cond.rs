@@ -109,6 +109,10 @@ impl Terms {
                 1 + parts.iter().map(|&part| self.cond_depth(part)).max().unwrap_or(0),
             ),
         };
+        self.spend(match &shape {
+            Shape::AtLeastZero(poly) | Shape::Zero(poly) => poly.terms().len(),
+            Shape::All(parts) => parts.len() / 8,
+        });
         let (cond, shape) = (Cond(self.conds.data.len() as u32 * 2), Rc::new(shape));
         self.conds.data.push(CondData { shape: shape.clone(), locals, depth });
         self.conds.ids.insert(shape, cond);

@@ -96,12 +96,15 @@ pub struct Terms {
     atom_ids: FxHashMap<Rc<Node>, Atom>,
     names: Vec<String>,
     functions: u32,
+    bytes: usize,
     operations: FxHashMap<(Op, Type, Type), Function>,
     conds: cond::Conds,
     definitions: define::Definitions,
     none: Atoms,
     /// Whether a term outgrew its representation, so that no conclusion may be drawn from any.
     pub overflowed: bool,
+    /// After this, the algebra gives up at once.
+    pub deadline: Option<std::time::Instant>,
 }
 
 impl Terms {
@@ -112,11 +115,13 @@ impl Terms {
             atom_ids: FxHashMap::default(),
             names: Vec::new(),
             functions: 0,
+            bytes: 0,
             operations: FxHashMap::default(),
             conds: cond::Conds::new(none.clone()),
             definitions: define::Definitions::default(),
             none,
             overflowed: false,
+            deadline: None,
         };
         // Monomials use 0 for no atom.
         terms.var("", Range::ALL, Role::Input);
@@ -132,6 +137,12 @@ impl Terms {
             data.locals = Rc::new([atom]);
         }
         atom
+    }
+
+    /// Whether further work on these terms is pointless.
+    pub fn is_spent(&self) -> bool {
+        self.overflowed
+            || self.deadline.is_some_and(|deadline| std::time::Instant::now() >= deadline)
     }
 
     pub fn function(&mut self, range: Range) -> Function {
@@ -223,6 +234,7 @@ impl Terms {
         }
         let reads_data = matches!(head, Head::Apply(_) | Head::Input(..))
             || node.args.iter().flat_map(Poly::atoms).any(|atom| self.reads_data(atom));
+        self.spend(node.args.iter().map(|arg| arg.terms().len()).sum());
         let (atom, node) = (Atom(self.atoms.len() as u32), Rc::new(node));
         self.atoms.push(AtomData {
             node: node.clone(),
@@ -234,6 +246,13 @@ impl Terms {
         });
         self.atom_ids.insert(node, atom);
         atom
+    }
+
+    /// Counts the memory of a new atom or condition with this many parts.
+    fn spend(&mut self, parts: usize) {
+        const MAX_BYTES: usize = 250 << 20;
+        self.bytes += 256 + 32 * parts;
+        self.overflowed |= self.bytes > MAX_BYTES;
     }
 
     pub fn node(&self, atom: Atom) -> &Rc<Node> {
