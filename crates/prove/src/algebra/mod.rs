@@ -20,6 +20,8 @@ use crate::term::{Atom, Cond, Poly, Range, Terms};
 pub enum Effort {
     /// For questions that only simplify.
     Quick = 4_000,
+    /// For invariants, which get no second chance.
+    Steady = 16_000,
     Thorough = 60_000,
 }
 

@@ -371,10 +371,10 @@ impl Exec<'_> {
         candidates.dedup();
         let firsts = rehearsal.slots.iter().map(|slot| (slot.hole, slot.first.clone()));
         let mut at_first = Subst::new(self.terms, firsts.chain([(rehearsal.counter, Poly::ZERO)]));
-        self.state.path = rehearsal.entry;
+        let at_entry = self.trace.paths.facts(rehearsal.entry);
         candidates.retain(|&candidate| {
             let claim = at_first.cond(self.terms, candidate);
-            candidate != Cond::TRUE && self.holds(claim)
+            candidate != Cond::TRUE && algebra::proves(self.terms, &at_entry, claim, Effort::Steady)
         });
         let following = Poly::from(rehearsal.counter) + 1;
         loop {
@@ -392,7 +392,7 @@ impl Exec<'_> {
                 if let Form::Stepping { closed, fits: fits @ true } = &mut slot.form {
                     let claim =
                         self.terms.within(&closed.replace(rehearsal.counter, &following), limits);
-                    *fits = algebra::proves(self.terms, &facts, claim, Effort::Quick);
+                    *fits = algebra::proves(self.terms, &facts, claim, Effort::Steady);
                     settled &= *fits;
                 }
                 if candidates
@@ -405,7 +405,7 @@ impl Exec<'_> {
                     } else {
                         self.terms.within(&next, limits)
                     };
-                    let fits = algebra::proves(self.terms, &facts, claim, Effort::Quick);
+                    let fits = algebra::proves(self.terms, &facts, claim, Effort::Steady);
                     nexts.push((
                         slot.hole,
                         if fits { next } else { self.terms.wrap(&next, limits) },
@@ -415,7 +415,7 @@ impl Exec<'_> {
             let (mut at_next, before) = (Subst::new(self.terms, nexts), candidates.len());
             candidates.retain(|&candidate| {
                 let claim = at_next.cond(self.terms, candidate);
-                algebra::proves(self.terms, &facts, claim, Effort::Quick)
+                algebra::proves(self.terms, &facts, claim, Effort::Steady)
             });
             if settled && candidates.len() == before {
                 return (candidates, facts);
