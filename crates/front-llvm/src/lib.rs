@@ -62,8 +62,10 @@ impl Options {
 /// What one file holds. Its lists are empty if [`Options::kernel`] matches nothing in it.
 #[derive(Clone, Debug, Default)]
 pub struct Unit {
-    /// Normalized. Kernels that a library header defines, such as Thrust's, are left out.
+    /// Normalized.
     pub kernels: Vec<Kernel>,
+    /// The names of those that are left out because a library header defines them, as Thrust's do.
+    pub library_kernels: Vec<String>,
     /// The kernel templates that nothing instantiates.
     pub unchecked: Vec<Template>,
     /// Those of [`Options::instantiate`] whose templates this file names.
@@ -94,7 +96,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     let template_source = if language == Some(Language::Cuda) { &contents[..] } else { &[] };
     let instantiated = templates::wanted(template_source, &options.instantiate);
     let mut contracts = Contracts::new(path, contents.clone(), language.is_some());
-    let (kernels, names) = loop {
+    let (kernels, names, library_kernels) = loop {
         let mut staged = contracts.stage()?;
         staged.text.extend(templates::instantiations(&instantiated).bytes());
         let (module, names) = read_module(path, &staged, language, options, toolchain)
@@ -102,7 +104,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
         let kernels: Vec<Kernel> =
             module.kernels.par_iter().map(|entry| lift::lift(&module, entry, path)).collect();
         if names.is_empty() || !contracts.need_another_pass(&staged, &kernels) {
-            break (kernels, names);
+            break (kernels, names, module.library_kernels);
         }
     };
     let mut unchecked = templates::unchecked(path, template_source, &names);
@@ -113,7 +115,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     let finished: Vec<_> =
         kernels.into_par_iter().map(|kernel| contracts.finish(kernel, &options.requires)).collect();
     let kernels = finished.into_iter().collect::<Result<_, _>>()?;
-    Ok(Unit { kernels, unchecked, instantiated })
+    Ok(Unit { kernels, library_kernels, unchecked, instantiated })
 }
 
 /// Gives the module with the wanted kernels, and the names of all its kernels. With no language,

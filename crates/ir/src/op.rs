@@ -64,12 +64,16 @@ pub enum Op {
     Read(Arc<str>),
     /// `(...) -> T...`: any values, with no other effect: a clock, a texture fetch.
     Arbitrary(Arc<str>),
+    /// `(...) -> T...`: values that are fixed in a way that is not modelled, with no other effect:
+    /// a matrix product. A proof must hold for any, and no witness may rest on one.
+    Opaque(Arc<str>),
     /// `(...) -> T...`: something not understood, which may do anything. The text names it
     /// ("a call of `f`, which has no definition").
     Unknown(Arc<str>),
 
     /// `()`: waits for the whole block at this instruction, and orders its accesses to the
-    /// chosen spaces. With a `bool` argument, `-> i32` counts the threads that passed true.
+    /// chosen spaces, and in any space the asynchronous copies that its threads have waited for.
+    /// With a `bool` argument, `-> i32` counts the threads that passed true.
     Barrier { shared: bool, global: bool },
     /// `(id: i32, threads: i32)`: arrives at the barrier `id`, which opens and orders all memory
     /// once `threads` have arrived, from any instructions. 0 threads is the whole block.

@@ -93,6 +93,7 @@ impl Attempt {
     fn withdraw_presumptions(&mut self, task: &Task, plan: &mut Plan) -> bool {
         let mut changed =
             !self.trace.unknown.is_empty() && !std::mem::replace(&mut plan.chaotic, true);
+        changed |= plan.stragglers.extend(task, &mut self.terms, &self.trace);
         for (index, load) in
             self.trace.accesses.iter().enumerate().filter(|(_, load)| load.presumed_first)
         {

@@ -92,7 +92,7 @@ pub fn finish(
     let mut pursuit = Pursuit {
         task,
         solver,
-        search: Search::new(task),
+        search: Search::new(task, &attempt.trace),
         decisions,
         searches: BTreeMap::new(),
         late_questions: 0,

@@ -30,6 +30,7 @@ mod survey;
 mod term;
 mod threads;
 mod trace;
+mod vacuity;
 mod witness;
 
 use std::path::PathBuf;
@@ -135,6 +136,7 @@ pub fn prove(kernel: &Kernel, options: &Options) -> Result<KernelReport, Contrac
     let task = Task::new(kernel, &survey, options, start + options.timeout);
     let mut solver = smt::Solver::new(options.z3.clone());
     let launch = legality::decide(&task, &mut solver)?;
+    vacuity::refuse(&task)?;
     let report = infer::conclude(&task, options.infer, &mut solver, launch);
     Ok(KernelReport { seconds: start.elapsed().as_secs_f64(), ..report })
 }

@@ -32,6 +32,8 @@ pub struct Survey {
     pub signed: EntitySet<Value>,
     /// Blocks from which a barrier or a warp operation can be reached.
     pub may_meet: EntitySet<Block>,
+    /// Those from which a barrier can.
+    pub may_wait: EntitySet<Block>,
 
     pub has_async: bool,
     pub has_ensures: bool,
@@ -88,6 +90,7 @@ impl Survey {
             signed: EntitySet::new(),
             may_meet: EntitySet::new(),
             signalling: Signalling::default(),
+            may_wait: EntitySet::new(),
             checks_floats: kernel.checks().any(|check| Kind::floats().contains(check.kind))
                 || converts_floats,
             converts_floats,
@@ -109,7 +112,9 @@ impl Survey {
             survey.find_geometric(kernel, id);
         }
         survey.find_what_matters(kernel);
-        survey.find_meetings(kernel);
+        let waits = |op: &Op| matches!(op, Op::Barrier { .. } | Op::NamedBarrier { .. });
+        survey.may_wait = survey.leading_to(kernel, waits);
+        survey.may_meet = survey.leading_to(kernel, |op| waits(op) || matches!(op, Op::Warp(_)));
         survey.signalling = Signalling::new(kernel, &survey);
         survey
     }
@@ -293,25 +298,19 @@ impl Survey {
         }
     }
 
-    fn find_meetings(&mut self, kernel: &Kernel) {
-        let meets = |&inst: &Inst| {
-            matches!(
-                kernel.insts[inst].op,
-                Op::Barrier { .. } | Op::NamedBarrier { .. } | Op::Warp(_)
-            )
+    /// The blocks from which such an operation can be reached.
+    fn leading_to(&self, kernel: &Kernel, wanted: impl Fn(&Op) -> bool) -> EntitySet<Block> {
+        let has_one = |&block: &Block| {
+            kernel.blocks[block].insts.iter().any(|&inst| wanted(&kernel.insts[inst].op))
         };
-        let mut work: Vec<Block> = self
-            .flow
-            .order()
-            .iter()
-            .copied()
-            .filter(|&block| kernel.blocks[block].insts.iter().any(meets))
-            .collect();
+        let mut work: Vec<Block> = self.flow.order().iter().copied().filter(has_one).collect();
+        let mut blocks = EntitySet::new();
         while let Some(block) = work.pop() {
-            if self.may_meet.insert(block) {
+            if blocks.insert(block) {
                 work.extend(self.flow.predecessors(block));
             }
         }
+        blocks
     }
 }
 

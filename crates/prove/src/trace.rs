@@ -10,6 +10,7 @@ use crate::floats::record::Event;
 use crate::inputs::Inputs;
 use crate::path::{Path, Paths, Step};
 use crate::term::{Atom, Cond, Poly, Range, Shape, Subst, Terms};
+use crate::threads::stragglers::Stragglers;
 
 /// A check that holds if `claim` does on `path`.
 pub struct Obligation {
@@ -62,7 +63,8 @@ pub type Interval = Rc<Vec<LastBarrier>>;
 /// Counts that order asynchronous copies.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Clock {
-    pub barriers: Poly,
+    /// The barriers passed that order shared memory, and global memory.
+    pub barriers: [Poly; 2],
     pub committed: Poly,
     /// The groups known to be complete now, and at the last barrier.
     pub completed: Poly,
@@ -255,6 +257,14 @@ pub struct Trace {
     pub unknown: Vec<Inst>,
     /// The `assume`s that were reached.
     pub assumed: Vec<Inst>,
+    /// Whether some `assume` says different things of different blocks.
+    pub assumes_of_blocks: bool,
+    /// An `assume` that every thread comes to, and that none satisfies.
+    pub contradiction: Option<Inst>,
+    /// Where some threads of a block may turn to exit, while others go on to a barrier.
+    pub side_exits: Vec<Block>,
+    /// What an earlier execution has shown of those threads.
+    pub stragglers: Stragglers,
     /// Whether some loop that was summarised has few enough iterations to be unrolled.
     pub could_unroll: bool,
     /// Where values come from, if floats are checked.
@@ -303,6 +313,10 @@ impl Trace {
             forgotten,
             unknown,
             assumed,
+            assumes_of_blocks: false,
+            contradiction: None,
+            side_exits: Vec::new(),
+            stragglers: Stragglers::default(),
             could_unroll: false,
             events: vec![Event::LAUNCH],
             reached: EntitySet::new(),

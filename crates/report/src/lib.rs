@@ -7,7 +7,7 @@ mod manual;
 mod text;
 mod witness;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use warpvet_ir::finding::{Finding, KernelReport, Method, Position, Related, Verdict};
@@ -59,6 +59,8 @@ pub struct ProofReport {
     pub enabled: Kinds,
     pub kernels: Vec<CheckedKernel>,
     pub unchecked: Vec<UncheckedTemplate>,
+    /// Kernels that are left out because a library header defines them.
+    pub library_kernels: BTreeSet<String>,
     pub errors: Vec<InputError>,
 }
 
@@ -98,6 +100,12 @@ impl ProofReport {
         }
         if off.contains(Kind::OutOfBounds) {
             caveats.push("without out-of-bounds, distinct objects are taken to be apart".into());
+        }
+        // Template arguments can run to pages.
+        let names: BTreeSet<&str> =
+            self.library_kernels.iter().filter_map(|name| name.split('<').next()).collect();
+        if !names.is_empty() {
+            caveats.push(format!("kernels in library headers are not checked: {}", list(names)));
         }
         caveats
     }

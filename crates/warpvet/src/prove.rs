@@ -5,6 +5,7 @@ mod progress;
 mod witnesses;
 mod write_contracts;
 
+use std::collections::BTreeSet;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -47,6 +48,7 @@ struct Job {
 struct Harvest<T> {
     kernels: Vec<T>,
     unchecked: Vec<UncheckedTemplate>,
+    library_kernels: BTreeSet<String>,
     errors: Vec<InputError>,
     /// Those of `--instantiate` that some file has the template of.
     instantiated: Vec<String>,
@@ -62,7 +64,7 @@ impl Job {
 
     fn prove(&self, inputs: Vec<Result<Input>>, write_contracts: bool) -> Result<Exit> {
         let (settings, z3) = (&self.settings, self.toolchain.z3());
-        let Harvest { kernels: mut proofs, unchecked, mut errors, .. } = self
+        let Harvest { kernels: mut proofs, unchecked, library_kernels, mut errors, .. } = self
             .for_each_kernel(inputs, |source, kernel| {
                 kernel::prove(source, kernel, settings, z3.as_deref().ok())
             });
@@ -77,7 +79,13 @@ impl Job {
         witnesses::save(&mut proofs, settings);
 
         let kernels = proofs.into_iter().map(|proof: Proof| proof.checked).collect();
-        let report = ProofReport { enabled: settings.shared.enabled, kernels, unchecked, errors };
+        let report = ProofReport {
+            enabled: settings.shared.enabled,
+            kernels,
+            unchecked,
+            library_kernels,
+            errors,
+        };
         let destination = &settings.shared.destination;
         report.errors.iter().for_each(output::print_error);
         destination.report(|format, base| report.render(format, base))?;
@@ -158,7 +166,13 @@ impl Job {
             name: template.name,
         });
         let instantiated = unit.instantiated;
-        Ok(Harvest { kernels, unchecked: unchecked.collect(), errors, instantiated })
+        Ok(Harvest {
+            kernels,
+            unchecked: unchecked.collect(),
+            library_kernels: unit.library_kernels.into_iter().collect(),
+            errors,
+            instantiated,
+        })
     }
 
     fn nothing_to_check(&self, inputs: &[Result<Input>]) -> anyhow::Error {
@@ -176,7 +190,13 @@ impl Job {
 
 impl<T> Harvest<T> {
     fn empty() -> Self {
-        Harvest { kernels: vec![], unchecked: vec![], errors: vec![], instantiated: vec![] }
+        Harvest {
+            kernels: vec![],
+            unchecked: vec![],
+            library_kernels: BTreeSet::new(),
+            errors: vec![],
+            instantiated: vec![],
+        }
     }
 
     fn of_error(error: &anyhow::Error) -> Self {
@@ -186,6 +206,7 @@ impl<T> Harvest<T> {
     fn join(mut self, later: Self) -> Self {
         self.kernels.extend(later.kernels);
         self.unchecked.extend(later.unchecked);
+        self.library_kernels.extend(later.library_kernels);
         self.errors.extend(later.errors);
         self.instantiated.extend(later.instantiated);
         self

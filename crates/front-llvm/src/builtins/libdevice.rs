@@ -217,7 +217,7 @@ pub fn parts(b: &mut Builder, name: &str, args: &[Value], ty: Type) -> Option<Va
         }
         ("remquo", &[x, y, quotient_part]) => {
             let quotient =
-                b.value(Op::Arbitrary("the quotient of `remquo`".into()), &[x, y], Type::I32);
+                b.value(Op::Opaque("the quotient of `remquo`".into()), &[x, y], Type::I32);
             store(b, quotient_part, quotient);
             math(b, "remainder", &[x, y], ty)?
         }

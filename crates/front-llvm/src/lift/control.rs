@@ -70,7 +70,18 @@ impl<'m> Lifter<'m> {
         }
         self.stack.pop();
         self.b.loc = caller.unwrap_or(self.b.kernel.loc);
-        self.join(walk.returns, &function.result)
+        let result = self.join(walk.returns, &function.result);
+        // A pointer to one of its variables must not find the value still there.
+        if function.result.scalars().contains(&Type::Ptr) {
+            for (id, instr) in &function.instrs {
+                if let (Opcode::Alloca { .. }, [address]) =
+                    (&instr.opcode, &frame.results[id].scalars[..])
+                {
+                    self.forget(*address);
+                }
+            }
+        }
+        result
     }
 
     /// Continues where all these paths meet, with the value that each brings.

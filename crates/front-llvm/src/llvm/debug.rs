@@ -279,6 +279,10 @@ impl Reader<'_> {
         api.named_nodes(self.source, units, nodes.as_mut_ptr());
         let retained = |unit| self.list(api.as_metadata(unit), slot::RETAINED_TYPES);
         let retained: Vec<MetadataRef> = nodes.into_iter().flat_map(retained).collect();
+        if self.module.language == Language::OpenCl {
+            self.module.cast_types =
+                retained.iter().filter_map(|&ty| self.source_type(Some(ty))).collect();
+        }
         retained.into_iter().filter_map(|ty| self.cast_target(ty)).collect()
     }
 

@@ -103,6 +103,8 @@ impl<'a> Reader<'a> {
             language,
             from_source: request.from_source,
             kernels: Vec::new(),
+            library_kernels: Vec::new(),
+            cast_types: Vec::new(),
             functions: PrimaryMap::new(),
             globals: PrimaryMap::new(),
             address_taken: Vec::new(),
@@ -137,10 +139,14 @@ impl<'a> Reader<'a> {
                 && api.first_block(function).present().is_some()
             {
                 let place = self.function_place(function);
+                let name = self.qualified_name(function);
                 if place.is_some_and(|place| self.module.places[place].file.library) {
+                    let first = api.first_instr(api.first_block(function));
+                    // CUB defines an empty kernel in every file that includes it.
+                    let is_empty = api.next_instr(first).present().is_none();
+                    self.module.library_kernels.extend((!is_empty).then_some(name));
                     continue;
                 }
-                let name = self.qualified_name(function);
                 if (self.request.wants_kernel)(&name) {
                     let kernel = self.kernel(name.clone(), function);
                     self.module.kernels.push(kernel);

@@ -44,12 +44,16 @@ pub struct Module {
     /// Whether warpvet compiled it, so that it is unoptimised and has clang's value names.
     pub from_source: bool,
     pub kernels: Vec<KernelEntry>,
+    /// The names of those that are left out because a library header defines them.
+    pub library_kernels: Vec<String>,
     pub functions: PrimaryMap<FunctionId, Function>,
     pub globals: PrimaryMap<GlobalId, Global>,
     /// The functions that a call through a pointer could reach.
     pub address_taken: Vec<FunctionId>,
     pub places: PrimaryMap<PlaceId, Place>,
     pub source_types: SourceTypes,
+    /// In OpenCL, the types that the source casts something to.
+    pub cast_types: Vec<SourceTypeId>,
 }
 
 pub struct KernelEntry {

@@ -156,21 +156,32 @@ impl Survey<'_> {
 
     fn access(&mut self, value: Option<Node>, address: &Operand) {
         let Some(value) = value else { return };
-        let types = &self.module.source_types.0;
-        let sign = self.pointee(address, 0).and_then(|pointee| match types[pointee].shape {
-            Shape::Vector(lane, _) => match types[lane].shape {
-                Shape::Number(scalar) if scalar.ty.is_int() => Some(scalar.sign),
-                _ => None,
-            },
-            _ => None,
-        });
+        let sign = self.pointee(address, 0).and_then(|pointee| self.lane_sign(pointee));
         let is_variable = |&instr: &InstrId| matches!(&self.function.instrs[instr].opcode, Opcode::Alloca { ty, .. } if is_int_vector(ty));
         match address.instr().filter(is_variable) {
             Some(variable) => {
                 self.groups.link([Some(value), Some(Node::Instr(self.id, variable))]);
                 self.groups.hint(Some(value), Strength::Declared, sign);
             }
-            None => self.groups.hint(Some(value), Strength::Suggested, sign),
+            None => {
+                self.groups.hint(Some(value), Strength::Suggested, sign);
+                // A cast leaves no trace on a pointer, so any that the source has may apply.
+                let types = &self.module.source_types.0;
+                for &cast in self.module.cast_types.iter().filter(|_| sign.is_some()) {
+                    if let Shape::Pointer(Some(target)) = types[cast].shape {
+                        self.groups.hint(Some(value), Strength::Suggested, self.lane_sign(target));
+                    }
+                }
+            }
+        }
+    }
+
+    fn lane_sign(&self, vector: SourceTypeId) -> Option<Sign> {
+        let types = &self.module.source_types.0;
+        let Shape::Vector(lane, _) = types[vector].shape else { return None };
+        match types[lane].shape {
+            Shape::Number(scalar) if scalar.ty.is_int() => Some(scalar.sign),
+            _ => None,
         }
     }
 

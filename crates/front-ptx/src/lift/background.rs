@@ -154,7 +154,7 @@ impl Lifter<'_, '_> {
             let descriptor = self.read(descriptor, Type::I64)?;
             self.read_matrix(descriptor, lines, transposed != 0)?;
         }
-        self.opaque(Op::Arbitrary("`wgmma`".into()), Some(destination), &[]);
+        self.opaque(Op::Opaque("`wgmma`".into()), Some(destination), &[]);
         form.ignore_rest()
     }
 

@@ -45,7 +45,7 @@ impl Lifter<'_, '_> {
 
     fn ignore_call(&mut self, results: &[Operand]) -> Lifted {
         for result in results {
-            let value = self.ir.value(Op::Arbitrary("`printf`".into()), &[], Type::I32);
+            let value = self.ir.value(Op::Opaque("`printf`".into()), &[], Type::I32);
             match self.parameter_variable(result)? {
                 Some(Symbol::Variable(pointer, _)) => self.store(pointer, value),
                 _ => self.write(result, value)?,

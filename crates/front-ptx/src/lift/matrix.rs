@@ -153,7 +153,7 @@ impl Lifter<'_, '_> {
         }
         self.ir.kernel.blocks[block].insts.truncate(kept);
         self.writes.truncate(writes);
-        self.arbitrary(form)
+        self.unfollowed(form, Op::Opaque)
     }
 
     fn exact_product(&mut self, form: &mut Form) -> Lifted {
@@ -258,7 +258,7 @@ impl Lifter<'_, '_> {
         self.whole_warp(form)?;
         let action = form.word(&["load", "store", "mma"])?;
         if action == "mma" {
-            return self.arbitrary(form);
+            return self.unfollowed(form, Op::Opaque);
         }
         let [m, n, k] = form.take(shape).ok_or(Refusal::Unsupported)?;
         let (rows, columns) =
@@ -282,7 +282,7 @@ impl Lifter<'_, '_> {
             self.matrix_share(address, form.space(), stride, WARP_SIZE / lines, count, ty)?;
         // Each lane's share is aligned only if the matrix and its stride are.
         let access = Access::plain((u64::from(count) * ty.bytes()).next_power_of_two().min(16));
-        let name = Op::Arbitrary("`wmma`".into());
+        let name = Op::Opaque("`wmma`".into());
         if action == "load" {
             let values = self.load_vector(pointer, access, ty, count as usize);
             self.opaque(name, Some(fragment), &values);

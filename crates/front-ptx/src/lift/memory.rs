@@ -1,5 +1,7 @@
 //! Loads, stores and atomics.
 
+use std::sync::Arc;
+
 use warpvet_ir::{Access, AtomicOp, Atomicity, Op, Order, Scope, Sign, Type, Value};
 
 use super::{Form, Lifted, Lifter, Refusal, require};
@@ -145,11 +147,16 @@ impl Lifter<'_, '_> {
 
     /// An instruction whose results may be anything, and which touches no memory that is checked.
     pub(super) fn arbitrary(&mut self, form: &mut Form) -> Lifted {
+        self.unfollowed(form, Op::Arbitrary)
+    }
+
+    /// Gives an instruction's results by `op`, which is told its name.
+    pub(super) fn unfollowed(&mut self, form: &mut Form, op: fn(Arc<str>) -> Op) -> Lifted {
         let (destination, sources) = form.operands.split_first().ok_or(Refusal::Unsupported)?;
         // Passed on, so that the results are no more defined than the sources.
         let names = sources.iter().flat_map(Operand::names);
         let args: Vec<_> = names.filter_map(|name| self.read_whole(name).ok()).collect();
-        self.opaque(Op::Arbitrary(format!("`{}`", form.opcode).into()), Some(destination), &args);
+        self.opaque(op(format!("`{}`", form.opcode).into()), Some(destination), &args);
         form.ignore_rest()
     }
 }

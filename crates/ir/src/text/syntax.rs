@@ -142,6 +142,7 @@ variants!(Op:
     "unset" => Unset,
     "read" => Read(name),
     "arbitrary" => Arbitrary(what),
+    "opaque" => Opaque(what),
     "unknown" => Unknown(what),
     "barrier" => Barrier { shared, global },
     "named_barrier" => NamedBarrier { wait },

@@ -31,7 +31,11 @@ pub fn attach_float_checks(kernel: &mut Kernel) {
 /// Drops the checks that are not `enabled`, and marks those that the kernel's waivers accept.
 pub fn select_checks(kernel: &mut Kernel, enabled: Kinds) {
     for inst in kernel.insts.keys() {
-        let selected = kernel.insts[inst].all_checks() & enabled;
+        let mut selected = kernel.insts[inst].all_checks() & enabled;
+        // What is not understood could have a fault of any kind.
+        if selected.is_empty() && matches!(kernel.insts[inst].op, Op::Unknown(_)) {
+            selected.extend((enabled - Kind::InvalidLaunch - Kind::Precondition).iter().next());
+        }
         let waived =
             selected & (kernel.insts[inst].waived | waived_at(kernel, kernel.insts[inst].loc));
         (kernel.insts[inst].checks, kernel.insts[inst].waived) = (selected - waived, waived);
@@ -64,7 +68,9 @@ impl Memory<'_> {
             Op::AsyncCopy { bytes } => write(bytes) | read(1, bytes),
             Op::Background(BackgroundOp::Copy(_)) => write(16) | read(1, 16),
             Op::Read(_) => Kind::Uninitialized.into(),
-            Op::Unknown(_) => Kind::OutOfBounds | Kind::DataRace | Kind::Assertion,
+            Op::Unknown(_) => {
+                Kind::OutOfBounds | Kind::DataRace | Kind::BarrierDivergence | Kind::Assertion
+            }
             Op::Barrier { .. } | Op::NamedBarrier { .. } => {
                 Kind::BarrierDivergence | Kind::ExitBeforeBarrier
             }

@@ -84,7 +84,7 @@ pub(super) fn remove_needless_completions(kernel: &mut Kernel) -> bool {
 fn must_run(kernel: &Kernel, inst: &InstData) -> bool {
     match inst.op {
         // A read is a fault only through a use of its value.
-        Op::Read(_) | Op::Unset | Op::Arbitrary(_) | Op::ActiveMask => false,
+        Op::Read(_) | Op::Unset | Op::Arbitrary(_) | Op::Opaque(_) | Op::ActiveMask => false,
         Op::Load(access) => !Address::of(kernel, inst.args[0]).is_some_and(|at| {
             kernel.objects[at.object].space == Space::Private
                 && at.admits(kernel, kernel.ty(inst.results[0]).bytes(), access.align)

@@ -21,13 +21,24 @@ const MAX_WRITERS: usize = 4;
 /// Whether no store that might come before the load number `index` was left out of account.
 pub fn is_justified(trace: &Trace, index: usize) -> bool {
     let load = &trace.accesses[index];
-    let is_new = |store: &&Access| {
-        store.writes && store.object == load.object && !matches!(store.stored, Stored::Moved)
+    let size = load.bytes.constant_term();
+    let is_in_loop = |access: &&Access| {
+        access.object == load.object
+            && !load.loops.is_empty()
+            && access.loops.first() == load.loops.first()
     };
-    let outermost = load.loops.first();
-    let mut later = trace.accesses[index..].iter().filter(is_new);
-    let unstrayed = trace.strays.iter().all(|&(_, writes)| !writes);
-    unstrayed && (outermost.is_none() || later.all(|store| store.loops.first() != outermost))
+    let mut later = trace.accesses[index..].iter().filter(is_in_loop);
+    let is_harmless = |access: &Access| {
+        (!access.writes || access.stored == Stored::Moved)
+            && access.bytes == load.bytes
+            && is_whole(&access.offset, size)
+    };
+    trace.strays.iter().all(|&(_, writes)| !writes)
+        && (later.clone().all(|access| !access.writes) || later.all(is_harmless))
+}
+
+fn is_whole(bytes: &Poly, size: i128) -> bool {
+    bytes.terms().iter().all(|term| term.1 % size == 0)
 }
 
 impl Exec<'_> {
@@ -113,12 +124,13 @@ impl Exec<'_> {
         if ty.is_float()
             || self.plan.distrusted.contains(inst)
             || self.rehearsed_writes.contains(object)
+            || self.plan.stragglers.writes.contains(object)
         {
             return None;
         }
         self.trace.could_track_contents = true;
         let size = i128::from(ty.bytes());
-        let is_whole = |offset: &Poly| offset.terms().iter().all(|term| term.1 % size == 0);
+        let is_whole = |bytes: &Poly| is_whole(bytes, size);
         let (mut range, mut writers) = (None::<Range>, Vec::new());
         // Unless a value is moved here from elsewhere in the object, its other fields cannot matter.
         let place = self.terms.range(offset) + Range::new(0, size - 1);

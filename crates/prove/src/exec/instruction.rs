@@ -110,7 +110,7 @@ impl Exec<'_> {
                 let val = self.get(args[0]);
                 return Some(Val { taint: val.taint.read_by(inst), ..val });
             }
-            Op::Arbitrary(_) => return self.arbitrary_results(inst),
+            Op::Arbitrary(_) | Op::Opaque(_) => return self.arbitrary_results(inst),
             Op::Barrier { shared, global } => return self.barrier(inst, shared, global),
             Op::NamedBarrier { wait } => self.named_barrier(inst, wait),
             Op::GridBarrier => self.gather(inst, crate::trace::Group::Grid),
@@ -208,6 +208,14 @@ impl Exec<'_> {
     fn assume_given(&mut self, inst: Inst, fact: Cond, universals: Vec<Universal>) {
         if !self.rehearsing {
             self.trace.assumed.push(inst);
+            let steps = self.trace.paths.since(self.state.path, Paths::ROOT);
+            let mut conds = steps
+                .iter()
+                .map(|step| step.control)
+                .chain([fact])
+                .chain(universals.iter().map(|each| each.body));
+            self.trace.assumes_of_blocks |=
+                conds.any(|cond| self.terms.cond_depends_on(cond, &self.trace.inputs.block_vars));
         }
         let unconditional = self.frames.is_empty()
             && self
@@ -216,6 +224,11 @@ impl Exec<'_> {
                 .since(self.state.path, Paths::ROOT)
                 .iter()
                 .all(|step| step.control == Cond::TRUE);
+        let is_certain = unconditional
+            && self.trace.obligations.iter().all(|each| each.proved.is_some() || each.hopeless);
+        if is_certain && self.holds(!fact) {
+            self.trace.contradiction.get_or_insert(inst);
+        }
         let trace = &self.trace;
         let comes_first = unconditional
             && trace.obligations.iter().all(|each| each.proved.is_some())
@@ -233,6 +246,7 @@ impl Exec<'_> {
         }
         let facts = self.facts();
         let Some(mut fixed) = self.trace.inputs.narrow(self.terms, &facts) else {
+            self.trace.contradiction.get_or_insert(inst);
             return self.assume(Cond::FALSE);
         };
         for val in self.values.values_mut().flatten() {

@@ -347,7 +347,9 @@ impl Exec<'_> {
             return self.arbitrary(ty);
         }
         // Threads of a block that are here at once see the same value at the same place.
-        let together = object.space != Space::Private && self.task.checks_meetings;
+        let together = object.space != Space::Private
+            && self.task.checks_meetings
+            && !self.plan.stragglers.may_run(self.task, inst);
         let scope = if together { self.block_scope() } else { self.thread_scope() };
         let args: Vec<Poly> =
             scope.into_iter().map(Poly::from).chain([place.offset.clone()]).collect();
@@ -497,12 +499,13 @@ impl Exec<'_> {
 
     fn read_clock(&mut self) -> Clock {
         let clock = self.clock.clone();
-        let Ok([barriers, committed, completed, published]) = <[Val; 4]>::try_from(clock) else {
+        let Ok([shared, global, committed, completed, published]) = <[Val; 5]>::try_from(clock)
+        else {
             return Clock::default();
         };
         let mut number = |val: Val| self.number(&val, Type::I64, Sign::Signed);
         Clock {
-            barriers: number(barriers),
+            barriers: [number(shared), number(global)],
             committed: number(committed),
             completed: number(completed),
             published: number(published),
@@ -513,8 +516,9 @@ impl Exec<'_> {
         if !self.clock.is_empty() {
             let mut clock = self.read_clock();
             update(&mut clock);
+            let [shared, global] = clock.barriers;
             // No thread lives to count to 2^63.
-            self.clock = [clock.barriers, clock.committed, clock.completed, clock.published]
+            self.clock = [shared, global, clock.committed, clock.completed, clock.published]
                 .map(|count| Val::exact(count, Sign::Signed))
                 .into();
         }

@@ -37,6 +37,7 @@ use crate::algebra::{self, Effort};
 use crate::inputs::Inputs;
 use crate::path::{Path, Paths, Step};
 use crate::term::{Atom, Cond, Function, Poly, Range, Terms};
+use crate::threads::stragglers::Stragglers;
 use crate::trace::{Interval, LastBarrier, Mark, Mask, Obligation, Obstacle, Trace};
 
 /// How an execution trades time for precision. Every plan is sound.
@@ -58,6 +59,7 @@ pub struct Plan {
     pub conversions: std::collections::BTreeMap<Inst, crate::floats::Bounds>,
     /// Kinds whose checks get only the cheapest try, because a clause is yet to be inferred for them.
     pub postponed: Kinds,
+    pub stragglers: Stragglers,
     /// Whether every question gets only the cheapest try.
     pub hasty: bool,
 }
@@ -112,6 +114,17 @@ struct Exec<'a> {
 
 /// Executes the kernel. Gives `None` if time runs out.
 pub fn execute(task: &Task, plan: &Plan, terms: &mut Terms, inputs: Inputs) -> Option<Trace> {
+    execute_first(task.survey.flow.order().len(), task, plan, terms, inputs)
+}
+
+/// Executes only so many of the kernel's blocks.
+pub fn execute_first(
+    blocks: usize,
+    task: &Task,
+    plan: &Plan,
+    terms: &mut Terms,
+    inputs: Inputs,
+) -> Option<Trace> {
     const UNROLLING_FUEL: i64 = 40_000;
     let everywhere = [inputs.thread_exists(terms), inputs.facts.clone()].concat();
     let start =
@@ -122,13 +135,16 @@ pub fn execute(task: &Task, plan: &Plan, terms: &mut Terms, inputs: Inputs) -> O
         cells: Rc::default(),
     };
     let clock =
-        vec![Val::exact(Poly::ZERO, Sign::Signed); if task.survey.has_async { 4 } else { 0 }];
+        vec![Val::exact(Poly::ZERO, Sign::Signed); if task.survey.has_async { 5 } else { 0 }];
     let mut exec = Exec {
         task,
         kernel: task.kernel,
         plan,
         terms,
-        trace: Trace::new(inputs, Paths::new(everywhere)),
+        trace: Trace {
+            stragglers: plan.stragglers.clone(),
+            ..Trace::new(inputs, Paths::new(everywhere))
+        },
         state: state.clone(),
         clock: clock.clone(),
         values: SecondaryMap::new(),
@@ -137,7 +153,7 @@ pub fn execute(task: &Task, plan: &Plan, terms: &mut Terms, inputs: Inputs) -> O
         open_loops: Vec::new(),
         rehearsing: false,
         float_scope: crate::floats::record::LAUNCH,
-        changed: EntitySet::new(),
+        changed: plan.stragglers.writes.clone(),
         indexes_private_array: false,
         rehearsed_writes: EntitySet::new(),
         masks: FxHashMap::default(),
@@ -149,7 +165,7 @@ pub fn execute(task: &Task, plan: &Plan, terms: &mut Terms, inputs: Inputs) -> O
         exec.changed.extend(task.kernel.objects.keys());
     }
     exec.pending[task.kernel.entry()].push(Arrival { state, args: clock });
-    exec.run(0..task.survey.flow.order().len());
+    exec.run(0..blocks);
     (!task.is_late()).then_some(exec.trace)
 }
 
@@ -205,6 +221,13 @@ impl Exec<'_> {
             // A thread that takes an edge after which it meets nobody has as good as exited.
             let other_exits = self.kernel.rules.exit_arrives
                 && !self.task.survey.may_meet.contains(edges[1 - side].block);
+            if other_exits
+                && !self.rehearsing
+                && self.task.survey.may_wait.contains(edges[side].block)
+                && self.may_part_ways(condition)
+            {
+                self.trace.side_exits.push(edges[1 - side].block);
+            }
             if taken != Cond::FALSE {
                 let step = Step {
                     fact: taken,
@@ -216,6 +239,16 @@ impl Exec<'_> {
                 self.follow(block, &edges[side], path);
             }
         }
+    }
+
+    /// Whether only some of the threads that have yet to meet may be here with `condition` true.
+    fn may_part_ways(&self, condition: Cond) -> bool {
+        let paths = &self.trace.paths;
+        let earlier =
+            paths.back_to(self.state.path, Paths::ROOT).map(|path| paths.step(path).staying);
+        earlier
+            .chain([condition])
+            .any(|cond| self.terms.cond_depends_on(cond, &self.trace.inputs.thread_vars))
     }
 
     fn follow(&mut self, from: Block, edge: &Edge, path: Path) {

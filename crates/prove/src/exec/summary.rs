@@ -35,7 +35,7 @@ pub(super) struct Slot {
     pub ty: Type,
     pub sign: Sign,
     pub matters: bool,
-    /// For a pointer into a known object, that object's address.
+    /// For a pointer that stays in a known object, that object's address.
     pub base: Poly,
     pub hole: Atom,
     /// The hole's number in the first iteration, and something congruent to it in the next.
@@ -84,12 +84,26 @@ impl Exec<'_> {
             variables: Vec::new(),
             origins: Vec::new(),
         });
-        self.state = entry.state.clone();
-        let slots = self.slots(id, &entry.args);
-        let path = entry.state.path;
-        let mut rehearsal =
-            Rehearsal { counter, slots, entry: path, back: path, repeats: Cond::FALSE };
-        let Some(frame) = self.rehearse(id, index, entry, &mut rehearsal) else {
+        // An access through a variable that moves to another object is not to its first one.
+        let (path, mut roams) = (entry.state.path, vec![false; entry.args.len()]);
+        let (mut rehearsal, frame) = loop {
+            self.state = entry.state.clone();
+            let slots = self.slots(id, &entry.args, &roams);
+            let mut rehearsal =
+                Rehearsal { counter, slots, entry: path, back: path, repeats: Cond::FALSE };
+            let frame = self.rehearse(id, index, entry, &mut rehearsal);
+            let mut is_settled = true;
+            for (slot, roams) in rehearsal.slots.iter().zip(&mut roams) {
+                let next = slot.next.poly(self.terms);
+                if !slot.base.is_zero() && self.terms.has_base(&next) {
+                    (*roams, is_settled) = (true, false);
+                }
+            }
+            if is_settled {
+                break (rehearsal, frame);
+            }
+        };
+        let Some(frame) = frame else {
             self.terms.narrow(counter, Range::point(0));
             return Summary {
                 index,
@@ -176,7 +190,7 @@ impl Exec<'_> {
         Some(frame)
     }
 
-    fn slots(&mut self, id: LoopId, first: &[Val]) -> Vec<Slot> {
+    fn slots(&mut self, id: LoopId, first: &[Val], roams: &[bool]) -> Vec<Slot> {
         let survey = self.task.survey;
         let header = survey.flow.loops()[id].header;
         let mut slots = Vec::new();
@@ -198,8 +212,9 @@ impl Exec<'_> {
             };
             let matters = param.is_none_or(|param| survey.matters.contains(param));
             let poly = first.poly(self.terms);
-            let (base, _) =
-                poly.partition(|mono, _| mono.atoms().any(|atom| self.terms.is_base(atom)));
+            let (base, _) = poly.partition(|mono, _| {
+                !roams[position] && mono.atoms().any(|atom| self.terms.is_base(atom))
+            });
             let first = if base.is_zero() { first.clone() } else { self.typed(&poly - &base, ty) };
             let first = if matters {
                 self.number(&first, ty, sign)
@@ -548,7 +563,7 @@ impl Exec<'_> {
         invariants: &[Cond],
     ) -> (Poly, bool) {
         let growth = self.growth(slot);
-        if self.terms.has_base(&growth) {
+        if self.terms.has_base(&growth) || self.terms.has_base(&slot.first) {
             // It may move to any object.
             return (self.terms.unknown(window(slot.ty, Sign::Unsigned), vars) - &slot.base, false);
         }

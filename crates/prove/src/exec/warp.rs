@@ -92,12 +92,12 @@ impl Exec<'_> {
             None,
             &orderings.into_iter().filter(|each| each.1).map(|each| each.0).collect::<Vec<_>>(),
         );
-        if shared && global {
-            self.update_clock(|clock| {
-                clock.barriers = &clock.barriers + 1;
-                clock.published = clock.completed.clone();
-            });
-        }
+        self.update_clock(|clock| {
+            for (count, orders) in clock.barriers.iter_mut().zip([shared, global]) {
+                *count = &*count + i128::from(orders);
+            }
+            clock.published = clock.completed.clone();
+        });
         let data = &self.kernel.insts[inst];
         let vote =
             self.used(*data.args.first().filter(|_| matches!(data.op, Op::Barrier { .. }))?).cond();

@@ -279,13 +279,12 @@ impl Facts<'_> {
         }
         let Some(atom) = poly.as_atom() else { return Span::any(ty) };
         let node = self.terms.node(atom).clone();
-        let is_float = |(id, param): (ParamId, &Param)| {
-            self.trace.inputs.params[id] == *poly && param.kind.ty() == ty
-        };
+        let param = (self.kernel.params.iter())
+            .find(|&(id, param)| self.trace.inputs.params[id] == *poly && param.kind.ty() == ty);
         let mut conds = self.trace.inputs.facts.clone();
         let span = match (node.head, self.terms.operation_of(node.head).cloned()) {
-            (Head::Var(_), _) if self.kernel.params.iter().any(is_float) => {
-                self.standing(false, ty)
+            (Head::Var(_), _) if param.is_some() => {
+                self.standing(param.is_some_and(|(_, param)| param.may_be_nonfinite), ty)
             }
             (Head::Input(object, _), _) if holds_floats(&self.kernel.objects[object], ty) => {
                 conds.push(self.terms.definition(atom));

@@ -54,7 +54,8 @@ impl Writes {
             let may_race = !kernel.insts[access.inst].checks.contains(Kind::DataRace)
                 || access.atomic.is_some()
                 || task.waives_races
-                || hands_over;
+                || hands_over
+                || trace.stragglers.writes.contains(access.object);
             let aliases = object.may_alias.iter().copied();
             if access.writes {
                 aliases.clone().chain([access.object]).for_each(|id| writes.of[id].push(index));

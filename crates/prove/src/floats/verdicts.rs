@@ -84,7 +84,7 @@ fn pursue(
     open: &mut BTreeSet<Check>,
     decisions: &mut Decisions,
 ) {
-    let mut search = Search::resuming(task, std::mem::take(&mut decisions.witnesses));
+    let mut search = Search::resuming(task, attempt, std::mem::take(&mut decisions.witnesses));
     let clues = study(task, &mut attempt.terms, &attempt.trace, |solver| solver.clues(open));
     search.hunt(attempt, &clues);
     decisions.witnesses = search.found;

@@ -270,7 +270,7 @@ impl Inference<'_> {
         let kernel = self.draft.kernel.clone();
         let task = self.task.under(&kernel);
         self.study(|context, open, _| {
-            let (mut search, mut asked) = (Search::new(&task), BTreeSet::new());
+            let (mut search, mut asked) = (Search::new(&task, context.trace), BTreeSet::new());
             let leads = open.hard_leads.iter().filter(|lead| asked.insert(&lead.checks));
             for Lead { checks, question } in
                 leads.take(MAX_SEARCHES).take_while(|_| !task.is_late())

@@ -47,6 +47,13 @@ pub fn decide(task: &Task, terms: &mut Terms, trace: &Trace, ledger: &mut Ledger
     trust
 }
 
+pub fn nobody_skips_a_barrier(terms: &mut Terms, trace: &Trace) -> bool {
+    trace.meetings.iter().filter(|meeting| meeting.mask.is_none()).all(|meeting| {
+        let ways = questions(terms, trace, meeting, |step| step.control);
+        ways.iter().all(|question| question.refute(terms).is_some())
+    })
+}
+
 /// The ways in which a thread that should take part in a meeting could fail to.
 fn questions(
     terms: &mut Terms,

@@ -15,7 +15,7 @@ use crate::enumerate;
 use crate::ledger::{Ledger, Question};
 use crate::path::{Path, Paths};
 use crate::term::{Atom, Cond, Poly, Range, Role, Subst, Terms, gcd};
-use crate::trace::{Access, Ordering, Trace};
+use crate::trace::{Access, Mark, Ordering, Trace};
 
 /// Only the latest so many writes that might cover a read are tried.
 const MAX_WRITES: usize = 80;
@@ -309,6 +309,12 @@ impl Cover<'_> {
             Space::Shared => Ordering::Shared,
             _ => Ordering::Global,
         } as usize;
+        // A straggler's read may come before whatever follows a barrier, with no race.
+        if self.trace.stragglers.may_run(self.task, read.inst)
+            && write.intervals[ordering].iter().any(|last| last.mark != Mark::Start)
+        {
+            return false;
+        }
         let checked = self.task.kernel.insts[read.inst].checks.contains(Kind::DataRace)
             && !self.task.waives_races
             && !self.task.survey.signalling.may_order(self.task.kernel.objects[read.object].space);

@@ -5,6 +5,7 @@ pub mod convergence;
 pub mod initialization;
 pub mod order;
 pub mod races;
+pub mod stragglers;
 pub mod writer;
 
 use crate::term::{Atom, Cond, Poly, Subst, Terms};

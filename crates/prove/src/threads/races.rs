@@ -433,8 +433,9 @@ impl Races<'_, '_> {
     fn in_flight_together(&mut self, first: usize, second: usize) -> Cond {
         let (a, b) = (&self.trace.accesses[first], &self.trace.accesses[second]);
         let own = &a.clock;
+        let space = usize::from(self.task.kernel.objects[a.object].space != Space::Shared);
         let [barriers, committed, completed, published] =
-            [&b.clock.barriers, &b.clock.committed, &b.clock.completed, &b.clock.published]
+            [&b.clock.barriers[space], &b.clock.committed, &b.clock.completed, &b.clock.published]
                 .map(|count| self.other.poly(self.terms, count));
         let ends = if self.relation == Relation::SameThread {
             let earlier = precedes(self.terms, self.trace, first, second, &mut self.other);
@@ -449,7 +450,7 @@ impl Races<'_, '_> {
             let counts = [a, b]
                 .map(|access| &access.clock)
                 .into_iter()
-                .flat_map(|clock| [&clock.barriers, &clock.committed, &clock.published]);
+                .flat_map(|clock| [&clock.barriers[space], &clock.committed, &clock.published]);
             if !self.counts_are_uniform()
                 || counts
                     .into_iter()
@@ -460,12 +461,12 @@ impl Races<'_, '_> {
             let a_over = if a.asynchronous {
                 self.terms.lt(&own.committed, &published)
             } else {
-                self.terms.lt(&own.barriers, &barriers)
+                self.terms.lt(&own.barriers[space], &barriers)
             };
             let b_over = if b.asynchronous {
                 self.terms.lt(&committed, &own.published)
             } else {
-                self.terms.lt(&barriers, &own.barriers)
+                self.terms.lt(&barriers, &own.barriers[space])
             };
             [a_over, b_over, Cond::FALSE]
         };

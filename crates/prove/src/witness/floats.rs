@@ -44,8 +44,8 @@ impl Witness {
 
 impl<'a> Search<'a> {
     /// Goes on from earlier witnesses. Float faults count only if the task's contract allows them.
-    pub fn resuming(task: &'a crate::Task<'a>, mut found: Vec<Witness>) -> Self {
-        let search = Search::new(task);
+    pub fn resuming(task: &'a crate::Task<'a>, attempt: &Attempt, mut found: Vec<Witness>) -> Self {
+        let search = Search::new(task, &attempt.trace);
         found.retain(|witness| !witness.is_about_floats() || search.is_allowed(&witness.launch));
         Search { found, ..search }
     }

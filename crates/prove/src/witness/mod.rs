@@ -8,12 +8,13 @@ pub mod shape;
 
 use rustc_hash::FxHashSet;
 use warpvet_ir::launch::{Argument, Launch};
-use warpvet_ir::{Check, Kind, Space};
+use warpvet_ir::{Check, Kernel, Kind, ParamKind, Space};
 use warpvet_sim::{Fault, Simulator};
 
 use self::contents::{Filler, Style};
 use self::shape::Shape;
 use crate::Task;
+use crate::trace::Trace;
 
 /// The simulator's steps for one launch.
 const MAX_STEPS: u64 = 400_000;
@@ -50,19 +51,41 @@ impl Witness {
     }
 }
 
+/// The launch with one pointer argument moved onto a buffer that it may alias, in each way.
+fn aliasings(kernel: &Kernel, launch: &Launch) -> Vec<Launch> {
+    let mut launches = Vec::new();
+    for (at, param) in kernel.params.values().enumerate() {
+        let ParamKind::Pointer { object: own, .. } = param.kind else { continue };
+        for &object in &kernel.objects[own].may_alias {
+            let mut aliased = launch.clone();
+            aliased.args[at] = Argument::Alias { object, offset: 0 };
+            if let Some((old, shared)) =
+                aliased.buffers.remove(&own).zip(aliased.buffers.get_mut(&object))
+            {
+                shared.bytes = shared.bytes.max(old.bytes);
+                launches.push(aliased);
+            }
+        }
+    }
+    launches
+}
+
 pub struct Search<'a> {
     task: &'a Task<'a>,
     simulator: Simulator<'a>,
     tried: FxHashSet<Shape>,
+    /// Whether a block that does not run might break an `assume`, and so disown a fault.
+    needs_all_blocks: bool,
     pub found: Vec<Witness>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(task: &'a Task<'a>) -> Self {
+    pub fn new(task: &'a Task<'a>, trace: &Trace) -> Self {
         Search {
             task,
             simulator: Simulator::new(task.kernel),
             tried: FxHashSet::default(),
+            needs_all_blocks: trace.assumes_of_blocks,
             found: Vec::new(),
         }
     }
@@ -83,7 +106,12 @@ impl<'a> Search<'a> {
 
     /// Keeps a launch's new faults, and gives its steps if it ran to the end.
     fn run(&mut self, launch: &Launch) -> Option<u64> {
+        let whole = self.needs_all_blocks.then(|| Launch { only_blocks: None, ..launch.clone() });
+        let launch = whole.as_ref().unwrap_or(launch);
         let outcome = self.simulator.run(launch, &self.options()).ok()?;
+        if self.needs_all_blocks && outcome.interrupted.is_some() {
+            return None;
+        }
         for fault in outcome.faults {
             let is_new =
                 |known: &Witness| (known.fault.kind, known.fault.inst) != (fault.kind, fault.inst);
@@ -123,6 +151,11 @@ impl<'a> Search<'a> {
                 continue;
             };
             let exhausted = self.run(&launch).is_none();
+            for aliased in aliasings(self.task.kernel, &launch) {
+                if !exhausted && !wanted.iter().all(|&check| self.has_broken(check)) {
+                    self.run(&aliased);
+                }
+            }
             // Threads that signal each other may be ordered by luck if they run in their order.
             let is_open = wanted.iter().any(|&check| !self.has_broken(check));
             if launches.is_empty()

@@ -247,6 +247,7 @@ impl Machine<'_> {
         }
         doubts.extend(self.block.has_halted().then_some(Tag::garbage(1)));
         let tag = self.origins.blend(u32::MAX.into(), doubts);
+        self.share_copies();
         self.order_block(shared, global);
         for &(warp, wait) in waiters {
             let result = self.program.instruction(wait.pc).result;

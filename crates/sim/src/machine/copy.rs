@@ -10,7 +10,7 @@ use super::access::Request;
 use super::report::Use;
 use super::state::{AsyncCopies, Attached, InFlight};
 use crate::lanes::{LANES, Mask, lanes};
-use crate::memory::{IN_FLIGHT, Touch, width_mask};
+use crate::memory::{IN_FLIGHT, LONG_AGO, Touch, width_mask};
 use crate::program::{Instruction, Pc, Reg};
 use crate::taint::Tag;
 use crate::{EventKind, SimError, describe};
@@ -95,10 +95,7 @@ impl Machine<'_> {
     ) {
         if self.layout.objects[span.object].object.space == Space::Global {
             for ((bits, tag), (offset, _)) in chunks.iter_mut().zip(span.chunks()) {
-                if tag.undefined != 0 {
-                    *tag = Tag::undefined(whole_bytes(tag.undefined), tag.origin);
-                    *tag = self.publish_value(step, span.object, lane, offset, (*bits, *tag));
-                }
+                *tag = self.publish_value(step, span.object, lane, offset, (*bits, *tag));
             }
             rest.1 = self.publish_value(step, span.object, lane, span.offset, rest);
         }
@@ -212,8 +209,20 @@ impl Machine<'_> {
                 groups.push_front(left);
             }
             for access in done {
-                self.land(Attached { access, thread: self.thread(lane), time: self.block.now });
+                let landed = Attached { access, thread: self.thread(lane), time: self.block.now };
+                self.block
+                    .landed
+                    .extend(self.program.effects.has_partial_barrier.then_some(landed));
+                self.land(landed);
             }
+        }
+    }
+
+    /// Puts the copies that have been waited for before every access that the block has yet to make.
+    pub(super) fn share_copies(&mut self) {
+        for landed in take(&mut self.block.landed) {
+            self.select_warp(landed.thread.warp.into());
+            self.land(Attached { time: LONG_AGO, ..landed });
         }
     }
 
@@ -269,10 +278,4 @@ fn request(pointer: Reg, bytes: u64, align: u64, writes: bool) -> Request {
 
 fn garbage() -> (u64, Tag) {
     (0, Tag::garbage(width_mask(CHUNK)))
-}
-
-/// The bytes in which every bit is set. A copied struct's other bytes may hold bit-fields beside
-/// bits that no field owns.
-fn whole_bytes(bits: u64) -> u64 {
-    u64::from_le_bytes(bits.to_le_bytes().map(|byte| if byte == 0xff { byte } else { 0 }))
 }

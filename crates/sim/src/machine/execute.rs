@@ -48,6 +48,7 @@ impl Machine<'_> {
             }
             Op::Read(_) => self.read_variable(step, mask),
             Op::Arbitrary(name) => self.arbitrary(step, name, mask),
+            Op::Opaque(_) => self.opaque(step, mask),
             Op::Unknown(what) => {
                 self.error
                     .get_or_insert(SimError::Unknown { inst: step.inst, what: what.to_string() });
@@ -113,6 +114,25 @@ impl Machine<'_> {
                 let args = data.args.iter().map(|&arg| registers.tag(plan.of(arg), lane));
                 let tag = self.origins.blend(ty.mask(), args);
                 registers.set(plan.of(result), lane, bits & ty.mask(), tag);
+            }
+        }
+    }
+
+    /// Gives garbage, unless an operand that nothing wrote is to blame.
+    fn opaque(&mut self, step: &Instruction, mask: Mask) {
+        let (data, plan) = (&self.kernel.insts[step.inst], &self.program.registers);
+        for lane in lanes(mask) {
+            let registers = &mut self.block.registers;
+            let args = data.args.iter().map(|&arg| registers.tag(plan.of(arg), lane));
+            let unset = self.origins.blend(1, args.filter(|tag| tag.origin != Origin::GARBAGE));
+            let origin = if unset.is_tainted() { unset.origin } else { Origin::GARBAGE };
+            for &result in &data.results {
+                registers.set(
+                    plan.of(result),
+                    lane,
+                    0,
+                    Tag::undefined(self.kernel.ty(result).mask(), origin),
+                );
             }
         }
     }

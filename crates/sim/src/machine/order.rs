@@ -10,7 +10,7 @@ use warpvet_ir::{Atomicity, Scope, Space};
 use super::{Machine, ThreadId};
 use crate::EventKind;
 use crate::lanes::{LANES, Mask, lanes};
-use crate::memory::Clock;
+use crate::memory::{BLOCK_START, Clock};
 use crate::program::Instruction;
 
 #[derive(Clone, Default)]
@@ -48,7 +48,7 @@ impl Release {
         let Release { past, thread, time, barrier } = self;
         clock.join(past);
         clock.learn_lanes(thread.block, thread.warp, thread.mask(), *time);
-        if *barrier > 0 {
+        if *barrier > BLOCK_START {
             clock.learn_block(thread.block, *barrier);
         }
     }

@@ -9,7 +9,7 @@ use warpvet_ir::{Inst, Quantity, Queue, Space};
 use super::order::{Knowledge, ThreadOrder};
 use super::registers::Registers;
 use crate::lanes::{LANES, Mask, unrank, volume};
-use crate::memory::{Clock, Layout, Store};
+use crate::memory::{BLOCK_START, Clock, Layout, Store};
 use crate::program::{Pc, Program};
 
 /// A thread, with its block numbered by when it started.
@@ -52,6 +52,8 @@ pub struct Block<'a> {
     pub counted: FxHashMap<u32, CountedBarrier>,
     /// The accesses that wait for each signal and phase.
     pub attached: FxHashMap<[u64; 2], Vec<Attached>>,
+    /// The copies waited for since the last barrier, if a barrier might not order their memory.
+    pub landed: Vec<Attached>,
 }
 
 #[derive(Default)]
@@ -239,8 +241,10 @@ impl<'a> Block<'a> {
         self.signals.clear();
         self.counted.clear();
         self.attached.clear();
+        self.landed.clear();
         (self.serial, self.has_released, self.grid_round) = (serial, false, None);
-        (self.now, self.shared_barrier, self.global_barrier) = (0, 0, 0);
+        (self.now, self.shared_barrier, self.global_barrier) =
+            (BLOCK_START, BLOCK_START, BLOCK_START);
     }
 
     pub fn is_finished(&self) -> bool {

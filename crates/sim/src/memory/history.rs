@@ -16,6 +16,10 @@ pub const CELL_BYTES: u64 = 4;
 /// The time of an asynchronous copy that has not been waited for. Nothing comes after it.
 pub const IN_FLIGHT: u32 = u32::MAX;
 
+/// The time of a finished copy that the whole block knows of. It is before the block's start.
+pub const LONG_AGO: u32 = 0;
+pub const BLOCK_START: u32 = 1;
+
 const MAX_WRITES: usize = 64;
 /// How far into a list an access looks for a record that it can share or replace.
 const SEARCH_DEPTH: usize = 16;
@@ -213,12 +217,14 @@ impl History {
         self.insert(&mut cell[READS], part.bytes, by);
     }
 
-    /// Turns the thread's asynchronous access into one that has happened now.
+    /// Turns the thread's asynchronous access into one that has happened now, or such a one into
+    /// one of long ago.
     pub fn land(&mut self, cell: &mut Cell, part: Part, by: &Accessor) {
         let head = &mut cell[if by.touch.writes { WRITES } else { READS }];
         let mut was_recorded = false;
         self.retain(head, |record| {
-            if record.time == IN_FLIGHT && record.inst == by.inst && by.shares_warp(record) {
+            let is_due = (record.time == IN_FLIGHT) != (by.time == LONG_AGO);
+            if is_due && record.inst == by.inst && by.shares_warp(record) {
                 was_recorded |= record.lanes & by.thread.mask() != 0;
                 record.lanes &= !by.thread.mask();
             }

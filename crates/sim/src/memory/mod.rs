@@ -10,7 +10,7 @@ use std::ops::Range;
 
 pub use clock::Clock;
 pub use contents::Contents;
-pub use history::{Accessor, Conflict, IN_FLIGHT, Started, Touch};
+pub use history::{Accessor, BLOCK_START, Conflict, IN_FLIGHT, LONG_AGO, Started, Touch};
 pub use layout::{Layout, Placed, Window};
 pub use store::Store;
 

@@ -22,6 +22,8 @@ pub struct Effects {
     pub polls: SecondaryMap<LoopId, Option<Inst>>,
     /// Whether a run can turn out to be outside the contract.
     pub assumes: bool,
+    /// Whether some barrier leaves an address space unordered.
+    pub has_partial_barrier: bool,
 }
 
 impl Effects {
@@ -60,6 +62,8 @@ impl Effects {
                 }
                 effects.assumes |=
                     matches!(data.op, Op::Assume | Op::Clause(ClauseRole::Assume, _));
+                effects.has_partial_barrier |=
+                    matches!(data.op, Op::Barrier { shared, global } if !(shared && global));
                 let atomicity = match data.op {
                     Op::Load(access) => access.atomicity(Space::Global),
                     Op::Atomic(_, atomicity) | Op::Fence(atomicity) => Some(atomicity),

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cases;
+mod doubts;
 mod floats;
 mod idioms;
 mod manual;

@@ -1,8 +1,8 @@
 //! Copies that a work-group makes in the background.
 //!
 //! The standard does not say which work-item copies what. So each call is made by one work-item
-//! that the launch chooses freely, and a proof holds for every choice. Waiting is a barrier, as
-//! it is in the implementations.
+//! that the launch chooses freely, and a proof holds for every choice. Waiting orders the copies,
+//! and no other access.
 
 use smallvec::smallvec;
 use warpvet_ir::BinaryOp::{Add, And, Min, Mul, Or, Sub, Xor};
@@ -114,5 +114,5 @@ fn wait(b: &mut Builder, state: &mut State, count: Value, events: Value) {
     let empty = b.constant(Type::I64, 0);
     store(b, set, empty);
     b.effect(Op::AsyncWait { pending: 0 }, &[]);
-    b.effect(Op::Barrier { shared: true, global: true }, &[]);
+    b.effect(RENDEZVOUS, &[]);
 }

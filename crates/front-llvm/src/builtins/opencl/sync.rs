@@ -15,7 +15,7 @@ const ORDERS: [Order; 6] =
 const SCOPES: [Option<Scope>; 5] =
     [Some(Scope::Thread), Some(Scope::Block), Some(Scope::Device), Some(Scope::System), None];
 
-/// Waits for the work-group, and orders no memory.
+/// Waits for the work-group, and orders only the copies that it has waited for.
 pub const RENDEZVOUS: Op = Op::Barrier { shared: false, global: false };
 
 pub fn lift(call: &mut Call, signature: &Signature) -> Option<Scalars> {

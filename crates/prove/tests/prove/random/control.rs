@@ -79,7 +79,13 @@ impl Writer {
         let mut targets = self.loops.concat();
         targets.extend(self.loops.last().into_iter().flatten().chain([&exit]));
         let target = self.pick(&targets);
-        self.b.branch(condition, target, after);
+        let parting = self.b.new_block();
+        self.b.branch(condition, parting, after);
+        self.b.block = parting;
+        if self.depth < MAX_DEPTH && self.rng.bool() {
+            self.scoped(Writer::statement);
+        }
+        self.b.jump(target);
         self.b.block = after;
     }
 

@@ -66,9 +66,11 @@ fn admits(kernel: &Kernel, report: &KernelReport, fault: &Fault) -> bool {
         let related = finding.related.iter().map(|related| &related.position);
         related.chain([&finding.position]).any(|position| ends.contains(&position.line))
     };
+    // Threads that part at one barrier may be seen to differ only at a later one.
+    let is_anywhere = (Kind::BarrierDivergence | Kind::ExitBeforeBarrier).contains(fault.kind);
     (report.findings.iter())
         .filter(|finding| finding.verdict >= Verdict::Unproved && finding.kind == fault.kind)
-        .any(is_at_an_end)
+        .any(|finding| is_anywhere || is_at_an_end(finding))
 }
 
 /// A check may assume that no other has failed yet, so only a run's first fault counts. A fault
@@ -105,7 +107,13 @@ fn check(seed: u64, is_shown: bool) -> Option<Verdict> {
         let run = simulator.run(finding.witness.as_ref().unwrap(), &replay).unwrap();
         let is_same =
             |found: &Finding| (found.kind, &found.position) == (finding.kind, &finding.position);
-        assert!(run.findings(&program.kernel).iter().any(is_same), "{finding:?} does not replay");
+        // A run that was cut short may have missed the race that explains an unset read.
+        let is_explained = finding.kind == Kind::Uninitialized
+            && run.faults.iter().any(|fault| fault.kind == Kind::DataRace);
+        assert!(
+            is_explained || run.findings(&program.kernel).iter().any(is_same),
+            "{finding:?} does not replay"
+        );
     }
     let mut program = program;
     for clause in &report.inferred {
