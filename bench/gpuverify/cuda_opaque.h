@@ -69,14 +69,15 @@ GV_WRITE(surf2DLayeredwrite)
 #define curandStateMtgp32_t gv_block_generator
 // One thread's generator, which each draw changes.
 struct curandState { unsigned long long bits; };
-// One block's generator, which its threads draw from together.
+// One block's generator, which up to 256 threads draw from together.
 struct curandStateMtgp32 { unsigned long long bits; };
 
 namespace gv {
 __device__ inline void advance(curandState *state) { state->bits += any<unsigned long long>(); }
 __device__ inline void advance(curandStateMtgp32 *state) {
   __syncthreads();
-  if (threadIdx.x + threadIdx.y + threadIdx.z == 0) state->bits += any<unsigned long long>();
+  unsigned rank = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  if (rank % 256 == 0) state->bits += any<unsigned long long>();
   __syncthreads();
 }
 }
