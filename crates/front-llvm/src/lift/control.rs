@@ -72,7 +72,7 @@ impl<'m> Lifter<'m> {
         self.b.loc = caller.unwrap_or(self.b.kernel.loc);
         let result = self.join(walk.returns, &function.result);
         // A pointer to one of its variables must not find the value still there.
-        if function.result.scalars().contains(&Type::Ptr) {
+        if function.result.scalar() == Some(Type::Ptr) {
             for (id, instr) in &function.instrs {
                 if let (Opcode::Alloca { .. }, [address]) =
                     (&instr.opcode, &frame.results[id].scalars[..])
