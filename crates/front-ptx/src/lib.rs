@@ -19,4 +19,6 @@ pub mod syntax;
 pub use demangle::demangle;
 pub use error::{Error, Position};
 pub use inline::{Asm, InlineAssembly};
-pub use program::{Entry, Program, load};
+pub use lines::Lines;
+pub use program::{Entry, Program, Slot, load};
+pub use storage::{size as variable_size, variable_name};

@@ -37,7 +37,8 @@ impl Frame {
     }
 }
 
-pub(crate) struct Lines<'m> {
+/// Follows the `.loc` directives of a kernel and of the functions that are inlined into it.
+pub struct Lines<'m> {
     program: &'m Program<'m>,
     own_file: FileId,
     files: FxHashMap<u32, FileId>,

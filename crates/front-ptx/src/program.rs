@@ -24,7 +24,15 @@ pub struct Entry<'a> {
     /// As the source spells it.
     pub name: String,
     pub header: Header<'a>,
-    function: Function,
+    pub function: Function,
+}
+
+/// Where a kernel's IR parameter comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    /// The index of the declared parameter.
+    pub param: usize,
+    pub offset: u64,
 }
 
 impl Entry<'_> {
@@ -44,13 +52,13 @@ impl Entry<'_> {
 
 /// A parsed module, whose kernels can be lifted one by one or in parallel.
 pub struct Program<'a> {
-    pub(crate) module: Module<'a>,
+    pub module: Module<'a>,
     pub(crate) path: PathBuf,
     entries: Vec<Entry<'a>>,
-    pub(crate) functions: FxHashMap<&'a str, Function>,
-    pub(crate) declarations: Vec<Declaration<'a>>,
+    pub functions: FxHashMap<&'a str, Function>,
+    pub declarations: Vec<Declaration<'a>>,
     /// Each global's declaration, and its place in it.
-    pub(crate) variables: FxHashMap<&'a str, (usize, usize)>,
+    pub variables: FxHashMap<&'a str, (usize, usize)>,
     pub(crate) files: FxHashMap<u32, String>,
     pub(crate) debug_strings: FxHashMap<&'a str, String>,
 }
@@ -113,14 +121,27 @@ impl<'a> Program<'a> {
     /// PTX does not say which parameters are pointers, nor what fields a struct has. So the kernel
     /// is first lifted with its parameters left in memory, to see how it uses them.
     pub fn lift(&self, entry: &Entry<'a>) -> Result<Kernel, Error> {
+        Ok(self.lift_knowing(entry, None)?.0)
+    }
+
+    /// As [`Self::lift`], for a launch in which just these slots are known to hold `pointers`.
+    /// Also gives the slot of each of the kernel's parameters.
+    pub fn lift_knowing(
+        &self,
+        entry: &Entry<'a>,
+        pointers: Option<&[Slot]>,
+    ) -> Result<(Kernel, Vec<Slot>), Error> {
         let mut draft = self.lift_with(entry, None)?;
         transform::simplify(&mut draft);
-        let signature = survey::survey(&draft, &entry.header)?;
+        let signature = survey::survey(&draft, &entry.header, pointers)?;
         let mut kernel = self.lift_with(entry, Some(&signature))?;
         transform::normalize(&mut kernel);
         transform::settle_nullable(&mut kernel);
         elements::describe(&mut kernel);
-        Ok(kernel)
+        let slots = signature.fields.iter().enumerate().flat_map(|(param, fields)| {
+            fields.iter().map(move |field| Slot { param, offset: field.offset })
+        });
+        Ok((kernel, slots.collect()))
     }
 
     fn lift_with(&self, entry: &Entry<'a>, signature: Option<&Signature>) -> Result<Kernel, Error> {

@@ -32,7 +32,7 @@ pub(crate) fn format(declaration: &Declaration) -> Result<Format, Error> {
 }
 
 /// The variable's size, if the declaration fixes it.
-pub(crate) fn size(declaration: &Declaration, variable: &Variable) -> Result<Option<u64>, Error> {
+pub fn size(declaration: &Declaration, variable: &Variable) -> Result<Option<u64>, Error> {
     let mut bytes = format(declaration)?.bytes() * u64::from(declaration.lanes);
     for extent in &variable.extents {
         let listed = variable.initializer.as_ref().map(|values| values.items().len() as u64);
@@ -100,7 +100,7 @@ pub(crate) fn allocate(
 }
 
 /// `tile` for the mangled `kernel(float*)::tile`.
-fn variable_name(symbol: &str) -> String {
+pub fn variable_name(symbol: &str) -> String {
     let name = demangle(symbol);
     name.rsplit("::").next().unwrap_or(&name).to_owned()
 }

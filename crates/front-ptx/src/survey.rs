@@ -10,7 +10,7 @@ use warpvet_ir::{CastOp, Comparison, Def, Kernel, ObjectId, Op, Sign, Space, Typ
 
 use crate::signature::{self, Field, Signature};
 use crate::syntax::{Declaration, Header};
-use crate::{Error, storage};
+use crate::{Error, Slot, storage};
 
 /// An object, and the offset into it if that is constant.
 type Place = (ObjectId, Option<u64>);
@@ -27,7 +27,11 @@ fn place(kernel: &Kernel, mut pointer: Value) -> Option<Place> {
     }
 }
 
-pub(crate) fn survey(draft: &Kernel, header: &Header) -> Result<Signature, Error> {
+pub(crate) fn survey(
+    draft: &Kernel,
+    header: &Header,
+    known: Option<&[Slot]>,
+) -> Result<Signature, Error> {
     let names: FxHashMap<_, _> =
         (0..header.params.len()).map(|i| (signature::draft_name(i), i)).collect();
     let params =
@@ -37,8 +41,10 @@ pub(crate) fn survey(draft: &Kernel, header: &Header) -> Result<Signature, Error
         if header.params[index].pointee.is_some() {
             survey.pointers.insert((object, Some(0)));
         }
+        let slots = known.into_iter().flatten().filter(|slot| slot.param == index);
+        survey.pointers.extend(slots.map(|slot| (object, Some(slot.offset))));
     }
-    let is_doubtful = survey.find_pointers();
+    let is_doubtful = known.is_none() && survey.find_pointers();
     let mut loaded = vec![Vec::new(); header.params.len()];
     let mut escapes = vec![false; header.params.len()];
     survey.find_fields(&mut loaded, &mut escapes);

@@ -18,7 +18,11 @@
 
 mod launch;
 mod module;
+mod plan;
+mod proof;
+mod ptx;
 mod report;
+mod splice;
 mod variant;
 
 pub use launch::{Buffer, Launch, Source, Storage, written_shadow};

@@ -10,14 +10,16 @@ use crate::{Buffer, Launch, Source, Storage};
 /// The bytes of one cell of a race shadow.
 pub(crate) const CELL_BYTES: u64 = 8;
 
-/// A variant has two codes, and its [`Schedule`](crate::Schedule) picks one for each launch.
+/// A variant has a code for each of these, and its [`Schedule`](crate::Schedule) picks one for each launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stage {
-    /// Every guard. It finds the line that makes a NaN or infinity.
+    /// Every guard. Unless the kernel is long, it finds the line that makes a NaN or infinity.
     Thorough,
     /// Without the guards whose outcome no data can change, which an earlier launch has run. It
     /// only notices that a NaN or infinity has appeared.
     Steady,
+    /// Every guard, and it finds that line however long the kernel is.
+    Tracing,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,8 +98,10 @@ pub struct Variant {
     pub(crate) dynamic_shared: u32,
     pub(crate) numbers: Vec<Number>,
     pub(crate) pointers: Vec<Pointer>,
-    /// By [`Stage`].
-    pub(crate) codes: [Option<Code>; 2],
+    /// By [`Stage`]. Tracing has none if it would be the same as the thorough one.
+    pub(crate) codes: [Option<Code>; 3],
+    /// The enabled kinds, as bits.
+    pub(crate) enabled: u32,
     pub(crate) sites: Vec<Site>,
     pub(crate) unchecked: Vec<String>,
     /// Whether it may read through pointers that it finds in memory, or in ways that are not
@@ -125,7 +129,7 @@ pub(crate) enum PointerWord {
     Bytes,
     /// The written shadow.
     Shadow,
-    /// The offset in the scratch memory at which a race shadow for address 0 would start.
+    /// The offset in the scratch memory at which the cell of the object's first byte would be.
     Cells,
 }
 
@@ -221,7 +225,9 @@ impl Variant {
 
     /// `None` if the stage needs no guard, so that the original kernel should run.
     pub fn code(&self, stage: Stage) -> Option<&Code> {
-        self.codes[stage as usize].as_ref()
+        let thorough =
+            || self.codes[Stage::Thorough as usize].as_ref().filter(|_| stage == Stage::Tracing);
+        self.codes[stage as usize].as_ref().or_else(thorough)
     }
 
     pub fn scratch_bytes(&self, code: &Code, launch: &Launch) -> u64 {
@@ -251,8 +257,11 @@ impl Variant {
             let span = shadowed().filter(is_kin).filter_map(touched).reduce(hull);
             let (span, granule) = (span.unwrap_or_default(), code.granules[first].unwrap_or(1));
             let cells = span.start / granule..span.end.div_ceil(granule);
-            let origin = end.wrapping_sub(cells.start.wrapping_mul(CELL_BYTES));
-            shadowed().filter(is_kin).for_each(|index| place(index, origin));
+            for index in shadowed().filter(is_kin) {
+                let first =
+                    (launch.buffers[index].object.start / granule).wrapping_sub(cells.start);
+                place(index, end.wrapping_add(first.wrapping_mul(CELL_BYTES)));
+            }
             end = end.saturating_add((cells.end - cells.start).saturating_mul(CELL_BYTES));
         }
         end

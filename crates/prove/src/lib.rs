@@ -24,6 +24,7 @@ mod pointees;
 #[cfg(test)]
 mod properties;
 mod report;
+mod residue;
 mod routes;
 mod smt;
 mod survey;
@@ -41,6 +42,7 @@ use warpvet_ir::device::{DEVICES, Device};
 use warpvet_ir::finding::{KernelReport, Position};
 use warpvet_ir::{Kernel, Kind, Kinds, ObjectId, Op};
 
+pub use crate::residue::{Footprint, Residue, residue};
 use crate::survey::Survey;
 
 const OUT_OF_TIME: &str = "the time limit was reached";
@@ -99,6 +101,8 @@ struct Task<'a> {
     waives_races: bool,
     /// Whether every barrier has its divergence check.
     checks_meetings: bool,
+    /// Whether a thread goes on after a fault, so that a check that is not proved is not assumed.
+    survives_faults: bool,
 }
 
 impl<'a> Task<'a> {
@@ -112,6 +116,7 @@ impl<'a> Task<'a> {
             deadline,
             unsized_objects: infer::unsized_objects(kernel),
             waives_races: insts().any(|inst| inst.waived.contains(Kind::DataRace)),
+            survives_faults: false,
             checks_meetings: insts().all(|inst| {
                 !matches!(inst.op, Op::Barrier { .. } | Op::NamedBarrier { .. })
                     || inst.checks.contains(Kind::BarrierDivergence)

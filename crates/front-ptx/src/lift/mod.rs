@@ -30,7 +30,7 @@ use warpvet_ir::{BinaryOp, Builder, Op, Terminator, Type, Value};
 
 use crate::Error;
 use crate::link::Linker;
-use crate::syntax::{Instruction, Operand, Statement, StatementKind};
+use crate::syntax::{Instruction, Operand, Statement, StatementKind, labels_by_block};
 use form::Form;
 pub(crate) use form::Format;
 pub(crate) use scope::{Register, Scopes, Symbol};
@@ -89,7 +89,7 @@ impl<'l, 'm> Lifter<'l, 'm> {
     }
 
     pub fn body(&mut self, statements: &[Statement]) -> Result<(), Error> {
-        let mut labels = scope::labels_by_block(statements).into_iter();
+        let mut labels = labels_by_block(statements).into_iter();
         self.declare_labels(labels.next().unwrap_or_default())?;
         for (index, statement) in statements.iter().enumerate() {
             if self.ir.kernel.insts.len() > MAX_INSTS {

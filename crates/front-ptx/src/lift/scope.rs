@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use warpvet_ir::{Block, Builder, Scalar, Sign, Space, Type, Value};
 
 use super::{Format, Lifted, Lifter, Refusal};
-use crate::syntax::{Declaration, Statement, StatementKind};
+use crate::syntax::{Declaration, Statement};
 use crate::{Error, storage};
 
 #[derive(Clone, Copy)]
@@ -118,26 +118,6 @@ fn registers(ir: &mut Builder, name: &str, (ty, lanes): Shape) -> Symbol {
         1 => Symbol::Register(Register::new(ir, name, ty)),
         _ => Symbol::Vector((0..lanes).map(|_| Register::new(ir, name, ty)).collect()),
     }
-}
-
-/// The labels outside any block, and then those of each block in the order of its `{`.
-pub(super) fn labels_by_block<'s, 'a>(
-    statements: &'s [Statement<'a>],
-) -> Vec<Vec<&'s Statement<'a>>> {
-    let mut blocks = vec![Vec::new()];
-    let mut open = Vec::new();
-    for statement in statements {
-        match statement.kind {
-            StatementKind::Open => {
-                open.push(blocks.len());
-                blocks.push(Vec::new());
-            }
-            StatementKind::Close => drop(open.pop()),
-            StatementKind::Label => blocks[open.last().copied().unwrap_or(0)].push(statement),
-            _ => {}
-        }
-    }
-    blocks
 }
 
 impl Lifter<'_, '_> {

@@ -6,7 +6,10 @@ use warpvet_ir::{Op, Quantity, Sign, Type, Value};
 use super::{Lifted, Lifter, Refusal, operand};
 
 /// Registers whose value depends on the moment or the machine.
-const VARYING: [(&str, Type); 9] = [
+const VARYING: [(&str, Type); 12] = [
+    ("%warpid", Type::I32),
+    ("%nwarpid", Type::I32),
+    ("%nsmid", Type::I32),
     ("%clock", Type::I32),
     ("%clock_hi", Type::I32),
     ("%clock64", Type::I64),
@@ -19,7 +22,7 @@ const VARYING: [(&str, Type); 9] = [
 ];
 
 /// How the names of the other special registers start.
-const UNMODELLED: [&str; 12] = [
+const UNMODELLED: [&str; 9] = [
     "%envreg",
     "%pm",
     "%cluster",
@@ -29,9 +32,6 @@ const UNMODELLED: [&str; 12] = [
     "%aggr_smem",
     "%reserved_smem",
     "%total_smem",
-    "%nsmid",
-    "%warpid",
-    "%nwarpid",
 ];
 
 impl Lifter<'_, '_> {

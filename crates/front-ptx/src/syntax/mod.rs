@@ -122,6 +122,24 @@ pub fn parse_fragment(text: &[u8]) -> Result<Vec<Statement<'_>>, Error> {
     Ok(split::split(text)?.0)
 }
 
+/// The labels outside any block, and then those of each block in the order of its `{`.
+pub fn labels_by_block<'s, 'a>(statements: &'s [Statement<'a>]) -> Vec<Vec<&'s Statement<'a>>> {
+    let mut blocks = vec![Vec::new()];
+    let mut open = Vec::new();
+    for statement in statements {
+        match statement.kind {
+            StatementKind::Open => {
+                open.push(blocks.len());
+                blocks.push(Vec::new());
+            }
+            StatementKind::Close => drop(open.pop()),
+            StatementKind::Label => blocks[open.last().copied().unwrap_or(0)].push(statement),
+            _ => {}
+        }
+    }
+    blocks
+}
+
 impl<'a> Statement<'a> {
     fn tokens(&self) -> Result<Tokens<'a>, Error> {
         Tokens::new(self.text, self.position, 0)

@@ -328,6 +328,9 @@ impl Exec<'_> {
     fn check(&mut self, inst: Inst, kind: Kind, claim: Cond) -> bool {
         let checked = self.is_checked(inst, kind);
         if checked && !self.demand(Check { inst, kind }, claim) {
+            if self.task.survives_faults {
+                return false;
+            }
             self.assume(claim);
         }
         checked

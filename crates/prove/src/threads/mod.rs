@@ -2,6 +2,7 @@
 //! its variables to get the other.
 
 pub mod convergence;
+pub mod coverage;
 pub mod initialization;
 pub mod order;
 pub mod races;

@@ -1,0 +1,175 @@
+//! Finds the step that makes a NaN or an infinity, by testing each that can.
+//!
+//! What is computed from one is marked with that step's site, and reported only if it leaves the
+//! thread. So a value that a select or a branch discards, as math functions do, is no fault.
+
+use rustc_hash::FxHashMap;
+
+use super::floats::{Floats, Format, Test, formats, is_maker};
+use super::marks::Marks;
+use super::text::Text;
+use super::{Splicer, Watch};
+use crate::ptx::{Arg, Reg, Step};
+use crate::report::{Event, Nonfinite};
+
+#[derive(Default)]
+pub struct Origins {
+    pub marks: Marks,
+    /// For a product that may be fused, the tests of its factors, which stand for its own.
+    factors: FxHashMap<Reg, [Reg; 2]>,
+}
+
+/// What is known of a maker's operands, which it may overwrite.
+pub struct Operands {
+    mark: Reg,
+    has_nan: Reg,
+    has_nonfinite: Reg,
+    is_pole: Option<Reg>,
+}
+
+impl Origins {
+    pub fn new(out: &mut Text, watch: Watch) -> Self {
+        let Watch::Origins(floats) = watch else { return Origins::default() };
+        let mut products: Vec<Reg> = floats.fusable.iter().copied().collect();
+        products.sort_unstable();
+        let factors =
+            products.into_iter().map(|it| (it, [(); 2].map(|()| op!(out, 1, "setp.ne.u32", 0, 0))));
+        Origins { factors: factors.collect(), marks: Marks::new(out, &floats.derived) }
+    }
+}
+
+fn operation(step: &Step) -> &'static str {
+    match step.opcode.as_str() {
+        "add" => "a sum",
+        "sub" => "a difference",
+        "mul" => "a product",
+        "div" | "rcp" => "a division",
+        "sqrt" | "rsqrt" => "a square root",
+        "ex2" => "an exponential",
+        "lg2" => "a logarithm",
+        "sin" | "cos" => "a sine or cosine",
+        "cvt" => "a conversion",
+        _ => "a product and sum",
+    }
+}
+
+impl Splicer<'_> {
+    pub(super) fn trace_operands(&mut self, index: usize, floats: &Floats) -> Option<Operands> {
+        let step = &self.plan.body.steps[index];
+        let escaping = floats.escaping(self.plan, index).into_iter();
+        for mark in escaping.filter_map(|it| self.origins.marks.get(it)).collect::<Vec<_>>() {
+            self.report_mark(step.guard.as_ref(), mark);
+        }
+        if !self.origins.marks.marks_result(step) || step.is(&["shfl"]) && step.has("sync") {
+            return None;
+        }
+        let is_logarithm = floats.logarithms.contains(&index);
+        let mut mark = self.origins.marks.computed(&mut self.out, step);
+        if is_logarithm && step.is(&["selp"]) {
+            let pole = self.origin_site(index, floats, Nonfinite::Pole);
+            mark = op!(self.out, 32, "selp.u32", pole, mark, step.args[3]);
+        } else if step.has("sat") || step.is(&["tanh"]) {
+            // The math library lets its intermediate values saturate.
+            mark = op!(self.out, 32, "mov.u32", 0);
+        }
+        let Some(format) = formats(step).1.filter(|_| is_maker(step)) else {
+            self.origins.marks.assign(&mut self.out, step, &step.results(), mark);
+            return None;
+        };
+        let operands = &step.operands()[..if is_logarithm { 1 } else { step.operands().len() }];
+        let [has_nan, has_nonfinite] =
+            [Test::Nan, Test::Nonfinite].map(|test| self.any_operand(operands, format, test));
+        if let Some(factors) = step.results().first().and_then(|it| self.origins.factors.get(it)) {
+            emit!(self.out, "mov.pred {}, {has_nan};", factors[0]);
+            emit!(self.out, "mov.pred {}, {has_nonfinite};", factors[1]);
+            self.origins.marks.assign(&mut self.out, step, &step.results(), mark);
+            return None;
+        }
+        let has_pole = is_logarithm || step.is(&["div", "rcp", "rsqrt", "lg2"]);
+        let is_pole = operands.last().filter(|_| has_pole && format.bits >= 32).map(|operand| {
+            let flush = if step.has("ftz") && format.bits == 32 { ".ftz" } else { "" };
+            let zero = if format.bits == 32 { Arg::Single(0) } else { Arg::Double(0) };
+            op!(self.out, 1, format!("setp.eq{flush}.f{}", format.bits), operand, zero)
+        });
+        Some(Operands { mark: op!(self.out, 32, "mov.u32", mark), has_nan, has_nonfinite, is_pole })
+    }
+
+    /// 0 if that kind is not checked.
+    fn origin_site(&mut self, index: usize, floats: &Floats, result: Nonfinite) -> usize {
+        let operation = match floats.logarithms.contains(&index) {
+            true => "a logarithm",
+            false => operation(&self.plan.body.steps[index]),
+        };
+        let event = Event::Made { operation: operation.into(), result };
+        if self.plan.enabled.contains(result.kind()) { self.site(index, event) } else { 0 }
+    }
+
+    fn any_operand(&mut self, operands: &[Arg], format: Format, test: Test) -> Reg {
+        let is_written = operands.iter().any(|literal| format.holds(test, literal));
+        let mut any = op!(self.out, 1, "setp.ne.u32", u8::from(is_written), 0);
+        for value in operands.iter().flat_map(Arg::registers) {
+            let passes = match self.origins.factors.get(&value) {
+                Some(factors) => factors[usize::from(test == Test::Nonfinite)],
+                None => format.test(&mut self.out, test, value),
+            };
+            any = op!(self.out, 1, "or.pred", any, passes);
+        }
+        any
+    }
+
+    pub(super) fn trace_result(&mut self, index: usize, floats: &Floats, operands: Operands) {
+        let step = &self.plan.body.steps[index];
+        let (Some(format), &[result]) = (formats(step).0, &step.results()[..]) else { return };
+        let is_logarithm = floats.logarithms.contains(&index);
+        let is_nonfinite = format.test(&mut self.out, Test::Nonfinite, result);
+        let mut own = op!(self.out, 32, "mov.u32", 0);
+        if !step.is(&["sqrt", "sin", "cos"]) {
+            let is_clean = op!(self.out, 1, "not.pred", operands.has_nonfinite);
+            let is_made = op!(self.out, 1, "and.pred", is_nonfinite, is_clean);
+            own = op!(
+                self.out,
+                32,
+                "selp.u32",
+                self.origin_site(index, floats, Nonfinite::Overflow),
+                0,
+                is_made
+            );
+            if let Some(is_pole) = operands.is_pole {
+                let is_made = op!(self.out, 1, "and.pred", is_made, is_pole);
+                own = op!(
+                    self.out,
+                    32,
+                    "selp.u32",
+                    self.origin_site(index, floats, Nonfinite::Pole),
+                    own,
+                    is_made
+                );
+            }
+        }
+        if !step.is(&["ex2", "cvt", "rcp"]) {
+            let is_nan = format.test(&mut self.out, Test::Nan, result);
+            let spared =
+                operands.is_pole.filter(|_| is_logarithm).into_iter().chain([operands.has_nan]);
+            let is_spared = self.out.fold("or.pred", spared.collect()).unwrap_or(operands.has_nan);
+            let is_clean = op!(self.out, 1, "not.pred", is_spared);
+            let is_made = op!(self.out, 1, "and.pred", is_nan, is_clean);
+            own = op!(
+                self.out,
+                32,
+                "selp.u32",
+                self.origin_site(index, floats, Nonfinite::Invalid),
+                own,
+                is_made
+            );
+        }
+        let is_fresh = op!(self.out, 1, "setp.eq.u32", operands.mark, 0);
+        let mut mark = op!(self.out, 32, "selp.u32", own, operands.mark, is_fresh);
+        let divisor =
+            step.operands().last().and_then(Arg::register).filter(|_| step.is(&["div", "rcp"]));
+        if step.is(&["ex2"]) || divisor.is_some_and(|it| floats.exponential.contains(&it)) {
+            // An exponent may overflow, as in `erf`, and so may the exponential of a sigmoid.
+            mark = op!(self.out, 32, "selp.u32", mark, 0, is_nonfinite);
+        }
+        self.origins.marks.assign(&mut self.out, step, &[result], mark);
+    }
+}
