@@ -69,6 +69,61 @@ functions! {
         Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle,
         *mut *mut c_void, *mut *mut c_void
     );
+
+    cuCtxGetCurrent(*mut Handle);
+    cuCtxGetDevice(*mut c_int);
+    cuCtxPopCurrent_v2(*mut Handle);
+    cuCtxPushCurrent_v2(Handle);
+    cuCtxSynchronize();
+    cuDevicePrimaryCtxGetState(c_int, *mut c_uint, *mut c_int);
+    cuDevicePrimaryCtxRelease_v2(c_int);
+    cuEventCreate(*mut Handle, c_uint);
+    cuEventDestroy_v2(Handle);
+    cuEventRecord(Handle, Handle);
+    cuFuncGetAttribute(*mut c_int, c_int, Handle);
+    cuFuncGetModule(*mut Handle, Handle);
+    cuFuncGetName(*mut *const c_char, Handle);
+    cuGraphChildGraphNodeGetGraph(Handle, *mut Handle);
+    cuGraphEventRecordNodeGetEvent(Handle, *mut Handle);
+    cuGraphEventWaitNodeGetEvent(Handle, *mut Handle);
+    cuGraphGetEdges_v2(Handle, *mut Handle, *mut Handle, *mut u64, *mut usize);
+    cuGraphGetNodes(Handle, *mut Handle, *mut usize);
+    cuGraphHostNodeGetParams(Handle, *mut c_void);
+    cuGraphKernelNodeGetAttribute(Handle, c_int, *mut c_void);
+    cuGraphKernelNodeGetParams_v2(Handle, *mut c_void);
+    cuGraphMemcpyNodeGetParams(Handle, *mut c_void);
+    cuGraphMemsetNodeGetParams(Handle, *mut c_void);
+    cuGraphNodeGetType(Handle, *mut c_int);
+    cuKernelGetAttribute(*mut c_int, c_int, Handle, c_int);
+    cuKernelGetFunction(*mut Handle, Handle);
+    cuKernelGetName(*mut *const c_char, Handle);
+    cuKernelGetParamInfo(Handle, usize, *mut usize, *mut usize);
+    cuLaunchHostFunc(Handle, *mut c_void, *mut c_void);
+    cuLaunchKernelEx(*const c_void, Handle, *mut *mut c_void, *mut *mut c_void);
+    cuLibraryGetGlobal(*mut DevicePointer, *mut usize, Handle, *const c_char);
+    cuLibraryGetManaged(*mut DevicePointer, *mut usize, Handle, *const c_char);
+    cuMemAllocAsync(*mut DevicePointer, u64, Handle);
+    cuMemAllocManaged(*mut DevicePointer, u64, c_uint);
+    cuMemFreeAsync(DevicePointer, Handle);
+    cuMemHostGetDevicePointer_v2(*mut DevicePointer, u64, c_uint);
+    cuMemHostRegister_v2(u64, u64, c_uint);
+    cuMemHostUnregister(u64);
+    cuMemcpy3DAsync_v2(*const c_void, Handle);
+    cuMemcpyAsync(DevicePointer, DevicePointer, u64, Handle);
+    cuMemsetD16Async(DevicePointer, c_uint, u64, Handle);
+    cuMemsetD2D16Async(DevicePointer, u64, c_uint, u64, u64, Handle);
+    cuMemsetD2D32Async(DevicePointer, u64, c_uint, u64, u64, Handle);
+    cuMemsetD2D8Async(DevicePointer, u64, c_uint, u64, u64, Handle);
+    cuMemsetD32Async(DevicePointer, c_uint, u64, Handle);
+    cuMemsetD8Async(DevicePointer, c_uint, u64, Handle);
+    cuPointerGetAttributes(c_uint, *const c_int, *mut *mut c_void, DevicePointer);
+    cuStreamCreate(*mut Handle, c_uint);
+    cuStreamGetCtx(Handle, *mut Handle);
+    cuStreamGetFlags(Handle, *mut c_uint);
+    cuStreamIsCapturing(Handle, *mut c_int);
+    cuStreamSynchronize(Handle);
+    cuStreamWaitEvent(Handle, Handle, c_uint);
+    cuThreadExchangeStreamCaptureMode(*mut c_int);
 }
 
 impl Api {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::{Api, DevicePointer, Error, Handle, Status};
 
+const PTX_TOO_NEW: Status = 222;
 const NOT_FOUND: Status = 500;
 const NOT_READY: Status = 600;
 const COMPUTE_CAPABILITY: [c_int; 2] = [75, 76];
@@ -19,6 +20,30 @@ macro_rules! call {
     ($api:expr, $name:ident($($arg:expr),*)) => {
         $api.check(unsafe { ($api.$name)($($arg),*) })
     };
+}
+
+impl Api {
+    /// A device's compute capability, such as 90.
+    pub fn architecture(&self, device: c_int) -> Result<u32, Error> {
+        COMPUTE_CAPABILITY.into_iter().try_fold(0, |high, attribute| {
+            let mut digit = 0;
+            call!(self, cuDeviceGetAttribute(&mut digit, attribute, device))?;
+            Ok(10 * high + digit as u32)
+        })
+    }
+
+    /// Compiles a module into the current context.
+    pub fn load_ptx(&self, ptx: &str) -> Result<Handle, Error> {
+        let (mut handle, mut log, mut keys) = (null_mut(), vec![0u8; 4096], ERROR_LOG);
+        let mut values = [log.as_mut_ptr().cast(), log.len() as *mut c_void];
+        let (ptx, keys, values) = (c_string(ptx)?, keys.as_mut_ptr(), values.as_mut_ptr());
+        match call!(self, cuModuleLoadDataEx(&mut handle, ptx.as_ptr().cast(), 2, keys, values)) {
+            Err(Error::Failed { status, .. }) if log[0] != 0 && status != PTX_TOO_NEW => {
+                Err(Error::BadPtx(text(&log)))
+            }
+            result => result.map(|()| handle),
+        }
+    }
 }
 
 /// The first device, with its primary context current on this thread.
@@ -42,12 +67,7 @@ impl Gpu {
         call!(api, cuDriverGetVersion(&mut version))?;
         call!(api, cuDeviceGet(&mut device, 0))?;
         call!(api, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int, device))?;
-        let mut architecture = 0;
-        for attribute in COMPUTE_CAPABILITY {
-            let mut digit = 0;
-            call!(api, cuDeviceGetAttribute(&mut digit, attribute, device))?;
-            architecture = 10 * architecture + digit as u32;
-        }
+        let architecture = api.architecture(device)?;
         call!(api, cuDevicePrimaryCtxRetain(&mut context, device))?;
         call!(api, cuCtxSetCurrent(context))?;
         let (name, cuda_version, is_stuck) = (text(&name), version as u32, Cell::new(false));
@@ -55,15 +75,7 @@ impl Gpu {
     }
 
     pub fn load(&self, ptx: &str) -> Result<Module<'_>, Error> {
-        let (mut handle, mut log, mut keys) = (null_mut(), vec![0u8; 4096], ERROR_LOG);
-        let mut values = [log.as_mut_ptr().cast(), log.len() as *mut c_void];
-        let (ptx, keys, values) = (c_string(ptx)?, keys.as_mut_ptr(), values.as_mut_ptr());
-        match call!(self.api, cuModuleLoadDataEx(&mut handle, ptx.as_ptr().cast(), 2, keys, values))
-        {
-            Ok(()) => Ok(Module { gpu: self, handle }),
-            Err(_) if log[0] != 0 => Err(Error::BadPtx(text(&log))),
-            Err(error) => Err(error),
-        }
+        Ok(Module { gpu: self, handle: self.api.load_ptx(ptx)? })
     }
 
     /// Zeroed memory, at a multiple of 256.

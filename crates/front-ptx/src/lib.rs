@@ -3,6 +3,7 @@
 //! [`syntax`] parses it without loss. [`Program`] lifts a module's kernels to IR, and
 //! [`InlineAssembly`] lifts the pieces that CUDA source contains.
 
+pub mod binary;
 mod demangle;
 mod elements;
 mod error;

@@ -26,6 +26,7 @@ pub(crate) enum Event {
     Outside {
         action: String,
         object: String,
+        buffer: Option<usize>,
     },
     /// The address.
     Nowhere {
@@ -129,6 +130,8 @@ pub struct Fault {
     pub count: u64,
     pub thread: [u32; 3],
     pub block: [u32; 3],
+    /// For an access outside one of [`Launch::buffers`](crate::Launch::buffers), its index.
+    pub buffer: Option<usize>,
 }
 
 /// Picks the stage of each launch of one variant.
@@ -229,7 +232,11 @@ impl Variant {
                 Some(known) => known.count += count,
                 None => {
                     let thread = self.thread(record.thread);
-                    faults.push(Fault { finding, count, thread, block: record.block });
+                    let buffer = match site.event {
+                        Event::Outside { buffer, .. } => buffer,
+                        _ => None,
+                    };
+                    faults.push(Fault { finding, count, thread, block: record.block, buffer });
                 }
             }
         }
@@ -251,7 +258,7 @@ impl Variant {
         let who = format!("{} of block {block}", self.thread_name(record.thread));
         let ([first, second], mut other) = (record.details, None);
         let (kind, message) = match &site.event {
-            Event::Outside { action, object } => {
+            Event::Outside { action, object, .. } => {
                 let (offset, size) = (first as i64, second);
                 let text =
                     format!("{action} at offset {offset} of {object}, which has {size} bytes");

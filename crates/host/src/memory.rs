@@ -159,6 +159,22 @@ impl<S: Clone> Host<S> {
         self.record(pointer).map(|record| (&record.allocation, record.freed_at.is_none()))
     }
 
+    /// In the order of their addresses.
+    pub fn live(&self) -> impl Iterator<Item = &Allocation> {
+        let live = self.allocations.values().filter(|record| record.freed_at.is_none());
+        live.map(|record| &record.allocation)
+    }
+
+    /// Whether a live allocation starts in `addresses`.
+    pub fn has_live(&self, addresses: Range<u64>) -> bool {
+        self.allocations.range(addresses).any(|(_, record)| record.freed_at.is_none())
+    }
+
+    /// Freed addresses may have been used again without the model being told.
+    pub fn forget_freed(&mut self) {
+        self.allocations.retain(|_, record| record.freed_at.is_none());
+    }
+
     /// The calls that made and freed the allocation of `pointer`, for a fault found elsewhere.
     pub fn life(&self, pointer: u64) -> Option<(&S, Option<&S>)> {
         self.record(pointer).map(|record| (&record.site, record.freed_at.as_ref()))

@@ -31,6 +31,17 @@ impl Span {
         Span { pointer, side, offset: 0, bytes, rows: (1, bytes), layers: (1, bytes) }
     }
 
+    /// From its first byte to its last, unless it has none.
+    pub fn addresses(&self) -> Option<Range<u64>> {
+        let Range { start, end } = self.hull(Effect::Read).bytes;
+        let address = |offset| self.pointer.saturating_add_signed(offset);
+        Some(address(start)..address(end)).filter(|addresses| !addresses.is_empty())
+    }
+
+    pub fn is_linear(&self) -> bool {
+        (self.rows.0, self.layers.0) == (1, 1)
+    }
+
     fn access(&self, start: u64, bytes: u64, effect: Effect) -> Access {
         let signed = |offset: u64| i64::try_from(offset).unwrap_or(i64::MAX);
         let bytes = signed(start)..signed(start.saturating_add(bytes));
@@ -121,8 +132,7 @@ impl<S: Clone> Host<S> {
 
     /// The unwritten bytes of a linear copy's source, counted from its first byte.
     fn gaps(&self, from: &Span, to: &Span) -> Vec<Range<u64>> {
-        let is_linear = |span: &Span| span.rows.0 == 1 && span.layers.0 == 1;
-        let record = self.record(from.pointer).filter(|_| is_linear(from) && is_linear(to));
+        let record = self.record(from.pointer).filter(|_| from.is_linear() && to.is_linear());
         let Some(record) = record else { return Vec::new() };
         let Range { start, end } = from.hull(Effect::Read).within(record).bytes;
         let gaps = record.unwritten.overlapping(start..end);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use warpvet_ir::Kind;
 use warpvet_ir::finding::{Finding, KernelReport, Position, Related, Verdict};
 
-use crate::{ProofReport, RunReport, Witness, shown};
+use crate::{HostFrame, Observed, ProgramReport, ProofReport, RunReport, Witness, shown};
 
 const VERSION: u32 = 1;
 
@@ -49,6 +49,48 @@ pub(crate) fn run(report: &RunReport, base: &Path) -> String {
         "findings": Value::from_iter(findings),
     });
     format!("{document:#}\n")
+}
+
+pub(crate) fn program(report: &ProgramReport, base: &Path) -> String {
+    let kernels = report.kernels.iter().map(|(name, runs)| {
+        let unchecked = (runs.unchecked.iter())
+            .map(|(reason, launches)| json!({"reason": reason, "launches": launches}));
+        json!({
+            "name": name,
+            "status": report.status_of(name).name(),
+            "checked": runs.checked,
+            "skipped": runs.skipped,
+            "unchecked": Value::from_iter(unchecked),
+            "gaps": runs.gaps,
+        })
+    });
+    let [checked, skipped, unchecked] = report.launches();
+    let document = json!({
+        "version": VERSION,
+        "status": report.status().name(),
+        "launches": {"checked": checked, "skipped": skipped, "unchecked": unchecked},
+        "kernels": Value::from_iter(kernels),
+        "findings": Value::from_iter(report.findings.iter().map(|found| observed(found, base))),
+        "gaps": report.gaps,
+        "ending": report.ending,
+    });
+    format!("{document:#}\n")
+}
+
+fn observed(observed: &Observed, base: &Path) -> Value {
+    let frame = |HostFrame { function, position }: &HostFrame| {
+        let mut place = place(position, base);
+        place["function"] = function.clone().into();
+        place
+    };
+    let mut value = finding("", &observed.finding, None, base);
+    value["kernel"] = observed.kernel.clone().into();
+    value["count"] = observed.count.into();
+    value["block"] = observed.thread.map(|(block, _)| block).into();
+    value["thread"] = observed.thread.map(|(_, thread)| thread).into();
+    value["process"] = observed.process.into();
+    value["stack"] = observed.stack.iter().map(frame).collect();
+    value
 }
 
 fn kernel(report: &KernelReport, base: &Path) -> Value {

@@ -1,9 +1,11 @@
 //! Renders findings as text and JSON, and holds the manual page of each kind of check.
 //!
-//! A [`ProofReport`] is the result of `prove`, and a [`RunReport`] that of one concrete launch.
+//! A [`ProofReport`] is the result of `prove`, a [`RunReport`] that of one concrete launch, and a
+//! [`ProgramReport`] that of `run`.
 
 mod json;
 mod manual;
+mod program;
 mod text;
 mod witness;
 
@@ -14,6 +16,7 @@ use warpvet_ir::finding::{Finding, KernelReport, Method, Position, Related, Verd
 use warpvet_ir::{Kind, Kinds};
 
 pub use manual::manual_page;
+pub use program::{HostFrame, KernelRuns, Observed, ProgramReport};
 pub use witness::Witness;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,7 +114,8 @@ impl ProofReport {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RunStatus {
     Clean,
     Partial,
@@ -132,13 +136,8 @@ pub struct RunReport {
 
 impl RunReport {
     pub fn status(&self) -> RunStatus {
-        if self.findings.iter().any(|finding| finding.verdict == Verdict::Failed) {
-            RunStatus::Failed
-        } else if self.unfinished.is_some() {
-            RunStatus::Partial
-        } else {
-            RunStatus::Clean
-        }
+        let has_failed = self.findings.iter().any(|finding| finding.verdict == Verdict::Failed);
+        RunStatus::of(has_failed, self.unfinished.is_some())
     }
 
     /// Paths below `base` are shown relative to it.
@@ -151,6 +150,14 @@ impl RunReport {
 }
 
 impl RunStatus {
+    fn of(has_failed: bool, is_partial: bool) -> Self {
+        match (has_failed, is_partial) {
+            (true, _) => RunStatus::Failed,
+            (false, true) => RunStatus::Partial,
+            (false, false) => RunStatus::Clean,
+        }
+    }
+
     fn name(self) -> &'static str {
         match self {
             RunStatus::Clean => "clean",

@@ -1,6 +1,7 @@
 //! Reports as text, in the style of rustc.
 
 mod excerpt;
+mod program;
 mod table;
 
 use std::path::Path;
@@ -9,6 +10,7 @@ use annotate_snippets::{Group, Level, Message, Renderer, normalize_untrusted_str
 use warpvet_ir::finding::{Finding, KernelReport, Position, Related, Verdict};
 
 use self::excerpt::Excerpts;
+pub(crate) use self::program::program;
 use crate::{InputError, ProofReport, RunReport, UncheckedTemplate, Witness, list, shown};
 
 pub(crate) fn proof(report: &ProofReport, color: bool, base: &Path) -> String {
@@ -80,12 +82,6 @@ impl<'a> Page<'a> {
     }
 
     fn finding(&mut self, kernel: &str, finding: &Finding, witness: Option<&Witness>) {
-        let Finding { verdict, message, .. } = finding;
-        let title = match verdict {
-            Verdict::Failed => Level::ERROR.primary_title(message),
-            Verdict::Unproved => Level::WARNING.primary_title(format!("{verdict}: {message}")),
-            _ => Level::NOTE.primary_title(format!("{verdict}: {message}")),
-        };
         let mut notes = vec![match witness {
             Some(witness) => note("note", &format!("in `{kernel}`, with {}", witness.summary())),
             None => note("note", &format!("in `{kernel}`")),
@@ -99,6 +95,16 @@ impl<'a> Page<'a> {
             let quoted = shlex::try_quote(&file).unwrap_or(file.as_str().into());
             notes.push(note("replay", &format!("warpvet replay {quoted}")));
         }
+        self.annotated(finding, notes);
+    }
+
+    fn annotated(&mut self, finding: &Finding, notes: Vec<Message<'static>>) {
+        let Finding { verdict, message, .. } = finding;
+        let title = match verdict {
+            Verdict::Failed => Level::ERROR.primary_title(message),
+            Verdict::Unproved => Level::WARNING.primary_title(format!("{verdict}: {message}")),
+            _ => Level::NOTE.primary_title(format!("{verdict}: {message}")),
+        };
         let excerpts = self.excerpts.of(&finding.position, &finding.related);
         self.group(title.id(finding.kind.to_string()).elements(excerpts).elements(notes));
     }

@@ -1,6 +1,7 @@
 //! The commands and their flags. The comments here are the text of `--help`.
 
-use std::num::NonZeroUsize;
+use std::ffi::OsString;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -24,6 +25,9 @@ pub enum Command {
     /// Prove kernels for every input and schedule
     #[command(after_help = EXIT_CODES)]
     Prove(Box<ProveArgs>),
+    /// Run an unmodified CUDA program on the GPU, with every check on
+    #[command(after_help = EXIT_CODES)]
+    Run(RunArgs),
     /// Run one launch from a file, such as a witness that `prove` saved
     #[command(after_help = EXIT_CODES)]
     Replay(ReplayArgs),
@@ -41,7 +45,7 @@ pub enum Command {
     },
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Common options")]
 pub struct SharedArgs {
     /// Check just these kinds (a,b), or change the default set (+a,-b)
@@ -122,6 +126,36 @@ pub struct ProveArgs {
     pub compiler_flags: Vec<String>,
     #[command(flatten)]
     pub shared: SharedArgs,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+    /// Where to run it
+    #[arg(long, default_value = "gpu")]
+    pub on: RunTarget,
+    /// Leave this many launches unchecked before checking any
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub launch_skip: u64,
+    /// Check only this many launches
+    #[arg(long, value_name = "N")]
+    pub launch_count: Option<NonZeroU64>,
+    /// The exit status after a finding; with 0, the program's own
+    #[arg(long, value_name = "STATUS", default_value_t = 1)]
+    pub error_exitcode: u8,
+    /// Name the first kernel without PTX that leaves a NaN in a PyTorch tensor
+    #[arg(long)]
+    pub scan_nan: bool,
+    #[command(flatten)]
+    pub shared: SharedArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum RunTarget {
+    /// An NVIDIA GPU
+    Gpu,
 }
 
 #[derive(Args)]

@@ -10,6 +10,7 @@ mod load;
 mod output;
 mod prove;
 mod replay;
+mod run;
 mod settings;
 mod setup;
 mod values;
@@ -24,6 +25,7 @@ use crate::output::Exit;
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Prove(args) => prove::run(*args),
+        Command::Run(args) => run::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Explain { kind } => explain(kind),
         Command::Setup { cuda_libraries } => setup::run(cuda_libraries),
@@ -32,7 +34,7 @@ fn main() -> ExitCode {
         output::print_error(&error::describe(&error));
         Exit::Error
     });
-    ExitCode::from(exit as u8)
+    ExitCode::from(exit.code())
 }
 
 fn explain(kind: Option<warpvet_ir::Kind>) -> anyhow::Result<Exit> {

@@ -12,12 +12,27 @@ use crate::values::{FailOn, FormatName};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
-    Success = 0,
-    Failed = 1,
-    Error = 2,
-    Undecided = 3,
+    Success,
+    Failed,
+    Error,
+    Undecided,
+    /// The program's own, or one that the user chose.
+    Status(u8),
 }
 
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Exit::Success => 0,
+            Exit::Failed => 1,
+            Exit::Error => 2,
+            Exit::Undecided => 3,
+            Exit::Status(code) => code,
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct Destination {
     pub format: FormatName,
     pub file: Option<PathBuf>,
@@ -27,12 +42,27 @@ pub struct Destination {
 impl Destination {
     /// Delivers what `render` makes for a format and the current folder.
     pub fn report(&self, render: impl FnOnce(Format, &Path) -> String) -> Result<()> {
-        let color = self.file.is_none() && AutoStream::choice(&io::stdout()) != ColorChoice::Never;
-        let format = match self.format {
+        let format = self.format(AutoStream::choice(&io::stdout()));
+        self.write(&render(format, &std::env::current_dir()?))
+    }
+
+    /// As [`Self::report`], where standard output is another program's.
+    pub fn report_aside(&self, render: impl FnOnce(Format, &Path) -> String) -> Result<()> {
+        let format = self.format(AutoStream::choice(&io::stderr()));
+        let text = render(format, &std::env::current_dir()?);
+        if self.file.is_some() {
+            return self.write(&text);
+        }
+        print_message(text.trim_end());
+        Ok(())
+    }
+
+    fn format(&self, choice: ColorChoice) -> Format {
+        let color = self.file.is_none() && choice != ColorChoice::Never;
+        match self.format {
             FormatName::Text => Format::Text { color },
             FormatName::Json => Format::Json,
-        };
-        self.write(&render(format, &std::env::current_dir()?))
+        }
     }
 
     pub fn write(&self, text: &str) -> Result<()> {

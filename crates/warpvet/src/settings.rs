@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use warpvet_ir::device::Device;
+use warpvet_ir::finding::Finding;
 use warpvet_ir::{Kind, Kinds};
+use warpvet_journal::tables_of;
 use warpvet_sim::launch_file::Header;
 
 use crate::args::{ProveArgs, SharedArgs};
@@ -50,6 +52,8 @@ pub struct SettingsFile {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Contract {
+    /// The names of the parameters, for `run`, which sees only PTX.
+    pub params: Vec<String>,
     pub requires: Vec<String>,
     pub block: Option<Shape>,
     pub grid: Option<Shape>,
@@ -121,6 +125,7 @@ impl ProveSettings {
             layers.flag.or_else(|| tables.iter().find_map(own)).or(layers.for_all)
         };
         Contract {
+            params: Vec::new(),
             requires: tables.iter().flat_map(|table| table.requires.clone()).collect(),
             block: shape(&self.block, |table| table.block),
             grid: shape(&self.grid, |table| table.grid),
@@ -134,6 +139,39 @@ pub struct ReplaySettings {
     pub compiler_flags: CompilerFlags,
     /// Only waivers: a launch file has its own shape and preconditions.
     pub contract: Contract,
+}
+
+pub struct RunSettings {
+    pub shared: Shared,
+    by_kernel: BTreeMap<String, Contract>,
+}
+
+impl RunSettings {
+    pub fn preconditions(&self) -> BTreeMap<String, warpvet_journal::Contract> {
+        let clauses = |(name, table): (&String, &Contract)| {
+            let shapes = [("blockDim", table.block), ("gridDim", table.grid)].into_iter();
+            let shapes = shapes.flat_map(|(quantity, shape)| {
+                let sizes = "xyz".chars().zip(shape.into_iter().flat_map(|shape| shape.0));
+                sizes.map(move |(axis, size)| format!("{quantity}.{axis} == {size}"))
+            });
+            let requires = table.requires.iter().cloned().chain(shapes).collect();
+            (name.clone(), warpvet_journal::Contract { params: table.params.clone(), requires })
+        };
+        self.by_kernel.iter().map(clauses).collect()
+    }
+
+    /// The user's reason to accept a finding.
+    pub fn waiver(&self, kernel: &str, finding: &Finding) -> Option<&str> {
+        let related = finding.related.iter().map(|related| &related.position);
+        let lines =
+            Vec::from_iter(related.chain([&finding.position]).map(|position| position.line));
+        let mut all = tables_of(&self.by_kernel, kernel).flat_map(|table| &table.allow);
+        let applies = |allowance: &&Allowance| {
+            allowance.kind.0 == finding.kind
+                && allowance.line.is_none_or(|line| lines.contains(&line))
+        };
+        all.find(applies).map(|allowance| &*allowance.reason)
+    }
 }
 
 impl SettingsFile {
@@ -192,6 +230,12 @@ impl SettingsFile {
         })
     }
 
+    pub fn for_run(self, args: SharedArgs) -> Result<RunSettings> {
+        let is_for_proofs = args.device.is_some() || args.jobs.is_some() || args.timeout.is_some();
+        ensure!(!is_for_proofs, "--device, --jobs and --timeout do not apply to a run on the GPU");
+        Ok(RunSettings { shared: self.shared(args, Kind::defaults())?, by_kernel: self.kernels })
+    }
+
     /// What the launch file says comes before what this file says.
     pub fn for_replay(mut self, args: SharedArgs, header: &Header) -> Result<ReplaySettings> {
         self.kernel = None;
@@ -212,15 +256,6 @@ impl SettingsFile {
     fn resolve(&self, path: &Option<PathBuf>) -> Option<PathBuf> {
         path.as_ref().map(|path| self.folder.join(path))
     }
-}
-
-/// A table applies by a kernel's whole name, or by that name without template arguments.
-fn tables_of<'a>(
-    tables: &'a BTreeMap<String, Contract>,
-    kernel: &str,
-) -> impl Iterator<Item = &'a Contract> {
-    let template = kernel.split_once('<').map(|(template, _)| template);
-    [kernel].into_iter().chain(template).filter_map(|name| tables.get(name))
 }
 
 fn flags(

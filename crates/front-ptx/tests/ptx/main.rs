@@ -1,3 +1,4 @@
+mod binary;
 mod cases;
 mod differential;
 mod inline;

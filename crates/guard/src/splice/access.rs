@@ -196,7 +196,14 @@ impl Splicer<'_> {
             let (is_fault, action) = (self.out.and(happens.as_ref(), is_outside), access.action());
             let (event, details) = match &places[..] {
                 [(region, offset, size, _)] if !touch.is_foreign => (
-                    Event::Outside { action, object: self.name(*region) },
+                    Event::Outside {
+                        action,
+                        object: self.name(*region),
+                        buffer: match *region {
+                            Region::Buffer(index) => Some(index),
+                            Region::Variable(_) => None,
+                        },
+                    },
                     [Arg::Reg(*offset), size.clone()],
                 ),
                 _ => (Event::Nowhere { action }, [Arg::Reg(wide), Arg::Int(0)]),

@@ -8,6 +8,8 @@ mod idioms;
 mod manual;
 mod projects;
 mod replay;
+mod run;
+mod run_gpu;
 mod settings;
 mod support;
 mod tutorial;

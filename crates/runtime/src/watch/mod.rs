@@ -1,0 +1,133 @@
+//! All that is known about the process's use of CUDA.
+
+mod catalog;
+mod context;
+mod contract;
+mod graph;
+mod kernel;
+mod launch;
+mod memory;
+mod pointers;
+mod replay;
+mod scan;
+mod streams;
+mod written;
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+pub use catalog::Owner;
+pub use graph::Change;
+pub use launch::Request;
+use rustc_hash::FxHashMap;
+pub use streams::Lane;
+use warpvet_host::Host;
+use warpvet_journal::Settings;
+
+use crate::cuda::{Api, Handle, call};
+use crate::log::Log;
+use crate::stack::Site;
+
+/// Why a launch runs untouched, as a phrase that follows "not checked: ".
+type Reason = String;
+
+pub struct Watch {
+    pub api: &'static Api,
+    pub log: Log,
+    pub host: Host<Site>,
+    pub written: written::Written,
+    pub catalog: catalog::Catalog,
+    settings: Settings,
+    selection: Option<regex::Regex>,
+    /// The launches so far of the kernels that are selected.
+    launches: u64,
+    /// To be run at exit.
+    finish: extern "C" fn(),
+    contexts: FxHashMap<Handle, context::Context>,
+    streams: streams::Streams,
+    heap: memory::Heap,
+    tensors: pointers::Tensors,
+    /// By context and function.
+    kernels: FxHashMap<(Handle, Handle), Rc<RefCell<kernel::Kernel>>>,
+    graphs: FxHashMap<Handle, graph::Graph>,
+    captured: FxHashMap<replay::LaunchKey, replay::Captured>,
+}
+
+// SAFETY: handles are valid on every thread, and no `Rc` is shared with anything outside.
+unsafe impl Send for Watch {}
+
+impl Watch {
+    pub fn new(
+        api: &'static Api,
+        settings: Settings,
+        finish: extern "C" fn(),
+    ) -> Result<Watch, Box<dyn std::error::Error>> {
+        Ok(Watch {
+            api,
+            log: Log::create(&settings)?,
+            host: Host::default(),
+            written: written::Written::new(api),
+            catalog: catalog::Catalog::default(),
+            selection: settings.kernel.as_deref().map(regex::Regex::new).transpose()?,
+            settings,
+            launches: 0,
+            finish,
+            contexts: Default::default(),
+            streams: Default::default(),
+            heap: Default::default(),
+            tensors: Default::default(),
+            kernels: Default::default(),
+            graphs: Default::default(),
+            captured: Default::default(),
+        })
+    }
+
+    /// Runs `work`, and logs the faults that it shows.
+    pub fn step<T>(&mut self, work: impl FnOnce(&mut Watch) -> T) -> T {
+        let result = work(self);
+        self.log_faults(None);
+        result
+    }
+
+    fn log_faults(&mut self, kernel: Option<&str>) {
+        for fault in self.host.take_faults() {
+            self.log.fault(kernel, &fault);
+        }
+    }
+}
+
+/// Lets our own calls through while a stream captures. Otherwise they would end the capture.
+fn aside<T>(api: &Api, work: impl FnOnce() -> T) -> T {
+    const RELAXED: i32 = 2;
+    let mut mode = RELAXED;
+    call!(api, cuThreadExchangeStreamCaptureMode(&mut mode)).ok();
+    let result = work();
+    call!(api, cuThreadExchangeStreamCaptureMode(&mut mode)).ok();
+    result
+}
+
+pub fn describe_panic(panic: &(dyn Any + Send)) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+    format!("an internal error in warpvet: {text}")
+}
+
+/// Runs an analysis. They recurse over expressions, and the program's thread may have little stack.
+fn analyse<T>(work: impl FnOnce() -> Result<T, Reason>) -> Result<T, Reason> {
+    /// The calling thread only waits, so nothing is used by two threads at once.
+    struct Lent<T>(T);
+    unsafe impl<T> Send for Lent<T> {}
+    impl<T> Lent<T> {
+        fn take(self) -> T {
+            self.0
+        }
+    }
+    let work = Lent(work);
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(256 << 20);
+        let thread = thread.spawn_scoped(scope, move || Lent(work.take()()));
+        let thread = thread.map_err(|error| format!("no thread could be started: {error}"))?;
+        thread.join().map_err(|panic| describe_panic(&*panic))?.take()
+    })
+}

@@ -1,0 +1,142 @@
+//! `warpvet run`.
+
+mod child;
+mod collect;
+mod naming;
+mod symbols;
+
+use std::collections::BTreeMap;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use anyhow::{Context, Result, ensure};
+use warpvet_driver::Api;
+use warpvet_journal::{Journal, SETTINGS_VARIABLE, Settings};
+use warpvet_report::{ProgramReport, RunStatus};
+use warpvet_toolchain::Toolchain;
+
+use self::naming::Pattern;
+use crate::args::RunArgs;
+use crate::files;
+use crate::output::{Destination, Exit};
+use crate::settings::{RunSettings, SettingsFile};
+
+const LIBRARY: &str = "libwarpvet_runtime.so";
+const LIBRARY_VARIABLE: &str = "WARPVET_RUNTIME";
+/// The driver can pin only files that are in memory.
+const IN_MEMORY: &str = "/dev/shm";
+
+pub fn run(args: RunArgs) -> Result<Exit> {
+    let RunArgs { ref command, ref shared, error_exitcode, launch_skip, launch_count, .. } = args;
+    let (program, arguments) = command.split_first().context("no program is named")?;
+    let arguments = arguments.strip_prefix(&["--".into()]).unwrap_or(arguments);
+    let settings = SettingsFile::find(shared, Path::new("."))?.for_run(shared.clone())?;
+    let pattern = settings.shared.destination.file.as_deref().map(Pattern::parse).transpose()?;
+    Api::load().context("the program was not run, and nothing was checked")?;
+
+    let folder = || tempfile::Builder::new().prefix("warpvet-").to_owned();
+    let journals = folder().tempdir().context("cannot make a temporary folder")?;
+    let mapped = folder().tempdir_in(IN_MEMORY).context("cannot make a folder in /dev/shm")?;
+    let for_processes = Settings {
+        enabled: settings.shared.enabled.as_repr(),
+        kernel: settings.shared.kernel.as_ref().map(|pattern| pattern.0.to_string()),
+        launches: launch_skip..launch_skip.saturating_add(launch_count.map_or(u64::MAX, u64::from)),
+        scan_nan: args.scan_nan,
+        contracts: settings.preconditions(),
+        variables: pattern.iter().flat_map(Pattern::variables).collect(),
+        journals: files::absolute(journals.path())?,
+        mapped: mapped.path().into(),
+        cache: files::absolute(&Toolchain::locate().cache_dir())?,
+    };
+    let mut command = Command::new(program);
+    command.args(arguments).env(SETTINGS_VARIABLE, for_processes.save()?);
+    preload(&mut command, &for_processes.journals)?;
+    // CuPy's own cache holds code that was compiled without its PTX.
+    command.env("CUPY_CACHE_DIR", for_processes.cache.join("cupy"));
+    let (id, status) = child::run(command).with_context(|| cannot_run(Path::new(program)))?;
+
+    let read = for_processes.read_journals().context("cannot read what the program recorded")?;
+    let worst = report(&read, (id, status), &settings, pattern.as_ref())?;
+    drop((journals, mapped));
+    Ok(match worst {
+        RunStatus::Failed if error_exitcode != 0 => Exit::Status(error_exitcode),
+        _ if !status.success() => child::pass_on(status),
+        RunStatus::Partial => settings.shared.destination.undecided(),
+        _ => Exit::Success,
+    })
+}
+
+fn cannot_run(program: &Path) -> String {
+    let is_bare = program.components().count() == 1 && program.is_file();
+    let hint = if is_bare { format!(" (try `./{}`)", program.display()) } else { String::new() };
+    format!("cannot run `{}`{hint}", program.display())
+}
+
+/// Cargo leaves the library in `deps`, and an installation has it beside the program or in `lib`.
+fn find_library() -> Result<PathBuf> {
+    let named = std::env::var_os(LIBRARY_VARIABLE).map(|path| vec![PathBuf::from(path)]);
+    let folder = std::env::current_exe()?.with_file_name("");
+    let usual = || ["deps", "", "../lib"].map(|place| folder.join(place).join(LIBRARY)).into();
+    let found = named.unwrap_or_else(usual).into_iter().find(|path| path.is_file());
+    let folder = folder.display();
+    files::absolute(&found.with_context(|| {
+        format!("cannot find {LIBRARY}: copy it to {folder}, or set {LIBRARY_VARIABLE} to its path")
+    })?)
+}
+
+fn preload(command: &mut Command, scratch: &Path) -> Result<()> {
+    // The loader splits its list at these, and has no way to quote them.
+    let is_plain = |path: &Path| !path.to_string_lossy().contains([' ', ':']);
+    let mut library = find_library()?;
+    if !is_plain(&library) {
+        std::os::unix::fs::symlink(&library, scratch.join(LIBRARY))?;
+        library = scratch.join(LIBRARY);
+    }
+    ensure!(
+        is_plain(&library),
+        "{} cannot be preloaded: set TMPDIR to a path with no space or colon",
+        library.display()
+    );
+    // What the user preloads, such as a sanitizer, may need to be first.
+    let mut list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+    list.push(if list.is_empty() { "" } else { ":" });
+    list.push(library);
+    command.env("LD_PRELOAD", list);
+    Ok(())
+}
+
+/// Writes one report, or one for each file that `pattern` names, and gives the worst status.
+fn report(
+    journals: &[Journal],
+    (id, status): (u32, ExitStatus),
+    settings: &RunSettings,
+    pattern: Option<&Pattern>,
+) -> Result<RunStatus> {
+    let mut by_file: BTreeMap<Option<PathBuf>, Vec<&Journal>> = BTreeMap::new();
+    for journal in journals {
+        let value = |name: &str| journal.process.variables.get(name).cloned();
+        let file = pattern.map(|pattern| pattern.expand(journal.process.id, value));
+        by_file.entry(file).or_default().push(journal);
+    }
+    if journals.is_empty() {
+        by_file
+            .insert(pattern.map(|it| it.expand(id, |name| std::env::var(name).ok())), Vec::new());
+    }
+    let ending = match (status.code(), status.signal()) {
+        (Some(code @ 1..), _) => Some(format!("exited with status {code}")),
+        (_, signal) => signal.map(|signal| format!("was ended by signal {signal}")),
+    };
+    let mut worst = RunStatus::Clean;
+    for (file, journals) in by_file {
+        let mut report =
+            ProgramReport { ending: ending.clone(), ..collect::report(&journals, settings)? };
+        if journals.is_empty() {
+            report.gaps.insert("anything, since no use of CUDA was seen".into());
+        }
+        let destination = Destination { file, ..settings.shared.destination.clone() };
+        destination.report_aside(|format, base| report.render(format, base))?;
+        worst = worst.max(report.status());
+    }
+    Ok(worst)
+}
