@@ -51,8 +51,7 @@ impl Attempt {
             return Err(Abandoned::Because("a jump into the middle of a loop is not understood"));
         }
         loop {
-            let mut terms = Terms::new();
-            terms.deadline = Some(task.deadline);
+            let mut terms = Terms::until(task.deadline);
             let inputs = Inputs::new(task.kernel, task.device, &plan.fixed, &mut terms)
                 .ok_or(Abandoned::NoLaunch)?;
             let trace = exec::execute(task, plan, &mut terms, inputs)

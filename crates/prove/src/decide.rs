@@ -10,13 +10,15 @@ use crate::exec::Plan;
 use crate::ledger::{Lead, Question};
 use crate::smt::{Answer, Model, Solver};
 use crate::term::{Cond, Subst};
-use crate::witness::shape::{Chooser, plainly};
+use crate::witness::shape::{Chooser, Shape, plainly};
 use crate::witness::{Search, Witness, explore};
 use crate::{OUT_OF_TIME, Task, cases, floats};
 
 /// Witnesses are sought from at most this many leads of one check.
 const MAX_SEARCHES: usize = 3;
 const EXPLORATIONS: u64 = 8;
+/// The algebra's steps for choosing all of a kernel's launches, until it has failed and from then on.
+const CHOOSING_WORK: [i64; 2] = [1_500_000, 200_000];
 /// Once a kernel has failed, the solver is asked only this many more questions about it.
 const QUESTIONS_AFTER_FAILURE: usize = 4;
 
@@ -96,6 +98,7 @@ pub fn finish(
         decisions,
         searches: BTreeMap::new(),
         late_questions: 0,
+        choosing_work: [0; 2],
     };
     attempt.print_leads(task);
     pursuit.seek_witnesses(&mut attempt);
@@ -136,6 +139,7 @@ struct Pursuit<'a> {
     decisions: Decisions,
     searches: BTreeMap<Check, usize>,
     late_questions: usize,
+    choosing_work: [i64; 2],
 }
 
 impl Pursuit<'_> {
@@ -154,12 +158,27 @@ impl Pursuit<'_> {
         hints: &Model,
         wanted: &[Check],
     ) {
-        let ample = !self.task.enabled.contains(Kind::OutOfBounds);
-        let mut chooser =
-            Chooser::new(self.task.kernel, &attempt.trace.inputs, &mut attempt.terms, hints, ample);
-        if let Some(shape) = chooser.choose(question) {
+        if let Some(shape) = self.choose(attempt, question, hints) {
             self.search.try_shape(shape, wanted);
         }
+    }
+
+    fn choose(
+        &mut self,
+        attempt: &mut Attempt,
+        question: &Question,
+        hints: &Model,
+    ) -> Option<Shape> {
+        let Attempt { terms, trace, .. } = attempt;
+        let (stage, before) = (usize::from(!self.search.found.is_empty()), terms.work);
+        if self.choosing_work[stage] >= CHOOSING_WORK[stage] {
+            return None;
+        }
+        let ample = !self.task.enabled.contains(Kind::OutOfBounds);
+        let shape =
+            Chooser::new(self.task.kernel, &trace.inputs, terms, hints, ample).choose(question);
+        self.choosing_work[stage] += terms.work - before;
+        shape
     }
 
     fn seek_witnesses(&mut self, attempt: &mut Attempt) {
@@ -192,8 +211,8 @@ impl Pursuit<'_> {
 
     /// Tries many sizes and much data, near the first lead of each check that is still undecided.
     fn explore(&mut self, attempt: &mut Attempt) {
-        let Attempt { terms, trace, ledger } = attempt;
         for round in 0..if self.search.found.is_empty() { EXPLORATIONS } else { 2 } {
+            let Attempt { terms, trace, ledger } = &*attempt;
             let leads: Vec<&Lead> = ledger
                 .leads
                 .iter()
@@ -206,11 +225,10 @@ impl Pursuit<'_> {
                 leads[round as usize / 2 % leads.len()],
                 explore::sizes(terms, &trace.inputs, round),
             );
-            let ample = !self.task.enabled.contains(Kind::OutOfBounds);
-            let mut chooser = Chooser::new(self.task.kernel, &trace.inputs, terms, &hints, ample);
+            let checks = lead.checks.clone();
             let any_launch = Question::new(lead.question.facts.clone(), Cond::TRUE);
-            if let Some(shape) = chooser.choose(&any_launch) {
-                self.search.explore(&shape, &lead.checks);
+            if let Some(shape) = self.choose(attempt, &any_launch, &hints) {
+                self.search.explore(&shape, &checks);
             }
         }
     }

@@ -36,6 +36,10 @@ impl Question {
             || algebra::refutes_nearby(terms, &self.facts, self.fault)
         {
             Some(Method::Algebra)
+        } else if terms.is_spent()
+            || algebra::has_example(terms, &self.facts, self.fault, Effort::Thorough)
+        {
+            None
         } else if enumerate::refutes(terms, self) {
             Some(Method::Enumeration)
         } else {

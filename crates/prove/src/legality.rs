@@ -14,7 +14,7 @@ use crate::{ContractError, Task};
 
 /// Gives the `invalid-launch` finding, if there is one.
 pub fn decide(task: &Task, solver: &mut Solver) -> Result<Option<Finding>, ContractError> {
-    let mut terms = Terms::new();
+    let mut terms = Terms::until(task.deadline);
     let inputs = Inputs::unconstrained(task.kernel, &mut terms);
     let limits = inputs.limits(task.kernel, task.device, &mut terms);
     let mut legality =

@@ -39,6 +39,9 @@ impl Solver<'_> {
             self.tighten(&mut system)?;
             self.find_equations(&mut system)?;
             self.simplify_equations(&mut system)?;
+            if self.terms.is_spent() {
+                self.steps_left = 0;
+            }
             if system.inequalities.len() > MAX_ROWS {
                 system.inequalities.sort_by_key(|row| (row.poly.degree(), row.poly.terms().len()));
                 system.inequalities.truncate(MAX_ROWS);

@@ -81,7 +81,7 @@ impl Solver<'_> {
     pub fn solve(&mut self, mut system: System) -> Outcome {
         // Substituting a division's definition hides its remainder, whose bounds may be all it takes.
         if system.equations.iter().any(|row| row.poly.degree() > 1)
-            && !system.equations.iter().any(|row| is_difference(&row.poly))
+            && (self.seeks_bound || !system.equations.iter().any(|row| is_difference(&row.poly)))
         {
             let mut relaxed = system.clone();
             relaxed.equations.retain(|row| row.poly.degree() == 1);
@@ -104,26 +104,35 @@ impl Solver<'_> {
 
     /// Reads an equation as `radix * high + low = 0`. If `|low| < radix` can be shown, both are 0.
     fn split_at_proved_radix(&mut self, system: &mut System, tried: &mut Vec<Poly>) -> bool {
-        for index in 0..system.equations.len() {
+        let mut order: Vec<usize> = (0..system.equations.len()).collect();
+        order.sort_by_key(|&index| !is_balanced(&system.equations[index].poly));
+        let products = system.equations.iter().filter(|row| row.poly.degree() > 1).count();
+        for index in order {
             let Row { poly, why } = system.equations[index].clone();
             if tried.contains(&poly) || !is_difference(&poly) {
                 continue;
             }
             tried.push(poly.clone());
-            for radix in self.radixes(&poly) {
-                let (high, low) = self.divide_digits(&poly, &radix);
+            // The digits' own bounds are tried first, without the divisions that define them.
+            let passes = if products > 1 && is_balanced(&poly) { 2 } else { 1 };
+            let radixes = self.radixes(&poly);
+            let tries =
+                (0..passes).rev().flat_map(|pass| radixes.iter().map(move |radix| (pass, radix)));
+            for (pass, radix) in tries {
+                let (high, low) = self.divide_digits(&poly, radix);
                 if high.is_zero() || low.is_too_big() || high.is_too_big() {
                     continue;
                 }
                 let mut impossible = |excess: Poly| {
                     let mut rest = System { clauses: Vec::new(), ..system.clone() };
                     rest.equations.remove(index);
+                    rest.equations.retain(|row| pass == 0 || row.poly.degree() == 1);
                     rest.require_at_least_zero(excess, 0);
                     self.propagate(&mut rest).and_then(|()| self.eliminate(rest)).err()
                 };
                 // The two bounds together also make the radix positive.
-                if let Some(cause) = impossible(&low - &radix)
-                    .and_then(|above| Some(above | impossible(-&low - &radix)?))
+                if let Some(cause) = impossible(&low - radix)
+                    .and_then(|above| Some(above | impossible(-&low - radix)?))
                 {
                     system.equations.remove(index);
                     system.require_zero(high, why | cause);
@@ -330,4 +339,18 @@ fn is_difference(poly: &Poly) -> bool {
     };
     terms.iter().filter(paired).count() > 2
         || terms.iter().filter(|term| term.0.degree() > 1).count() > 1
+}
+
+/// Whether an equation is surely the difference of two like addresses: each product in it has a
+/// twin that differs in sign and in one atom.
+fn is_balanced(poly: &Poly) -> bool {
+    let terms = poly.variable_terms();
+    terms.iter().all(|&(mono, value)| {
+        let is_twin = |&(other, opposite): &(Mono, i128)| {
+            opposite == -value
+                && other.degree() == mono.degree()
+                && other.gcd(mono).degree() + 1 == mono.degree()
+        };
+        terms.iter().any(is_twin)
+    })
 }

@@ -8,6 +8,7 @@
 mod eliminate;
 mod equations;
 mod propagate;
+mod sample;
 mod system;
 
 use rustc_hash::FxHashSet;
@@ -25,9 +26,14 @@ pub enum Effort {
     Thorough = 60_000,
 }
 
+/// A question that takes more steps than this is first tried on numbers.
+const EASY: i64 = 250;
+
 struct Solver<'a> {
     terms: &'a mut Terms,
     steps_left: i64,
+    /// Whether the goal is one inequality.
+    seeks_bound: bool,
 }
 
 /// Whether `goal` contradicts `facts`.
@@ -39,8 +45,31 @@ pub fn refutes(terms: &mut Terms, facts: &[Cond], goal: Cond, effort: Effort) ->
         return false;
     }
     let facts = relevant(terms, facts, goal);
-    let mut solver = Solver { terms, steps_left: effort as i64 };
-    solver.start(&facts, goal).and_then(|system| solver.search(system, 0)).is_err()
+    let seeks_bound = terms.as_inequality(goal).is_some();
+    let search = |terms: &mut Terms, steps: i64| {
+        let mut solver = Solver { terms, steps_left: steps, seeks_bound };
+        let outcome = solver.start(&facts, goal).and_then(|system| solver.search(system, 0));
+        solver.terms.work += steps - solver.steps_left;
+        (outcome.is_err(), solver.steps_left > 0)
+    };
+    let (refuted, finished) = search(terms, EASY);
+    if refuted || finished || terms.is_spent() {
+        return refuted;
+    }
+    !has_example(terms, &facts, goal, Effort::Quick) && search(terms, effort as i64).0
+}
+
+/// Whether numbers are easily found for which `goal` holds together with the `facts` near it.
+pub fn has_example(terms: &mut Terms, facts: &[Cond], goal: Cond, effort: Effort) -> bool {
+    let facts = relevant(terms, facts, goal);
+    let mut solver = Solver { terms, steps_left: EASY, seeks_bound: false };
+    let Ok(mut system) = solver.start(&facts, goal) else { return false };
+    if solver.propagate(&mut system).is_err() {
+        return false;
+    }
+    let (conds, tries) = ([&facts[..], &[goal]].concat(), effort as u32 / 100);
+    terms.work += EASY;
+    sample::satisfies(terms, &conds, |atom| system.bound(terms, atom).0, tries)
 }
 
 /// As [`refutes`], with only the facts that bring in no local atom that the goal lacks. Others
@@ -65,7 +94,7 @@ pub fn proves(terms: &mut Terms, facts: &[Cond], claim: Cond, effort: Effort) ->
 
 /// The intervals that propagation finds for each of `polys`, or `None` if the facts contradict.
 pub fn ranges(terms: &mut Terms, facts: &[Cond], polys: &[Poly]) -> Option<Vec<Range>> {
-    let mut solver = Solver { terms, steps_left: Effort::Quick as i64 };
+    let mut solver = Solver { terms, steps_left: Effort::Quick as i64, seeks_bound: false };
     let mut system = solver.start(facts, Cond::TRUE).ok()?;
     for atom in polys.iter().flat_map(Poly::atoms) {
         solver.introduce(&mut system, atom, 0).ok()?;

@@ -45,6 +45,7 @@ pub struct System {
 }
 
 impl System {
+    #[inline]
     pub fn bound(&self, terms: &Terms, atom: Atom) -> (Range, Why) {
         self.bounds.get(&atom).copied().unwrap_or_else(|| (terms.atom_range(atom), 0))
     }

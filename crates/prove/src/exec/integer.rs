@@ -121,9 +121,14 @@ impl Exec<'_> {
     /// From a fact `x < divisor * limit`, notes `quotient < limit`, which is linear.
     fn bound_quotient(&mut self, x: &Poly, divisor: &Poly, quotient: &Poly) {
         let Some(&(lead, _)) = x.variable_terms().first() else { return };
-        for fact in
-            self.facts().into_iter().flat_map(|fact| self.terms.conjuncts(fact)).collect::<Vec<_>>()
+        let mut facts: Vec<Cond> =
+            self.facts().into_iter().flat_map(|fact| self.terms.conjuncts(fact)).collect();
+        if let Some(remainder) = self.terms.matching(x, Head::Mod)
+            && self.terms.range(&remainder.args[1]).lo > 0
         {
+            facts.push(self.terms.lt(x, &remainder.args[1]));
+        }
+        for fact in facts {
             let Some(slack) = self
                 .terms
                 .as_inequality(fact)

@@ -185,7 +185,7 @@ impl Exec<'_> {
         self.check(inst, Kind::OutOfBounds, above);
         if !self.task.unsized_objects.contains(&object) {
             self.check(inst, Kind::OutOfBounds, below);
-        } else if self.is_checked(inst, Kind::OutOfBounds) {
+        } else if self.is_checked(inst, Kind::OutOfBounds) && !self.was_just_demanded(below) {
             // Nothing can be proved from a size that nothing states, or learned from assuming it.
             let check = Check { inst, kind: Kind::OutOfBounds };
             self.trace.obligations.push(trace::Obligation {
@@ -200,6 +200,14 @@ impl Exec<'_> {
         let aligned = self.terms.implies(when, aligned);
         self.check(inst, Kind::Misaligned, aligned);
         offset
+    }
+
+    /// Whether one of the latest checks on this path has the same claim.
+    fn was_just_demanded(&self, claim: Cond) -> bool {
+        let mut latest = self.trace.obligations.iter().rev().take(16);
+        latest.any(|each| {
+            each.claim == claim && self.trace.paths.starts_with(self.state.path, each.path)
+        })
     }
 
     fn retain_cells(&mut self, mut keep: impl FnMut(&mut Self, &Cell) -> bool) {

@@ -405,9 +405,12 @@ impl Exec<'_> {
             for slot in &mut rehearsal.slots {
                 let limits = window(slot.ty, slot.sign);
                 if let Form::Stepping { closed, fits: fits @ true } = &mut slot.form {
-                    let claim =
-                        self.terms.within(&closed.replace(rehearsal.counter, &following), limits);
-                    *fits = algebra::proves(self.terms, &facts, claim, Effort::Steady);
+                    let later = closed.replace(rehearsal.counter, &following);
+                    let is_exact = slot.next.fits(slot.sign)
+                        && !later.is_too_big()
+                        && slot.next.poly(self.terms) - Poly::from(slot.hole) == &later - &*closed;
+                    let claim = self.terms.within(&later, limits);
+                    *fits = is_exact || algebra::proves(self.terms, &facts, claim, Effort::Steady);
                     settled &= *fits;
                 }
                 if candidates

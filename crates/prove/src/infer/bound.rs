@@ -16,6 +16,9 @@ use crate::term::{Atom, Cond, Head, Mono, Poly, Shape, Terms};
 /// Once this many steps are spent, only the first limit that works is tried. Twice as many end it.
 const STEPS: i32 = 300;
 const MAX_CASES: usize = 6;
+/// An interval that ends past this most likely has it from the limit of a type.
+const MODEST: i128 = 1 << 16;
+const VAST: i128 = 1 << 24;
 
 /// The launch at which bounds are compared. Its grid is always large.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,7 +101,7 @@ impl<'a> Bounder<'a> {
         {
             self.add_row(row.replace(atom, &value));
         }
-        let is_limit = row.constant_term().abs() >= HUGE
+        let is_limit = row.constant_term().abs() >= VAST
             && !row.atoms().any(|atom| wrapped_value(self.terms, atom).is_some());
         if is_limit
             || row.atoms().any(|atom| {
@@ -122,7 +125,7 @@ impl<'a> Bounder<'a> {
 
     fn bound(&mut self, poly: &Poly) -> Option<Vec<Poly>> {
         self.steps_left -= 1;
-        if poly.is_too_big() || self.steps_left < -STEPS {
+        if poly.is_too_big() || self.steps_left < -STEPS || self.terms.is_spent() {
             return None;
         }
         let is_open =
@@ -147,7 +150,9 @@ impl<'a> Bounder<'a> {
             let size: usize = bounds.iter().map(|bound| self.size(bound)).sum();
             let most = bounds.iter().map(|bound| self.estimate(bound)).max().unwrap_or(0);
             let magnitude = i128::from(most.unsigned_abs().max(1).ilog2()) * most.signum();
-            (if self.sample == Sample::Rough { magnitude } else { most }, size)
+            // A huge number in a bound is the limit of a type, and says nothing.
+            let is_vast = bounds.iter().flat_map(Poly::terms).any(|term| term.1.abs() >= VAST);
+            (is_vast, if self.sample == Sample::Rough { magnitude } else { most }, size)
         })
     }
 
@@ -246,7 +251,7 @@ impl<'a> Bounder<'a> {
         let mut all: Vec<Cases> =
             by_facts.into_iter().map(|poly| vec![(poly, Cond::TRUE)]).collect();
         all.extend(by_meaning);
-        if end.abs() < HUGE && !has_own_size {
+        if end.abs() < if all.is_empty() { HUGE } else { MODEST } && !has_own_size {
             all.insert(if sign < 0 { 0 } else { all.len() }, at(&end.into()));
         }
         if all.is_empty() {
@@ -346,7 +351,7 @@ impl<'a> Bounder<'a> {
         let arg = |index: usize| self.estimate(&node.args[index]);
         let is_small = self.sample == Sample::SmallArguments;
         match node.head {
-            Head::Var(_) if self.words.is_dimension(atom, Quantity::GridDim) => 10_000_019,
+            Head::Var(_) if self.words.is_dimension(atom, Quantity::GridDim) => 1 << 64,
             Head::Var(_) => {
                 let whole = match self.words.is_dimension(atom, Quantity::BlockDim) {
                     true => 251,

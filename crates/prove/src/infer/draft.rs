@@ -36,6 +36,14 @@ pub struct Clause {
     pub topic: Topic,
 }
 
+impl Clause {
+    /// Whether it says only that a parameter is positive or not negative.
+    pub fn is_sign(&self) -> bool {
+        let subject = ["0 < ", "0 <= "].iter().find_map(|start| self.text.strip_prefix(start));
+        self.topic != Topic::Asserted && subject.is_some_and(|name| !name.contains([' ', '[']))
+    }
+}
+
 pub struct Draft {
     pub clauses: Vec<Clause>,
     pub kernel: Kernel,

@@ -6,6 +6,7 @@
 
 mod bound;
 mod draft;
+mod layouts;
 mod lengths;
 pub mod magnitudes;
 mod phrase;

@@ -1,6 +1,7 @@
 //! Turns conditions on one thread's values into the text of clauses.
 
-use warpvet_ir::ObjectId;
+use rustc_hash::FxHashSet;
+use warpvet_ir::{Kind, ObjectId};
 
 use super::bound::Bounder;
 use super::vocabulary::Vocabulary;
@@ -35,7 +36,13 @@ impl Frame {
 
 impl Context<'_> {
     pub fn bounder(&mut self, facts: &[Cond]) -> Bounder<'_> {
-        Bounder::new(self.terms, self.words, facts)
+        // That an earlier sum did not overflow is no limit that the programmer had in mind.
+        let checks =
+            self.trace.obligations.iter().filter(|each| each.check.kind == Kind::IntOverflow);
+        let assumed: FxHashSet<Cond> = checks.map(|each| each.claim).collect();
+        let mut facts = facts.to_vec();
+        facts.retain(|fact| !assumed.contains(fact));
+        Bounder::new(self.terms, self.words, &facts)
     }
 
     /// The clause that says `guard ==> claim` for every thread of which `facts` hold.

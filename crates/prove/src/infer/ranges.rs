@@ -11,7 +11,7 @@ use super::vocabulary::HUGE;
 use crate::algebra::{self, Effort};
 use crate::ledger::{Lead, Question};
 use crate::path::{Path, Paths};
-use crate::term::{Atom, Cond, Head, Mono, Poly, Range, Shape, Subst, gcd};
+use crate::term::{Atom, Cond, Head, Mono, Poly, Range, Shape, Subst, Terms, gcd};
 use crate::trace::Obligation;
 
 /// The least that the limit of a type is likely to be, once the constant factors are divided out.
@@ -89,20 +89,19 @@ impl Context<'_> {
             conds.extend(algebra::relevant(self.terms, &question.facts, question.fault));
         }
         let atoms = self.terms.reachable(&conds);
+        let races = leads.iter().filter(|lead| lead.question.overlap.is_some());
+        let raced =
+            self.terms.reachable(&races.map(|lead| lead.question.fault).collect::<Vec<_>>());
         let mut clauses = Vec::new();
         for wrap in &self.trace.wraps {
-            let is_new =
-                |atom: &Atom| !wrap.value.contains(*atom) && atoms.binary_search(atom).is_ok();
             // No buffer is long enough for an offset to pass 64 bits, so its length will say more.
-            let window = if wrap.window.hi > u32::MAX.into()
-                && self.trace.accesses.iter().any(|access| access.raw_offset == wrap.value)
-            {
-                continue;
-            } else {
-                wrap.window
-            };
-            if window.count() >= HUGE && wrap.wrapped.atoms().any(|atom| is_new(&atom)) {
-                let fits = self.terms.within(&wrap.value, window);
+            // Only a race needs to know before then.
+            let is_offset = wrap.window.hi > u32::MAX.into()
+                && self.trace.accesses.iter().any(|access| access.raw_offset == wrap.value);
+            let asked = if is_offset { &raced } else { &atoms };
+            let is_new = |atom| !wrap.value.contains(atom) && asked.binary_search(&atom).is_ok();
+            if wrap.window.count() >= HUGE && wrap.wrapped.atoms().any(is_new) {
+                let fits = self.terms.within(&wrap.value, wrap.window);
                 clauses.extend(self.ensure(wrap.path, fits, Topic::Wrap));
             }
         }
@@ -157,7 +156,12 @@ impl Context<'_> {
         let mut clauses = self.ensure(path, claim, topic);
         clauses.retain(|clause| !is_known(clause));
         let question = Question::new(self.trace.paths.facts(obligation.path), !obligation.claim);
-        if !clauses.is_empty() && question.refute(self.terms).is_some() {
+        // A needless limit on sizes does little harm, and they are many.
+        let is_needless = |terms: &mut Terms| match obligation.check.kind {
+            Kind::IntOverflow => algebra::refutes_nearby(terms, &question.facts, question.fault),
+            _ => question.refute(terms).is_some(),
+        };
+        if !clauses.is_empty() && is_needless(self.terms) {
             clauses.clear();
         }
         clauses

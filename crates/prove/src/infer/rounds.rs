@@ -48,8 +48,10 @@ pub fn infer(
 ) -> Option<(Kernel, Plan)> {
     // The rest of the time is for deciding the checks under the clauses.
     let (whole, now) = (task, Instant::now());
-    let task =
-        &Task { deadline: now + task.deadline.saturating_duration_since(now) / 2, ..task.clone() };
+    let [task, sizing] = &[0.5, 0.75].map(|share| Task {
+        deadline: now + whole.deadline.saturating_duration_since(now).mul_f32(share),
+        ..whole.clone()
+    });
     let freedoms = Freedoms::new(task, &mut first);
     let draft = Draft::new(Vec::new(), task.kernel.clone(), plan, first);
     let mut inference = Inference { task, scope, freedoms, proved, draft, tried: BTreeSet::new() };
@@ -59,7 +61,10 @@ pub fn infer(
         (inference.draft.plan.hasty, inference.draft.plan.postponed) = (true, Kinds::empty());
         inference.restate_wraps();
     }
-    let clauses = inference.add_sizes(whole);
+    inference.task = sizing;
+    let clauses = inference.add_sizes();
+    inference.task = task;
+    let clauses = [inference.prune(), clauses].concat();
     let clauses = simplify::arrange(keep_legal(whole, solver, clauses));
     let kernel = draft::with_clauses(task.kernel, &mut clauses.clone());
     (!clauses.is_empty())
@@ -121,6 +126,7 @@ struct Open<'a> {
 impl Inference<'_> {
     fn study<T>(&mut self, propose: impl FnOnce(&mut Context, &Open, &Freedoms) -> T) -> T {
         let Attempt { terms, trace, ledger, .. } = &mut self.draft.attempt;
+        terms.deadline = Some(self.task.deadline);
         let words = Vocabulary::new(&self.draft.kernel, &trace.inputs);
         let mut context = Context { terms, trace, words: &words };
         let is_wanted =
@@ -189,6 +195,10 @@ impl Inference<'_> {
     /// Adds as many of the clauses as are allowed, and says if there were any.
     fn propose(&mut self, mut clauses: Vec<Clause>) -> bool {
         clauses.retain(|clause| self.tried.insert(clause.text.clone()));
+        clauses
+            .iter_mut()
+            .filter(|clause| clause.is_sign())
+            .for_each(|sign| sign.topic = Topic::Sign);
         clauses.sort_by_key(|clause| clause.topic);
         self.adopt(&clauses)
     }
@@ -311,6 +321,15 @@ impl Inference<'_> {
                 self.settle();
             }
         }
+        for guess in self.study(|context, open, _| context.content_guesses(&open.hard_leads)) {
+            // One lead fewer is enough, since the solver is often needed for the others.
+            let leads = |draft: &Draft| draft.attempt.ledger.leads.len();
+            if let Some(draft) =
+                self.extended(&[guess]).filter(|new| leads(new) < leads(&self.draft))
+            {
+                self.draft = draft;
+            }
+        }
         let strict = !self.real_faults().is_empty();
         let guesses = self.study(|context, open, _| context.bold_guesses(&open.hard_leads, strict));
         for guess in guesses.iter().take(MAX_BOLD_GUESSES) {
@@ -346,23 +365,25 @@ impl Inference<'_> {
         }
     }
 
-    /// Gives all the clauses.
-    fn add_sizes(&mut self, whole: &Task) -> Vec<Clause> {
-        let mut sizes = self.study(|context, open, _| context.lengths(whole, &open.extents));
+    /// Adds lengths and the limits that could wait. Gives the clauses that stay outside the draft.
+    fn add_sizes(&mut self) -> Vec<Clause> {
+        let task = self.task;
+        let mut sizes = self.study(|context, open, _| context.lengths(task, &open.extents));
         let device: Vec<Clause> =
             sizes.extract_if(.., |clause| clause.topic == Topic::Device).collect();
         if self.scope == Scope::Everything {
-            sizes.extend(self.ranges(whole, true));
+            sizes.extend(self.ranges(task, true));
         }
-        if !self.propose(sizes.clone()) && self.task.is_late() {
-            return [self.draft.clauses.clone(), sizes, device].concat();
-        }
-        self.prune();
-        [self.draft.clauses.clone(), device].concat()
+        self.propose(sizes.clone());
+        // Without time to test them, only lengths are sure to take nothing away.
+        sizes.retain(|clause| {
+            task.is_late() && clause.topic == Topic::Length && !self.draft.clauses.contains(clause)
+        });
+        [sizes, device].concat()
     }
 
-    /// Drops the clauses without which just as much is proved.
-    fn prune(&mut self) {
+    /// The draft's clauses, but for those without which just as much is proved.
+    fn prune(&mut self) -> Vec<Clause> {
         let Attempt { trace, ledger, .. } = &self.draft.attempt;
         let cost = 10 + trace.obligations.len() + trace.accesses.len() + 20 * ledger.leads.len();
         let mut suspects = self.draft.clauses.clone();
@@ -371,7 +392,7 @@ impl Inference<'_> {
         let mut careful: Option<Option<Draft>> = None;
         let mut budget = PRUNING_BUDGET;
         for suspect in suspects {
-            let Some(left) = budget.checked_sub(cost) else { return };
+            let Some(left) = budget.checked_sub(cost) else { break };
             budget = left;
             let mut clauses = self.draft.clauses.clone();
             clauses.retain(|clause| *clause != suspect);
@@ -401,6 +422,7 @@ impl Inference<'_> {
             }
             self.draft = smaller;
         }
+        self.draft.clauses.clone()
     }
 
     fn is_as_good(&self, draft: &Draft, other: &Draft) -> bool {

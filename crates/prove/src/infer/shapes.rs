@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use num_integer::Integer;
 use warpvet_ir::{Check, Kind, LaunchVar, Quantity, Space, WARP_SIZE};
 
-use super::bound::Sample;
 use super::draft::{Clause, Freedoms, Topic};
 use super::phrase::Context;
 use super::vocabulary::HUGE;
@@ -13,7 +12,7 @@ use crate::Task;
 use crate::algebra::{self, Effort};
 use crate::enumerate::Overlap;
 use crate::ledger::{Lead, Question};
-use crate::term::{Atom, Cond, Head, Mono, Poly, Range, Role, Subst, Terms, gcd};
+use crate::term::{Atom, Cond, Head, Poly, Range, Role, Subst, Terms};
 
 /// How many questions one round of guessing may put to the algebra.
 const MAX_QUESTIONS: i32 = 400;
@@ -69,9 +68,7 @@ impl Context<'_> {
     pub fn bold_guesses(&mut self, leads: &[&Lead], strict: bool) -> Vec<Vec<Clause>> {
         let clause = |text| Clause { text, topic: Topic::Shape };
         let mut guesses: Vec<Vec<Clause>> = Vec::new();
-        for lead in leads.iter().filter(|lead| lead.question.overlap.is_some()).take(8) {
-            guesses.extend(self.distinct_indexes(&lead.question).map(|text| vec![clause(text)]));
-        }
+
         let mut multiples = Vec::new();
         for lead in leads.iter().take(8) {
             let (facts, atoms) = self.subject(&lead.question);
@@ -125,14 +122,6 @@ impl Context<'_> {
         guesses
     }
 
-    fn distinct_indexes(&mut self, question: &Question) -> Option<String> {
-        let offset = self.terms.equation(question.overlap.as_ref()?.0[0].0.clone());
-        let &[element] = &self.words.elements(self.terms, &[offset])[..] else { return None };
-        let (object, _) = self.words.element(self.terms, element)?;
-        let span = self.frame(&question.facts, &[offset])?.span?;
-        Some(format!("distinct({}, {span})", self.words.object_name(object)))
-    }
-
     /// Numbers of threads that the kernel's shared arrays and strides hint at.
     fn block_sizes(&self) -> BTreeSet<i128> {
         let kernel = self.words.kernel;
@@ -161,46 +150,8 @@ impl Context<'_> {
         sizes
     }
 
-    /// That the low digits of an offset stay below the weight of the next.
-    fn radix_guesses(&mut self, facts: &[Cond], offset: &Poly, bytes: &Poly) -> Vec<Cond> {
-        let (local, _) =
-            offset.partition(|mono, _| mono.atoms().any(|atom| self.terms.is_local(atom)));
-        let weight = |this: &Self, &(mono, value): &(Mono, i128)| {
-            (mono.filter(|&atom| this.words.is_plain(this.terms, atom)), value.abs())
-        };
-        let weights: BTreeSet<(Mono, i128)> =
-            local.terms().iter().map(|term| weight(self, term)).collect();
-        let mut guesses = Vec::new();
-        for &(factor, scale) in &weights {
-            let is_high = |mono: Mono, value: i128| match factor {
-                Mono::ONE => {
-                    value % scale == 0
-                        && mono
-                            .atoms()
-                            .all(|atom| !self.words.is_dimension(atom, Quantity::BlockDim))
-                }
-                _ => mono.over(factor).is_some(),
-            };
-            let (high, low) = local.partition(is_high);
-            let is_scaled =
-                |term: &(Mono, i128)| term.0.atoms().any(|atom| self.words.is_parameter(atom));
-            if low.is_zero() || factor == Mono::ONE && low.terms().iter().any(is_scaled) {
-                continue;
-            }
-            let unit =
-                Poly::term(factor, high.terms().iter().fold(0, |unit, term| gcd(unit, term.1)));
-            let mut bounder = self.bounder(facts);
-            for sample in [Sample::SmallArguments, Sample::LargeArguments] {
-                bounder.sample = sample;
-                let ends = bounder.greatest(&low).zip(bounder.least(&low));
-                guesses.extend(ends.map(|(last, first)| &unit - (last - first + bytes)));
-            }
-        }
-        guesses.into_iter().map(|slack| self.terms.at_least_zero(slack)).collect()
-    }
-
     /// What a question rests on beside the contract, and the atoms of that.
-    fn subject(&mut self, Question { facts, fault, .. }: &Question) -> (Vec<Cond>, Vec<Atom>) {
+    pub fn subject(&mut self, Question { facts, fault, .. }: &Question) -> (Vec<Cond>, Vec<Atom>) {
         let mut own = algebra::relevant(self.terms, facts, *fault);
         own.retain(|fact| !self.trace.inputs.facts.contains(fact));
         own.push(*fault);
@@ -240,24 +191,7 @@ impl Context<'_> {
             );
         }
         guesses.extend(self.multiple_guesses(&own, &atoms));
-        let mut radix = Vec::new();
-        for (offset, bytes) in overlap.iter().flat_map(|overlap| &overlap.0) {
-            radix.extend(self.radix_guesses(facts, offset, bytes));
-        }
-        let (related, capped): (Vec<Cond>, Vec<Cond>) = radix.into_iter().partition(|&guess| {
-            self.terms
-                .as_inequality(guess)
-                .is_some_and(|row| row.variable_terms().iter().any(|term| term.1 > 0))
-        });
-        guesses
-            .extend(related.into_iter().map(|guess| self.as_divisibility(guess).unwrap_or(guess)));
-        // A cap on a parameter or on the grid would only keep the kernel from doing much.
-        let is_block_size = |atom| self.words.is_dimension(atom, Quantity::BlockDim);
-        guesses.extend(
-            capped.into_iter().filter(|&guess| {
-                self.terms.walk(&[guess], |_| false).into_iter().all(is_block_size)
-            }),
-        );
+        guesses.extend(overlap.iter().flat_map(|overlap| self.layout_guesses(facts, overlap)));
         for block in blocks.iter().filter(|_| strict) {
             for param in &params {
                 guesses.push(if is_race {

@@ -21,7 +21,7 @@ struct Reading {
 impl Reading {
     fn new(task: &Task, clauses: &mut Vec<Clause>) -> Self {
         let kernel: Kernel = with_clauses(task.kernel, clauses);
-        let mut terms = Terms::new();
+        let mut terms = Terms::until(task.deadline);
         let inputs = Inputs::unconstrained(&kernel, &mut terms);
         let (own, added) = kernel.requires.split_at(task.kernel.requires.len());
         let limits = inputs.limits(&kernel, task.device, &mut terms);

@@ -16,6 +16,7 @@ mod relate;
 mod subst;
 
 use std::rc::Rc;
+use std::time::Instant;
 
 pub use arith::balanced;
 pub use cond::{Cond, Shape};
@@ -103,8 +104,9 @@ pub struct Terms {
     none: Atoms,
     /// Whether a term outgrew its representation, so that no conclusion may be drawn from any.
     pub overflowed: bool,
-    /// After this, the algebra gives up at once.
-    pub deadline: Option<std::time::Instant>,
+    /// The steps that the algebra has taken on these terms, and when it must give up.
+    pub work: i64,
+    pub deadline: Option<Instant>,
 }
 
 impl Terms {
@@ -121,11 +123,16 @@ impl Terms {
             definitions: define::Definitions::default(),
             none,
             overflowed: false,
+            work: 0,
             deadline: None,
         };
         // Monomials use 0 for no atom.
         terms.var("", Range::ALL, Role::Input);
         terms
+    }
+
+    pub fn until(deadline: Instant) -> Self {
+        Terms { deadline: Some(deadline), ..Terms::new() }
     }
 
     pub fn var(&mut self, name: impl Into<String>, range: Range, role: Role) -> Atom {
@@ -141,8 +148,7 @@ impl Terms {
 
     /// Whether further work on these terms is pointless.
     pub fn is_spent(&self) -> bool {
-        self.overflowed
-            || self.deadline.is_some_and(|deadline| std::time::Instant::now() >= deadline)
+        self.overflowed || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     pub fn function(&mut self, range: Range) -> Function {
@@ -278,6 +284,7 @@ impl Terms {
         matches!(self.head(atom), Head::Var(_))
     }
 
+    #[inline]
     pub fn atom_range(&self, atom: Atom) -> Range {
         self.atoms[atom.0 as usize].range
     }

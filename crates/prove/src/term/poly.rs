@@ -25,6 +25,7 @@ impl Mono {
     pub const ONE: Mono = Mono(0);
     const TOO_BIG: Mono = Mono(u128::MAX);
 
+    #[inline]
     pub fn atoms(self) -> impl Iterator<Item = Atom> + Clone {
         let mut rest = if self == Mono::TOO_BIG { 0 } else { self.0 };
         std::iter::from_fn(move || {
@@ -49,14 +50,17 @@ impl Mono {
         self.atoms().count()
     }
 
+    #[inline]
     pub fn as_atom(self) -> Option<Atom> {
         (self.0 << ATOM_BITS == 0).then(|| self.atoms().next()).flatten()
     }
 
+    #[inline]
     pub fn contains(self, atom: Atom) -> bool {
         self.atoms().any(|other| other == atom)
     }
 
+    #[inline]
     fn times(self, other: Mono) -> Option<Mono> {
         if self == Mono::ONE || other == Mono::ONE {
             return Some(Mono(self.0 | other.0));
@@ -87,6 +91,7 @@ impl Mono {
         Mono::from_sorted(self.atoms().filter(keep)).unwrap_or(Mono::ONE)
     }
 
+    #[inline]
     pub fn range(self, range_of: impl FnMut(Atom) -> Range) -> Range {
         self.atoms().map(range_of).reduce(Range::mul).unwrap_or(Range::point(1))
     }
@@ -131,6 +136,7 @@ impl Poly {
         Poly(vec![(Mono::TOO_BIG, 1)])
     }
 
+    #[inline]
     pub fn is_too_big(&self) -> bool {
         self.0.first().is_some_and(|&(mono, _)| mono == Mono::TOO_BIG)
     }
@@ -143,11 +149,13 @@ impl Poly {
         }
     }
 
+    #[inline]
     pub fn terms(&self) -> &[(Mono, i128)] {
         &self.0
     }
 
     /// The terms other than the constant.
+    #[inline]
     pub fn variable_terms(&self) -> &[(Mono, i128)] {
         match self.0.split_last() {
             Some(((Mono::ONE, _), rest)) => rest,
@@ -155,6 +163,7 @@ impl Poly {
         }
     }
 
+    #[inline]
     pub fn constant_term(&self) -> i128 {
         self.0.last().filter(|(mono, _)| *mono == Mono::ONE).map_or(0, |&(_, value)| value)
     }
@@ -167,6 +176,7 @@ impl Poly {
         self.variable_terms().is_empty().then(|| self.constant_term())
     }
 
+    #[inline]
     pub fn as_atom(&self) -> Option<Atom> {
         match self.0[..] {
             [(mono, 1)] => mono.as_atom(),
@@ -175,10 +185,12 @@ impl Poly {
     }
 
     /// Every occurrence of an atom.
+    #[inline]
     pub fn atoms(&self) -> impl Iterator<Item = Atom> {
         self.0.iter().flat_map(|(mono, _)| mono.atoms())
     }
 
+    #[inline]
     pub fn contains(&self, atom: Atom) -> bool {
         let least = Mono::from(atom);
         self.0.iter().take_while(|(mono, _)| *mono >= least).any(|(mono, _)| mono.contains(atom))
@@ -295,6 +307,7 @@ impl Poly {
         (quotient, rest)
     }
 
+    #[inline]
     pub fn range(&self, mut range_of: impl FnMut(Atom) -> Range) -> Range {
         if self.is_too_big() {
             return Range::ALL;

@@ -114,6 +114,9 @@ impl Printer<'_> {
             Head::Input(object, _) => call(&object.to_string()),
             Head::Div => return self.division(&node.args, "/", Binding::Quotient),
             Head::Mod => return Text(infix(Binding::Primary, "%"), Binding::Quotient),
+            Head::Ite(cond) if self.rounds_to_zero(cond, &node.args) => {
+                return self.sum(&node.args[0]);
+            }
             Head::Ite(cond) => {
                 let [then, otherwise] = [0, 1].map(|side| operand(side, Binding::Sum));
                 format!("({} ? {then} : {otherwise})", self.cond(cond))
@@ -127,6 +130,19 @@ impl Printer<'_> {
             other => call(&format!("{other:?}")),
         };
         Text(text, Binding::Primary)
+    }
+
+    /// Whether a choice between `arms` is C's `/` or `%` of a number that may be negative.
+    fn rounds_to_zero(&self, natural: Cond, arms: &[Poly]) -> bool {
+        let Some(above) = arms[0].as_atom().map(|atom| self.terms.node(atom)) else { return false };
+        let is_like = |atom| {
+            let below = self.terms.node(atom);
+            below.head == above.head && below.args[1] == above.args[1]
+        };
+        matches!(above.head, Head::Div | Head::Mod)
+            && self.terms.as_inequality(natural).as_ref() == Some(&above.args[0])
+            && arms[1].variable_terms().len() == 1
+            && arms[1].atoms().all(is_like)
     }
 
     /// Products that add up to `poly`, each with whether it is subtracted. An atom that several

@@ -17,18 +17,22 @@ impl Range {
     pub const ALL: Range = Range { lo: -INFINITY, hi: INFINITY };
     pub const NATURAL: Range = Range { lo: 0, hi: INFINITY };
 
+    #[inline]
     pub fn new(lo: i128, hi: i128) -> Self {
         Range { lo: lo.max(-INFINITY), hi: hi.max(-INFINITY) }
     }
 
+    #[inline]
     pub fn point(value: i128) -> Self {
         Range::new(value, value)
     }
 
+    #[inline]
     pub fn as_point(self) -> Option<i128> {
         (self.lo == self.hi && self.is_finite()).then_some(self.lo)
     }
 
+    #[inline]
     pub fn is_finite(self) -> bool {
         self.lo > -INFINITY && self.hi < INFINITY
     }
@@ -46,10 +50,12 @@ impl Range {
     }
 
     /// The number of values, saturating.
+    #[inline]
     pub fn count(self) -> i128 {
         self.hi.saturating_sub(self.lo).saturating_add(1).max(0)
     }
 
+    #[inline]
     pub fn meet(self, other: Range) -> Range {
         Range { lo: self.lo.max(other.lo), hi: self.hi.min(other.hi) }
     }
@@ -79,6 +85,7 @@ impl From<(i128, i128)> for Range {
 impl Add for Range {
     type Output = Range;
 
+    #[inline]
     fn add(self, other: Range) -> Range {
         let lo = if self.lo.min(other.lo) == -INFINITY {
             -INFINITY
@@ -105,6 +112,7 @@ impl Neg for Range {
 impl Mul for Range {
     type Output = Range;
 
+    #[inline]
     fn mul(self, other: Range) -> Range {
         if self.lo >= 0 && other.lo >= 0 {
             return Range { lo: product(self.lo, other.lo), hi: product(self.hi, other.hi) };

@@ -21,8 +21,8 @@ const MAX_WHOLE_GRID: u64 = 128;
 /// How many values of one variable are tried before the search backs up, and how often in all.
 const MAX_SCAN: i128 = 70;
 const MAX_RETREATS: u32 = 12;
-/// How many questions may be put to the algebra for one launch.
-const MAX_QUESTIONS: u32 = 500;
+/// The algebra's steps for a launch's numbers, and again for its data and sizes.
+const MAX_WORK: i64 = 100_000;
 /// The sizes of a plain launch are at most these.
 const PLAIN_NUMBER: i128 = 4096;
 const PLAIN_GRID: i128 = 64;
@@ -74,7 +74,8 @@ pub struct Chooser<'a> {
     pub hints: &'a Model,
     /// Whether buffers are made ample, because their bounds are not checked.
     pub ample: bool,
-    questions_left: u32,
+    /// Where [`Terms::work`] ends the search.
+    work_limit: i64,
 }
 
 struct Partial {
@@ -110,7 +111,7 @@ impl<'a> Chooser<'a> {
         hints: &'a Model,
         ample: bool,
     ) -> Self {
-        Chooser { kernel, inputs, terms, hints, ample, questions_left: MAX_QUESTIONS }
+        Chooser { kernel, inputs, work_limit: terms.work + MAX_WORK, terms, hints, ample }
     }
 
     pub fn choose(&mut self, question: &Question) -> Option<Shape> {
@@ -150,7 +151,7 @@ impl<'a> Chooser<'a> {
         let mut retreats = MAX_RETREATS;
         let mut partial =
             self.fix_all(Partial { conds, values: Vec::new() }, &vars, &mut retreats)?;
-        self.questions_left = MAX_QUESTIONS;
+        self.work_limit = self.terms.work + MAX_WORK;
         let mut values = Vec::new();
         for input in inputs {
             let Some(atom) = self.evaluate(&partial, &input.into()).as_atom() else { continue };
@@ -188,9 +189,9 @@ impl<'a> Chooser<'a> {
     }
 
     fn allows(&mut self, conds: &[Cond], extra: Cond) -> bool {
-        self.questions_left = self.questions_left.saturating_sub(1);
         extra != Cond::FALSE
-            && self.questions_left > 0
+            && self.terms.work < self.work_limit
+            && !self.terms.is_spent()
             && !algebra::refutes(self.terms, &[conds, &[extra]].concat(), Cond::TRUE, Effort::Quick)
     }
 

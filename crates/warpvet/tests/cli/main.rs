@@ -5,6 +5,7 @@ mod cases;
 mod doubts;
 mod floats;
 mod idioms;
+mod inference;
 mod manual;
 mod projects;
 mod replay;

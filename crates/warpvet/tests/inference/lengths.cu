@@ -1,0 +1,43 @@
+// Lengths of buffers, and the ranges that keep their indexes from overflowing.
+
+__global__ void saxpy(int n, float a, const float *x, float *y) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n)
+        y[i] = a * x[i] + y[i];
+}
+
+__global__ void unguarded(int *y) {
+    y[(size_t)blockIdx.x * blockDim.x + threadIdx.x] = 0;
+}
+
+__global__ void grid_stride(int *y, size_t n) {
+    size_t step = (size_t)gridDim.x * blockDim.x;
+    for (size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x; i < n; i += step)
+        y[i] = 0;
+}
+
+__global__ void transpose(const int *x, int *y, int rows, int cols) {
+    int r = blockIdx.y * blockDim.y + threadIdx.y;
+    int c = blockIdx.x * blockDim.x + threadIdx.x;
+    if (r < rows && c < cols)
+        y[c * rows + r] = x[r * cols + c];
+}
+
+__global__ void optional(int *y, const int *mask, unsigned n) {
+    unsigned i = threadIdx.x;
+    if (i < n)
+        y[i] = mask ? mask[i] : 0;
+}
+
+__global__ void staged(const int *x, int *y) {
+    extern __shared__ int stage[];
+    stage[threadIdx.x] = x[threadIdx.x];
+    __syncthreads();
+    y[threadIdx.x] = stage[blockDim.x - 1 - threadIdx.x];
+}
+
+//@ requires blockDim.x == 64 && 0 < n && n <= 64
+__global__ void partial_contract(int *y, int n) {
+    if (threadIdx.x < n)
+        y[threadIdx.x] = 0;
+}

@@ -1,0 +1,14 @@
+// Clauses for OpenCL use its own names.
+
+kernel void scale(global int *y, int n) {
+    int i = get_global_id(0);
+    if (i < n)
+        y[i] = 0;
+}
+
+kernel void reverse(global int *y, local int *stage) {
+    size_t t = get_local_id(0);
+    stage[t] = y[get_global_id(0)];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    y[get_global_id(0)] = stage[get_local_size(0) - 1 - t];
+}
