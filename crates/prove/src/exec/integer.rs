@@ -110,6 +110,11 @@ impl Exec<'_> {
         });
         let (quotient, remainder) = self.terms.truncating_division(&x, &divisor, natural);
         if natural == [Cond::TRUE; 2] && nonzero == Cond::TRUE && divisor.as_constant().is_none() {
+            // The highest digit of an index is often reduced for no need.
+            let is_small = self.terms.lt(&x, &divisor);
+            if self.facts().contains(&is_small) {
+                return [Poly::ZERO, x].map(|result| Val::exact(result, sign));
+            }
             self.bound_quotient(&x, &divisor, &quotient);
         }
         let quotient = if fits { Val::exact(quotient, sign) } else { Val::congruent(quotient) };

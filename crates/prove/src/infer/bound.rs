@@ -51,10 +51,11 @@ pub struct Bounder<'a> {
 
 impl<'a> Bounder<'a> {
     pub fn new(terms: &'a mut Terms, words: &'a Vocabulary<'a>, facts: &[Cond]) -> Self {
+        let parts = facts.iter().flat_map(|&fact| terms.conjuncts(fact)).collect();
         let mut bounder = Bounder {
             terms,
             words,
-            facts: Vec::new(),
+            facts: parts,
             rows: Vec::new(),
             replaced: Vec::new(),
             kept: Vec::new(),
@@ -63,7 +64,7 @@ impl<'a> Bounder<'a> {
             sample: Sample::SmallArguments,
             names_elements: false,
         };
-        facts.iter().for_each(|&fact| bounder.assume(fact));
+        facts.iter().for_each(|&fact| bounder.add_rows(fact));
         bounder
     }
 
@@ -82,12 +83,16 @@ impl<'a> Bounder<'a> {
         self.greatest(&-poly).map(|bound| -bound)
     }
 
-    fn assume(&mut self, fact: Cond) {
+    fn add_rows(&mut self, fact: Cond) {
         for fact in self.terms.conjuncts(fact) {
-            self.facts.push(fact);
             match &*self.terms.shape(fact).clone() {
                 Shape::Zero(poly) if !fact.is_negated() => {
                     [poly.clone(), -poly].into_iter().for_each(|row| self.add_row(row))
+                }
+                // A stencil's `i != n - 1` means `i < n - 1`.
+                Shape::Zero(gap) if !self.terms.locals(gap).is_empty() => {
+                    let sign = self.find_sign(gap);
+                    sign.into_iter().for_each(|sign| self.add_row(gap * sign - 1))
                 }
                 _ => self.terms.as_inequality(fact).into_iter().for_each(|row| self.add_row(row)),
             }
@@ -160,7 +165,8 @@ impl<'a> Bounder<'a> {
         let mut all: Vec<Poly> = Vec::new();
         for (poly, assumed) in cases {
             let lengths = (self.facts.len(), self.rows.len());
-            self.assume(assumed);
+            self.facts.extend(self.terms.conjuncts(assumed));
+            self.add_rows(assumed);
             let bounds = self.bound(&poly);
             self.facts.truncate(lengths.0);
             self.rows.truncate(lengths.1);
@@ -178,6 +184,11 @@ impl<'a> Bounder<'a> {
         if let Some(&known) = self.signs.get(poly) {
             return known;
         }
+        let sign = self.find_sign(poly);
+        *self.signs.entry(poly.clone()).or_insert(sign)
+    }
+
+    fn find_sign(&mut self, poly: &Poly) -> Option<i128> {
         let claims = [1, -1].map(|sign| (sign, self.terms.at_least_zero(poly * sign)));
         let plain = claims.into_iter().find(|claim| claim.1 == Cond::TRUE);
         let proved = plain.or_else(|| {
@@ -185,7 +196,7 @@ impl<'a> Bounder<'a> {
                 .into_iter()
                 .find(|claim| algebra::proves(self.terms, &self.facts, claim.1, Effort::Quick))
         });
-        *self.signs.entry(poly.clone()).or_insert(proved.map(|claim| claim.0))
+        proved.map(|claim| claim.0)
     }
 
     /// The ways to be rid of one occurrence of `atom`, likeliest first.
@@ -354,6 +365,7 @@ impl<'a> Bounder<'a> {
             Head::Var(_) if self.words.is_dimension(atom, Quantity::GridDim) => 1 << 64,
             Head::Var(_) => {
                 let whole = match self.words.is_dimension(atom, Quantity::BlockDim) {
+                    true if is_small => 1 << 24,
                     true => 251,
                     false if is_small => 13,
                     false => 4_651,

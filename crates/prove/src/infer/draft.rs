@@ -28,6 +28,8 @@ pub enum Topic {
     /// Keeps a legal launch possible.
     Device,
     Length,
+    /// That a buffer is sorted or distinct, the use of which only the solver may see.
+    Order,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

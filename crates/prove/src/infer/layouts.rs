@@ -11,7 +11,7 @@ use super::phrase::Context;
 use crate::algebra::{self, Effort};
 use crate::enumerate::Overlap;
 use crate::ledger::{Lead, Question};
-use crate::term::{Cond, Mono, Poly, gcd};
+use crate::term::{Cond, Head, Mono, Poly, gcd};
 
 /// A guess must let every size that it names be at least this large.
 const ROOMY: i128 = 100;
@@ -20,12 +20,10 @@ const MAX_LEADS: usize = 8;
 impl Context<'_> {
     /// Relations of sizes under which the accesses may be apart. Caps on the block come last.
     pub fn layout_guesses(&mut self, facts: &[Cond], overlap: &Overlap) -> Vec<Cond> {
-        let mut guesses = Vec::new();
-        for (offset, bytes) in &overlap.0 {
-            let index = self.local_part(offset);
-            self.radix_guesses(facts, &index, bytes, &mut guesses);
-        }
-        guesses.extend(self.plane_guess(facts, overlap));
+        let Overlap([(a, a_bytes), (b, b_bytes)]) = overlap;
+        let mut guesses = Vec::from_iter(self.plane_guess(facts, overlap));
+        self.radix_guesses(facts, &(a - b), a_bytes, &mut guesses);
+        self.radix_guesses(facts, &(b - a), b_bytes, &mut guesses);
         guesses.retain(|&guess| self.leaves_room(guess));
         guesses.sort_by_key(|&guess| {
             let row = self.terms.as_inequality(guess).unwrap_or_default();
@@ -52,10 +50,10 @@ impl Context<'_> {
         algebra::has_example(self.terms, &facts, guess, Effort::Quick)
     }
 
-    /// That the low digits of an index stay below the weight of the next.
-    fn radix_guesses(&mut self, facts: &[Cond], index: &Poly, bytes: &Poly, all: &mut Vec<Cond>) {
+    /// That the low digits of the gap between two indexes stay below the weight of the next.
+    fn radix_guesses(&mut self, facts: &[Cond], gap: &Poly, bytes: &Poly, all: &mut Vec<Cond>) {
         let mut weights: BTreeMap<Mono, Poly> = BTreeMap::new();
-        for &(mono, value) in index.terms() {
+        for &(mono, value) in self.local_part(gap).terms() {
             let factor = mono.filter(|&atom| self.words.is_plain(self.terms, atom));
             let weight = weights.entry(mono.over(factor).unwrap_or(mono)).or_default();
             *weight = &*weight + Poly::term(factor, value);
@@ -74,7 +72,7 @@ impl Context<'_> {
                 is_constant
                     && mono.atoms().any(|atom| self.words.is_dimension(atom, Quantity::BlockDim))
             };
-            let (by_block, others) = index.partition(has_block_size);
+            let (by_block, others) = gap.partition(has_block_size);
             let (high, low) = others.div_rem(&radix);
             let low = low + by_block;
             if high.is_zero()
@@ -84,21 +82,16 @@ impl Context<'_> {
                 continue;
             }
             let (unit, high) = (radix * content(&high), high.div_floor(content(&high)));
-            for sample in [Sample::SmallArguments, Sample::LargeArguments] {
-                let span = (!low.is_zero()).then(|| self.span_of(facts, &low, sample)).flatten();
-                all.extend(span.map(|span| self.terms.le(&(span + bytes), &unit)));
-            }
-            if !is_constant && high.terms().len() > 1 {
+            let mut bounder = self.bounder(facts);
+            let ends = [Sample::SmallArguments, Sample::LargeArguments].map(|sample| {
+                bounder.sample = sample;
+                bounder.greatest(&low).filter(|_| !low.is_zero())
+            });
+            all.extend(ends.into_iter().flatten().map(|end| self.terms.le(&(end + bytes), &unit)));
+            if !is_constant {
                 self.radix_guesses(facts, &high, &1.into(), all);
             }
         }
-    }
-
-    /// How far apart two values of `poly` can be.
-    fn span_of(&mut self, facts: &[Cond], poly: &Poly, sample: Sample) -> Option<Poly> {
-        let mut bounder = self.bounder(facts);
-        bounder.sample = sample;
-        Some(bounder.greatest(poly)? - bounder.least(poly)?)
     }
 
     /// That all threads' indexes fit in one plane, where two accesses are whole planes apart.
@@ -106,7 +99,15 @@ impl Context<'_> {
         let Overlap([(own, bytes), (theirs, _)]) = overlap;
         let (index, gap) = (self.local_part(own), theirs - own);
         let &[(plane, _)] = (&gap - self.local_part(&gap)).variable_terms() else { return None };
-        let span = self.span_of(facts, &index, Sample::SmallArguments)?;
+        if index
+            .terms()
+            .iter()
+            .any(|term| term.0.gcd(plane).atoms().any(|atom| self.words.is_parameter(atom)))
+        {
+            return None;
+        }
+        let mut bounder = self.bounder(facts);
+        let span = bounder.greatest(&index)? - bounder.least(&index)?;
         let size = Poly::term(plane, gcd(index.content(), bytes.as_constant()?));
         Some(self.terms.le(&(span + bytes), &size))
     }
@@ -118,7 +119,7 @@ impl Context<'_> {
             leads.iter().filter(|lead| lead.question.overlap.is_some()).take(MAX_LEADS)
         {
             let text = self.sorted_offsets(question).or_else(|| self.distinct_indexes(question));
-            let guess = text.map(|text| Clause { text, topic: Topic::Shape });
+            let guess = text.map(|text| Clause { text, topic: Topic::Order });
             guesses.extend(guess.filter(|guess| !guesses.contains(guess)));
         }
         guesses
@@ -142,7 +143,8 @@ impl Context<'_> {
     fn distinct_indexes(&mut self, question: &Question) -> Option<String> {
         let offset = self.terms.equation(question.overlap.as_ref()?.0[0].0.clone());
         let &[element] = &self.words.elements(self.terms, &[offset])[..] else { return None };
-        let (object, _) = self.words.element(self.terms, element)?;
+        let Head::Input(object, scalar) = self.terms.head(element) else { return None };
+        (self.words.kernel.objects[object].element == scalar.into()).then_some(())?;
         let span = self.frame(&question.facts, &[offset])?.span?;
         Some(format!("distinct({}, {span})", self.words.object_name(object)))
     }

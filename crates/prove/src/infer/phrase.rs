@@ -1,7 +1,7 @@
 //! Turns conditions on one thread's values into the text of clauses.
 
 use rustc_hash::FxHashSet;
-use warpvet_ir::{Kind, ObjectId};
+use warpvet_ir::Kind;
 
 use super::bound::Bounder;
 use super::vocabulary::Vocabulary;
@@ -99,12 +99,19 @@ impl Context<'_> {
         });
         for atom in elements {
             let (object, mut index) = self.words.element(self.terms, atom)?;
+            let Head::Input(_, scalar) = self.terms.head(atom) else { return None };
+            let fields = i128::from(kernel.objects[object].element.bytes / scalar.ty.bytes());
             if self.terms.is_local(atom) {
                 let digit = match &varying {
                     Some(digit) => digit.clone(),
                     None => {
                         let digit = self.digit(&index);
-                        frame.span = Some(self.span(facts, &frame, object, &index, &digit)?);
+                        let counts_elements = (&index - &digit * fields)
+                            .as_constant()
+                            .is_some_and(|field| (0..fields).contains(&field));
+                        let whole = counts_elements
+                            .then(|| format!("0..len({})", self.words.object_name(object)));
+                        frame.span = Some(self.span(facts, &frame, &digit).or(whole)?);
                         varying.insert(digit).clone()
                     }
                 };
@@ -117,10 +124,10 @@ impl Context<'_> {
                     return None;
                 }
             }
-            let (name, data) = (self.words.object_name(object), &kernel.objects[object]);
+            let (name, data) = (self.words.array(object, scalar), &kernel.objects[object]);
             let index = Printer { terms: self.terms, spellings: &frame.spellings }.poly(&index);
             let is_variable = data.bytes == Some(data.element.bytes);
-            let text = if is_variable { name.to_owned() } else { format!("{name}[{index}]") };
+            let text = if is_variable { name } else { format!("{name}[{index}]") };
             frame.spellings.atoms.insert(atom, text);
         }
         Some(frame)
@@ -136,14 +143,7 @@ impl Context<'_> {
         }
     }
 
-    fn span(
-        &mut self,
-        facts: &[Cond],
-        frame: &Frame,
-        object: ObjectId,
-        index: &Poly,
-        digit: &Poly,
-    ) -> Option<String> {
+    fn span(&mut self, facts: &[Cond], frame: &Frame, digit: &Poly) -> Option<String> {
         let mut bounder = self.bounder(facts);
         let (first, last) = (bounder.least(digit).unwrap_or_default(), bounder.greatest(digit));
         let printer = Printer { terms: self.terms, spellings: &frame.spellings };
@@ -151,9 +151,7 @@ impl Context<'_> {
             poly.atoms()
                 .any(|atom| !self.terms.is_var(atom) && self.terms.node(atom).args.len() == 1)
         };
-        match last.filter(|last| !reads_memory(last) && !reads_memory(&first)) {
-            Some(last) => Some(format!("{}..{}", printer.poly(&first), printer.poly(&(last + 1)))),
-            None => (index == digit).then(|| format!("0..len({})", self.words.object_name(object))),
-        }
+        let last = last.filter(|last| !reads_memory(last) && !reads_memory(&first))?;
+        Some(format!("{}..{}", printer.poly(&first), printer.poly(&(last + 1))))
     }
 }

@@ -387,7 +387,7 @@ impl Inference<'_> {
         let Attempt { trace, ledger, .. } = &self.draft.attempt;
         let cost = 10 + trace.obligations.len() + trace.accesses.len() + 20 * ledger.leads.len();
         let mut suspects = self.draft.clauses.clone();
-        suspects.retain(|clause| clause.topic != Topic::Length);
+        suspects.retain(|clause| !matches!(clause.topic, Topic::Length | Topic::Order));
         suspects.sort_by_key(|clause| (clause.topic != Topic::Shape, clause.topic == Topic::Sign));
         let mut careful: Option<Option<Draft>> = None;
         let mut budget = PRUNING_BUDGET;

@@ -1,7 +1,7 @@
 //! The atoms that a clause can name.
 
 use rustc_hash::FxHashMap;
-use warpvet_ir::{Kernel, ObjectId, ParamKind, Quantity, Scalar, Space, Spelling};
+use warpvet_ir::{Kernel, ObjectId, ParamKind, Quantity, Scalar, Sign, Space, Spelling};
 
 use crate::inputs::{Choice, Inputs};
 use crate::term::{Atom, Cond, Head, Poly, Spellings, Terms};
@@ -73,13 +73,25 @@ impl<'a> Vocabulary<'a> {
         if let Some(Choice::Bytes(object)) = self.choice(atom) { Some(object) } else { None }
     }
 
-    /// The object and index of an atom that is one whole integer element of an input.
+    /// The array that an input is read from: its buffer, cast if that holds structs or vectors.
+    pub fn array(&self, id: ObjectId, scalar: Scalar) -> String {
+        let name = self.object_name(id);
+        if self.kernel.objects[id].element.bytes == scalar.ty.bytes() {
+            return name.to_owned();
+        }
+        let sign = if scalar.sign == Sign::Signed { "" } else { "unsigned " };
+        let ty = ["char", "short", "int", "long"][scalar.ty.bytes().ilog2() as usize];
+        format!("((const {sign}{ty} *){name})")
+    }
+
+    /// The object of an atom that is an integer element or field of an input, and its index in
+    /// the [array](Vocabulary::array).
     pub fn element(&self, terms: &Terms, atom: Atom) -> Option<(ObjectId, Poly)> {
         let Head::Input(id, scalar @ Scalar { ty, .. }) = terms.head(atom) else { return None };
         let (object, offset) = (&self.kernel.objects[id], &terms.node(atom).args[0]);
         let size = i128::from(ty.bytes());
-        let is_whole = object.element.scalar == scalar
-            && object.element.bytes == ty.bytes()
+        let is_field = object.element.bytes > ty.bytes() && object.bytes.is_none();
+        let is_whole = (is_field || object.element == scalar.into())
             && offset.terms().iter().all(|term| term.1 % size == 0);
         (is_whole && object.holder.is_none() && ty.is_int() && object.space != Space::Private)
             .then(|| (id, offset.div_floor(size)))

@@ -175,7 +175,12 @@ impl Cover<'_> {
                 for same_thread in [true, false] {
                     let cover = self.cover(index, &timing, same_thread, &target, unit);
                     if cover != Cond::FALSE && !covers.contains(&cover) {
-                        if algebra::proves(self.terms, facts, cover, Effort::Quick) {
+                        let parts = self.terms.conjuncts(cover);
+                        let holds = |part: Cond| {
+                            algebra::refutes_nearby(self.terms, facts, !part)
+                                || algebra::refutes(self.terms, facts, !part, Effort::Quick)
+                        };
+                        if parts.into_iter().all(holds) {
                             return None;
                         }
                         covers.extend(

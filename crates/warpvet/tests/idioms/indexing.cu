@@ -93,3 +93,13 @@ __global__ void unpack_bits(const unsigned *in, unsigned *out, int n, int bits) 
 }
 // FAILS IF `s + bits > 32` BECOMES `s + bits >= 32`
 // FAILS IF `bits <= 31` BECOMES `bits <= 32`
+
+//@ requires 0 < a && 0 < b && 0 < c && a * b * c <= 1000000 && gridDim.x == 1 && len(y) >= a * b * c
+__global__ void swap_axes(int *y, int a, int b, int c) {
+    int i = threadIdx.x;
+    if (i >= a * b * c) return;
+    int rest = i % (b * c), plane = i / (b * c) % a;
+    y[plane * b * c + rest % c * b + rest / c] = i;
+}
+// FAILS IF `rest % c * b` BECOMES `rest % c * c`
+// FAILS IF `i >= a * b * c` BECOMES `i > a * b * c`

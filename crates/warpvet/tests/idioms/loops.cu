@@ -125,3 +125,12 @@ __global__ void fill_bytes(char *dst, size_t n) {
     if (head + body * 16 + t < n) dst[head + body * 16 + t] = 0;
 }
 // FAILS IF `(16 - (size_t)dst % 16) % 16` BECOMES `(size_t)dst % 16`
+
+//@ requires 0 < rows && 0 < cols && rows * cols <= 1000000 && blockDim.x % 32 == 0 && gridDim.x <= 1024 && len(y) >= rows * cols
+__global__ void row_per_warp(int *y, int rows, int cols) {
+    int warps = blockDim.x / 32, step = gridDim.x * warps;
+    for (int r = blockIdx.x * warps + threadIdx.x / 32; r < rows; r += step)
+        for (int c = threadIdx.x % 32; c < cols; c += 32) y[r * cols + c] = r;
+}
+// FAILS IF `r < rows` BECOMES `r <= rows`
+// FAILS IF `r += step` BECOMES `r += step + 2147483648u`

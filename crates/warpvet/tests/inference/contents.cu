@@ -41,3 +41,14 @@ __global__ void histogram(const int *keys, unsigned *counts, int n) {
     if (threadIdx.x == 0)
         counts[0] = bins[0];
 }
+
+struct Run {
+    int first, count;
+};
+
+__global__ void fields(const Run *runs, const int *x, int *y) {
+    int best = 0;
+    for (int j = 0; j < runs[threadIdx.x].count; j++)
+        best = max(best, x[runs[threadIdx.x].first + j]);
+    y[threadIdx.x] = best;
+}

@@ -42,3 +42,23 @@ __global__ void asserts(int *y, int n) {
     assert(n % 2 == 0);
     y[threadIdx.x] = n;
 }
+
+__global__ void planes(int *y, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    y[i] = 1;
+    y[i + n] = 2;
+}
+
+__global__ void stencil(const int *x, int *y, int n) {
+    unsigned i = threadIdx.x;
+    if (i < n)
+        y[i] = x[i == n - 1 ? i : i + 1];
+}
+
+__global__ void swap_axes(const int *x, int *y, int a, int b, int c) {
+    int i = threadIdx.x;
+    if (i < a * b * c) {
+        int rest = i % (b * c);
+        y[i / (b * c) * b * c + rest % c * b + rest / c] = x[i];
+    }
+}
