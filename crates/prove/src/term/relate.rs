@@ -97,7 +97,7 @@ impl Terms {
         let last = self.var("k", Range::ALL, Role::Local);
         let at_last = Subst::new(self, [(var, last.into())]).atom(self, first);
         let distance = Poly::from(last) - Poly::from(var);
-        let mut premises = vec![self.at_least_zero(&distance - 1)];
+        let mut premises = vec![self.at_least_zero(distance.clone())];
         for part in range {
             premises.push(self.at_least_zero(part.replace(var, &(Poly::from(last) - 1))));
             premises.push(self.at_least_zero(part));

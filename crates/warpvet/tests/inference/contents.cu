@@ -5,12 +5,21 @@ __global__ void gather(const int *idx, const float *table, float *y, int n) {
     if (i < n)
         y[i] = table[idx[i]];
 }
+// NEEDS gridDim.x * blockDim.x <= 2147483647
+// NEEDS len(idx) >= n
+// NEEDS len(y) >= n
+// NEEDS forall k in 0..n: 0 <= idx[k] && idx[k] < len(table)
 
 __global__ void scatter(const int *idx, const float *x, float *y, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n)
         y[idx[i]] = x[i];
 }
+// NEEDS gridDim.x * blockDim.x <= 2147483647
+// NEEDS len(idx) >= n
+// NEEDS len(x) >= n
+// NEEDS distinct(idx, 0..n)
+// NEEDS forall k in 0..n: 0 <= idx[k] && idx[k] < len(y)
 
 __global__ void segments(const int *offsets, int *owner, int rows) {
     int r = blockIdx.x * blockDim.x + threadIdx.x;
@@ -18,6 +27,10 @@ __global__ void segments(const int *offsets, int *owner, int rows) {
         for (int j = offsets[r]; j < offsets[r + 1]; j++)
             owner[j] = r;
 }
+// NEEDS gridDim.x * blockDim.x <= 2147483647
+// NEEDS len(offsets) >= rows + 1
+// NEEDS forall k in 0..rows: 0 <= offsets[k] && offsets[k] <= offsets[k + 1]
+// NEEDS forall k in 1..rows + 1: offsets[k] <= len(owner)
 
 __global__ void sparse(const int *offsets, const int *cols, const int *x, int *y, int rows) {
     int r = blockIdx.x * blockDim.x + threadIdx.x;
@@ -28,6 +41,12 @@ __global__ void sparse(const int *offsets, const int *cols, const int *x, int *y
         best = max(best, x[cols[j]]);
     y[r] = best;
 }
+// NEEDS gridDim.x * blockDim.x <= 2147483647
+// NEEDS len(offsets) >= rows + 1
+// NEEDS len(y) >= rows
+// NEEDS forall k in 0..rows: 0 <= offsets[k]
+// NEEDS forall k in 0..len(cols): 0 <= cols[k] && cols[k] < len(x)
+// NEEDS forall k in 1..rows + 1: offsets[k] <= len(cols)
 
 __global__ void histogram(const int *keys, unsigned *counts, int n) {
     __shared__ unsigned bins[64];
@@ -41,6 +60,10 @@ __global__ void histogram(const int *keys, unsigned *counts, int n) {
     if (threadIdx.x == 0)
         counts[0] = bins[0];
 }
+// NEEDS n + blockDim.x <= 2147483647
+// NEEDS len(keys) >= n
+// NEEDS len(counts) >= 1
+// NEEDS forall k in 0..n: 0 <= keys[k] && keys[k] <= 63
 
 struct Run {
     int first, count;
@@ -52,3 +75,7 @@ __global__ void fields(const Run *runs, const int *x, int *y) {
         best = max(best, x[runs[threadIdx.x].first + j]);
     y[threadIdx.x] = best;
 }
+// NEEDS len(runs) >= blockDim.x
+// NEEDS len(y) >= blockDim.x
+// NEEDS forall k in 0..blockDim.x: ((const int *)runs)[2 * k + 1] + ((const int *)runs)[2 * k] <= 2147483647
+// NEEDS forall k in 0..blockDim.x: 0 <= ((const int *)runs)[2 * k] && ((const int *)runs)[2 * k + 1] + ((const int *)runs)[2 * k] <= len(x)

@@ -8,6 +8,9 @@ __global__ void fits_tile(const int *x, int *y) {
     __syncthreads();
     y[threadIdx.x] = tile[0];
 }
+// NEEDS blockDim.x <= 128
+// NEEDS len(x) >= blockDim.x
+// NEEDS len(y) >= blockDim.x
 
 __global__ void fills_tile(const int *x, int *y) {
     __shared__ int tile[128];
@@ -15,6 +18,9 @@ __global__ void fills_tile(const int *x, int *y) {
     __syncthreads();
     y[threadIdx.x] = tile[127 - threadIdx.x];
 }
+// NEEDS blockDim.x == 128
+// NEEDS len(x) >= 128
+// NEEDS len(y) >= 128
 
 __global__ void whole_warps(unsigned *y) {
     unsigned sum = y[threadIdx.x];
@@ -22,38 +28,56 @@ __global__ void whole_warps(unsigned *y) {
         sum += __shfl_xor_sync(0xffffffff, sum, offset);
     y[threadIdx.x] = sum;
 }
+// NEEDS blockDim.x % 32 == 0
+// NEEDS len(y) >= blockDim.x
 
 __global__ void pitched(int *y, int width, int pitch) {
     if (threadIdx.x < width)
         y[(long long)blockIdx.x * pitch + threadIdx.x] = threadIdx.x;
 }
+// NEEDS 0 <= width
+// NEEDS width <= pitch
+// NEEDS len(y) >= (gridDim.x - 1) * pitch + width
 
 __global__ void vectors(float *y, int cols) {
     float4 *row = (float4 *)(y + (long long)blockIdx.x * cols);
     for (int c = threadIdx.x; c < cols / 4; c += blockDim.x)
         row[c] = make_float4(0, 0, 0, threadIdx.x);
 }
+// NEEDS cols % 4 == 0
+// NEEDS len(y) >= cols * gridDim.x
 
 __global__ void divides(unsigned *y, unsigned by, int shift) {
     y[threadIdx.x] = (y[threadIdx.x] / by) << shift;
 }
+// NEEDS 0 <= shift && 0 < by
+// NEEDS shift <= 31
+// NEEDS len(y) >= blockDim.x
 
 __global__ void asserts(int *y, int n) {
     assert(n % 2 == 0);
     y[threadIdx.x] = n;
 }
+// NEEDS n % 2 == 0
+// NEEDS len(y) >= blockDim.x
 
 __global__ void planes(int *y, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     y[i] = 1;
     y[i + n] = 2;
 }
+// NEEDS gridDim.x * blockDim.x <= n
+// NEEDS gridDim.x * blockDim.x + n <= 2147483647
+// NEEDS len(y) >= gridDim.x * blockDim.x + n
 
 __global__ void stencil(const int *x, int *y, int n) {
     unsigned i = threadIdx.x;
     if (i < n)
         y[i] = x[i == n - 1 ? i : i + 1];
 }
+// NEEDS 0 <= n
+// NEEDS len(x) >= n
+// NEEDS len(y) >= n
 
 __global__ void swap_axes(const int *x, int *y, int a, int b, int c) {
     int i = threadIdx.x;
@@ -62,3 +86,7 @@ __global__ void swap_axes(const int *x, int *y, int a, int b, int c) {
         y[i / (b * c) * b * c + rest % c * b + rest / c] = x[i];
     }
 }
+// NEEDS 0 < a && 0 < b && 0 < c
+// NEEDS a * b * c <= 2147483647
+// NEEDS len(x) >= a * b * c
+// NEEDS len(y) >= a * b * c

@@ -5,6 +5,8 @@ kernel void scale(global int *y, int n) {
     if (i < n)
         y[i] = 0;
 }
+// NEEDS get_num_groups(0) * get_local_size(0) <= 2147483647
+// NEEDS len(y) >= n
 
 kernel void reverse(global int *y, local int *stage) {
     size_t t = get_local_id(0);
@@ -12,3 +14,5 @@ kernel void reverse(global int *y, local int *stage) {
     barrier(CLK_LOCAL_MEM_FENCE);
     y[get_global_id(0)] = stage[get_local_size(0) - 1 - t];
 }
+// NEEDS len(y) >= get_num_groups(0) * get_local_size(0)
+// NEEDS len(stage) >= get_local_size(0)
