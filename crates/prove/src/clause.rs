@@ -253,7 +253,16 @@ impl<'a> Lowering<'a> {
             (false, false) => return self.unknown_condition(),
         };
         let (inside, body) = (self.terms.between(&start, &index, &end), at(self, index));
-        if exists { self.terms.and(inside, body) } else { self.terms.implies(inside, body) }
+        if exists {
+            return self.terms.and(inside, body);
+        }
+        // An order between neighbours is seen only in a claim of its own.
+        let is_input = |atom: &&Atom| matches!(self.terms.head(**atom), Head::Input(..));
+        let relates = assumed && self.terms.reachable(&[body]).iter().filter(is_input).count() > 1;
+        let claims = if relates { self.terms.conjuncts(body) } else { vec![body] };
+        let claims: Vec<Cond> =
+            claims.into_iter().map(|claim| self.terms.implies(inside, claim)).collect();
+        self.terms.all(claims)
     }
 
     fn integer(&mut self, expression: &Int) -> Poly {

@@ -30,7 +30,13 @@ pub fn sizes(terms: &Terms, inputs: &Inputs, round: u64) -> Model {
         let wanted = if round == 1 { 1025 } else { SIZES[rng.usize(..SIZES.len())] };
         (var, wanted.min(terms.atom_range(var).hi))
     };
-    numbers.map(size).collect()
+    let mut sizes: Model = numbers.map(size).collect();
+    // The last block is as likely as the first to be special.
+    for (index, count) in inputs.block_idx.iter().zip(&inputs.grid_dim).filter(|_| round % 2 == 1) {
+        let last = count.as_atom().and_then(|count| Some(sizes.get(&count)? - 1));
+        sizes.extend(index.as_atom().zip(last));
+    }
+    sizes
 }
 
 impl Search<'_> {
@@ -42,7 +48,7 @@ impl Search<'_> {
             simulator: &self.simulator,
             options: &options,
             shape,
-            style: Style::Zeros,
+            style: Style::Ones,
         };
         let Some(mut launch) = filler.fill() else { return };
         // Floats steer only what an `ensures` says; their own checks have a search of their own.
