@@ -259,7 +259,8 @@ impl Context<'_> {
     }
 
     fn at_least_zero(&mut self, facts: &[Cond], slack: &Poly) -> Option<Vec<Cond>> {
-        let limit = slack.constant_term();
+        // The offset of a value that wraps is no limit, and cancels in the bound.
+        let limit = Some(slack.constant_term()).filter(|&limit| limit > -LIMIT).unwrap_or(0);
         let mut bounder = self.bounder(facts);
         bounder.names_elements = true;
         bounder.sample = if limit < LIMIT { Sample::LargeArguments } else { Sample::Rough };

@@ -79,3 +79,12 @@ __global__ void fields(const Run *runs, const int *x, int *y) {
 // NEEDS len(y) >= blockDim.x
 // NEEDS forall k in 0..blockDim.x: ((const int *)runs)[2 * k + 1] + ((const int *)runs)[2 * k] <= 2147483647
 // NEEDS forall k in 0..blockDim.x: 0 <= ((const int *)runs)[2 * k] && ((const int *)runs)[2 * k + 1] + ((const int *)runs)[2 * k] <= len(x)
+
+__global__ void pick(const int *rows, const int *which, int *y, long long pitch) {
+    y[blockIdx.x] = rows[blockIdx.x * pitch + which[blockIdx.x]];
+}
+// NEEDS 0 < pitch
+// NEEDS pitch * gridDim.x <= 9223372036854775807
+// NEEDS len(which) >= gridDim.x
+// NEEDS len(y) >= gridDim.x
+// NEEDS forall k in 0..gridDim.x: 0 <= which[k] && (gridDim.x - 1) * pitch + which[k] < len(rows)
