@@ -156,6 +156,7 @@ impl<'a> Program<'a> {
             block: entry.header.extents("reqntid"),
             ..LaunchRules::default()
         };
+        ir.kernel.symbol = Some(entry.header.name.to_owned());
         ir.kernel.inexpressible = Kind::IntOverflow | Kind::UnsignedWrap;
         let mut scopes = Scopes::default();
         signature::declare(&mut ir, &mut scopes, &entry.header, signature)?;

@@ -1,6 +1,6 @@
 //! Gives a kernel its parameters.
 
-use warpvet_ir::{Builder, Object, Op, ParamKind, Scalar, Sign, Space, Type};
+use warpvet_ir::{Builder, Object, Op, ParamKind, Scalar, Sign, Slot, Space, Type};
 
 use crate::lift::{Lifter, Scopes, Symbol};
 use crate::syntax::{Declaration, Header};
@@ -67,7 +67,9 @@ pub(crate) fn declare(
             let name =
                 if is_whole { name.to_owned() } else { format!("{name}_at_{}", field.offset) };
             let kind = kind(ir, &name, field.ty, param.pointee);
-            let (value, place) = (ir.param(name, kind), ir.offset(variable, field.offset as i64));
+            let slot = Some(Slot { argument: index as u32, offset: field.offset });
+            let (value, place) =
+                (ir.param_in(slot, name, kind), ir.offset(variable, field.offset as i64));
             let mut lifter = Lifter::new(ir, scopes, None);
             let value = match (field.ty, param.pointee) {
                 (Type::Ptr, Some("shared")) => lifter.address_in(Space::Shared, value),

@@ -92,6 +92,7 @@ pub(crate) fn allocate(
             object.initial = Initial::Bytes(bytes.collect());
         }
     }
+    object.symbol = (object.initial == Initial::Input).then(|| variable.name.to_owned());
     let id = ir.kernel.objects.push(object);
     if declaration.space == "local" {
         ir.effect(Op::Forget(id), &[]);

@@ -40,6 +40,7 @@ impl Builder {
         let block = blocks.push(BlockData::default());
         let kernel = Kernel {
             name: name.to_owned(),
+            symbol: None,
             loc,
             sources,
             rules: LaunchRules::default(),
@@ -105,8 +106,21 @@ impl Builder {
     }
 
     pub fn param(&mut self, name: impl Into<String>, kind: ParamKind) -> Value {
-        let param =
-            self.kernel.params.push(Param { name: name.into(), kind, may_be_nonfinite: false });
+        self.param_in(None, name, kind)
+    }
+
+    pub fn param_in(
+        &mut self,
+        slot: Option<Slot>,
+        name: impl Into<String>,
+        kind: ParamKind,
+    ) -> Value {
+        let param = self.kernel.params.push(Param {
+            name: name.into(),
+            kind,
+            may_be_nonfinite: false,
+            slot,
+        });
         self.leaf(kind.ty(), Def::Param(param))
     }
 

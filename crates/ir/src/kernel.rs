@@ -164,6 +164,8 @@ pub struct LaunchRules {
 pub struct Kernel {
     /// As the source spells it, with template arguments.
     pub name: String,
+    /// The linker's name.
+    pub symbol: Option<String>,
     pub loc: Loc,
     pub sources: Sources,
     pub rules: LaunchRules,

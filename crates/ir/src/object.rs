@@ -73,6 +73,8 @@ pub struct Object {
     pub may_alias: Vec<ObjectId>,
     /// Whether input floats in it may be NaN or infinite.
     pub may_be_nonfinite: bool,
+    /// The linker's name for a variable that the host can reach.
+    pub symbol: Option<String>,
     /// With this, the object is a *pointee*: it stands for one buffer for each element of the
     /// holder. Those buffers are apart from each other and from all other objects, and the launch
     /// chooses each one's size. The pointer to an empty one is null.
@@ -120,6 +122,7 @@ impl Object {
             initial,
             may_alias: Vec::new(),
             may_be_nonfinite: false,
+            symbol: None,
             holder: None,
         }
     }
@@ -133,6 +136,16 @@ pub struct Param {
     pub kind: ParamKind,
     /// Whether a float may be NaN or infinite.
     pub may_be_nonfinite: bool,
+    /// None if the host passes no such bytes, as for a function pointer.
+    pub slot: Option<Slot>,
+}
+
+/// Where a parameter lies among the arguments that the host passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub argument: u32,
+    /// In bytes, within that argument.
+    pub offset: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

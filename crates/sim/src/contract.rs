@@ -63,7 +63,7 @@ fn broken_assumption(layout: &Layout) -> Option<Fault> {
         Some(fault.help(format!("to allow it, add `//@ requires may_be_nonfinite({name})`")))
     };
     let mut pointers = Vec::new();
-    for (Param { name, kind, may_be_nonfinite }, argument) in
+    for (Param { name, kind, may_be_nonfinite, .. }, argument) in
         kernel.params.values().zip(&layout.launch.args)
     {
         match (*kind, *argument) {

@@ -118,6 +118,7 @@ impl Lifter<'_> {
         if !pointers.is_empty() {
             (object.space, object.initial) = (Space::Private, Initial::Unset);
         }
+        object.symbol = (object.initial == Initial::Input).then(|| global.symbol.clone());
         let object = match space {
             Space::Shared if is_unsized => self.dynamic_shared(object),
             _ => self.b.kernel.objects.push(object),

@@ -80,6 +80,7 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
     let unplaced = || (SourceFile { path: path.to_owned(), library: false }, 1);
     let (file, line) = place.map_or_else(unplaced, |place| ((*place.file).clone(), place.line));
     let mut b = Builder::new(&entry.name, file, line);
+    b.kernel.symbol = Some(module.functions[entry.function].symbol.clone());
     if entry.is_optimised {
         b.kernel.inexpressible = Kind::IntOverflow | Kind::UnsignedWrap | Kind::ShiftRange;
     }

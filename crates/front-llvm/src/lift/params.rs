@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use warpvet_ir::{
-    Access, Comparison, Holder, Initial, Object, ObjectId, ParamKind, Scalar, Sign, Space,
+    Access, Comparison, Holder, Initial, Object, ObjectId, ParamKind, Scalar, Sign, Slot, Space,
 };
 
 use super::*;
@@ -18,12 +18,12 @@ impl Lifter<'_> {
                     name if !names.insert(name) => format!("{name}{index}"),
                     name => name.to_owned(),
                 };
-                self.param(&name, param)
+                self.param(index as u32, &name, param)
             })
             .collect()
     }
 
-    fn param(&mut self, name: &str, param: &Parameter) -> Lifted {
+    fn param(&mut self, argument: u32, name: &str, param: &Parameter) -> Lifted {
         if let Some(handle) = self.opencl.handle_param(&mut self.b, name, &param.ty) {
             return handle.into();
         }
@@ -40,7 +40,8 @@ impl Lifter<'_> {
                 TyKind::Pointer { address_space } => self.module.language.space(address_space),
                 _ => Space::Global,
             };
-            let scalars = leaves.iter().map(|leaf| self.leaf(leaf, space, !param.is_reference));
+            let scalars =
+                leaves.iter().map(|leaf| self.leaf(argument, leaf, space, !param.is_reference));
             return scalars.collect::<Scalars>().into();
         };
         if source.is_none() {
@@ -49,7 +50,7 @@ impl Lifter<'_> {
         let element = source.and_then(|source| types.element(source));
         let copy = self.b.variable(name, ty.bytes, *align, element.unwrap_or_else(|| ty.element()));
         for leaf in &leaves {
-            let mut value = self.leaf(leaf, Space::Global, true);
+            let mut value = self.leaf(argument, leaf, Space::Global, true);
             if leaf.scalar.ty == Type::Bool {
                 value = self.b.resize(value, Type::I8, Sign::Unsigned);
             }
@@ -59,9 +60,10 @@ impl Lifter<'_> {
         Lifted::pointer_to(copy, ty)
     }
 
-    fn leaf(&mut self, leaf: &Leaf, space: Space, may_be_null: bool) -> Value {
+    fn leaf(&mut self, argument: u32, leaf: &Leaf, space: Space, may_be_null: bool) -> Value {
+        let slot = Some(Slot { argument, offset: leaf.offset });
         if leaf.scalar.ty != Type::Ptr {
-            return self.b.param(&leaf.path, ParamKind::Scalar(leaf.scalar));
+            return self.b.param_in(slot, &leaf.path, ParamKind::Scalar(leaf.scalar));
         }
         let types = &self.module.source_types.0;
         if leaf.pointee.is_some_and(|pointee| matches!(types[pointee].shape, Shape::Function)) {
@@ -71,7 +73,7 @@ impl Lifter<'_> {
         leaf.pointee.into_iter().for_each(|element| self.add_pointees(object, element, true));
         // Until `settle_nullable`, so that normalizing keeps the kernel's tests for null.
         let nullable = may_be_null && space != Space::Shared;
-        self.b.param(&leaf.path, ParamKind::Pointer { object, nullable })
+        self.b.param_in(slot, &leaf.path, ParamKind::Pointer { object, nullable })
     }
 
     fn buffer(&self, pointer: &Leaf, space: Space) -> Object {

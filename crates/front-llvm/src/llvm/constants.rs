@@ -127,6 +127,7 @@ impl Reader<'_> {
         let fallback = demangle(&symbol);
         let fallback = fallback.rsplit("::").next().unwrap_or_default();
         let global = Global {
+            symbol: symbol.to_string(),
             variable: self.variable(declared, fallback),
             align: match api.alignment(value) {
                 0 if ty.bytes > 0 => api.align_of(self.layout, api.global_type(value)).into(),

@@ -120,6 +120,7 @@ pub struct Variable {
 }
 
 pub struct Global {
+    pub symbol: String,
     pub variable: Arc<Variable>,
     pub ty: Ty,
     pub address_space: u32,

@@ -1,5 +1,5 @@
 //! The IR as text, for tests and debugging. `Display` for a [`Kernel`] prints it, and `{:#}` leaves
-//! out the locations.
+//! out the locations, symbols and slots.
 //!
 //! ```
 //! let kernel = warpvet_ir::text::parse(r#"

@@ -41,6 +41,10 @@ fn attribute<T: Syntax>(cursor: &mut Cursor, name: &str) -> Parsed<Option<T>> {
     cursor.eat(name).then(|| cursor.in_parentheses(T::parse)).transpose()
 }
 
+fn symbol(cursor: &mut Cursor) -> Parsed<Option<String>> {
+    Ok(attribute::<std::sync::Arc<str>>(cursor, "symbol")?.map(|symbol| symbol.to_string()))
+}
+
 fn look_up<T: Copy>(names: &FxHashMap<&str, T>, cursor: &mut Cursor, what: &str) -> Parsed<T> {
     let name = cursor.word()?;
     names.get(name).copied().ok_or_else(|| format!("there is no {what} `{name}`"))
@@ -149,6 +153,7 @@ impl<'a> Parser<'a> {
             named_grid: attribute(cursor, "named_grid")?.unwrap_or_default(),
         };
         kernel.inexpressible = attribute(cursor, "inexpressible")?.unwrap_or_default();
+        kernel.symbol = symbol(cursor)?;
         if matches!(cursor.rest(), [] | ["at", _] | ["at", _, ":", _]) {
             Ok(())
         } else {
@@ -239,6 +244,7 @@ impl<'a> Parser<'a> {
             may_alias,
             may_be_nonfinite,
             holder,
+            symbol: symbol(cursor)?,
             ..default
         });
         Ok(())
@@ -256,7 +262,8 @@ impl<'a> Parser<'a> {
         let may_be_nonfinite = cursor.eat("may_be_nonfinite");
         let name: Option<std::sync::Arc<str>> = attribute(cursor, "name")?;
         let name = name.as_deref().unwrap_or(label).to_owned();
-        let param = self.builder.kernel.params.push(Param { name, kind, may_be_nonfinite });
+        let slot = attribute(cursor, "slot")?;
+        let param = self.builder.kernel.params.push(Param { name, kind, may_be_nonfinite, slot });
         self.define(label, kind.ty(), Def::Param(param)).map(drop)
     }
 

@@ -80,6 +80,7 @@ impl Printer<'_> {
             unless_default("named_block", &rules.named_block, &default.named_block),
             unless_default("named_grid", &rules.named_grid, &default.named_grid),
             unless_default("inexpressible", &self.kernel.inexpressible, &Kinds::empty()),
+            self.symbol(&self.kernel.symbol),
             self.at(self.kernel.loc),
         ])];
         for (id, file) in sources.files.iter().filter(|_| self.locations.is_some()) {
@@ -132,11 +133,16 @@ impl Printer<'_> {
                     .holder
                     .map(|Holder { object, offset }| format!("{} {offset}", self.objects[object])),
             ),
+            self.symbol(&object.symbol),
         ])
     }
 
+    fn symbol(&self, symbol: &Option<String>) -> String {
+        attribute("symbol", symbol.as_deref().filter(|_| self.locations.is_some()).map(quoted))
+    }
+
     fn param(&self, id: ParamId) -> String {
-        let (Param { name, kind, may_be_nonfinite }, label) =
+        let (Param { name, kind, may_be_nonfinite, slot }, label) =
             (&self.kernel.params[id], &self.params[id]);
         let kind = match *kind {
             ParamKind::Scalar(scalar) => scalar.print(),
@@ -149,6 +155,7 @@ impl Printer<'_> {
             kind,
             flag("may_be_nonfinite", *may_be_nonfinite),
             attribute("name", (name != label).then(|| quoted(name))),
+            attribute("slot", slot.filter(|_| self.locations.is_some()).map(|slot| slot.print())),
         ])
     }
 

@@ -316,6 +316,15 @@ impl Syntax for LaunchVar {
     }
 }
 
+impl Syntax for Slot {
+    fn print(&self) -> String {
+        format!("{}, {}", self.argument, self.offset)
+    }
+    fn parse(cursor: &mut Cursor) -> Parsed<Self> {
+        Ok(Slot { argument: Syntax::parse(cursor)?, offset: Syntax::parse(cursor)? })
+    }
+}
+
 impl Syntax for Scalar {
     fn print(&self) -> String {
         joined([self.ty.print(), flag("signed", self.sign == Sign::Signed)], " ")
