@@ -84,7 +84,9 @@ fn check(case: &str) -> Result<(), String> {
     let (input, output) = (buffer_of(&kernel, 0), buffer_of(&kernel, 1));
     launch.buffers.insert(input, Buffer { bytes: 1024, runs: vec![words], ..Buffer::default() });
     launch.buffers.insert(output, Buffer { bytes: 1 << 16, ..Buffer::default() });
-    let options = warpvet_sim::Options { standing_assumptions: false, ..Default::default() };
+    let enabled = !warpvet_ir::Kind::floats();
+    let options =
+        warpvet_sim::Options { standing_assumptions: false, enabled, ..Default::default() };
     let run = match warpvet_sim::run(&kernel, &launch, &options) {
         Err(SimError::Unknown { .. }) if outcome.trim() == "unknown" => return Ok(()),
         run => run.map_err(|error| error.to_string())?,

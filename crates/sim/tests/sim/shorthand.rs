@@ -53,6 +53,7 @@ pub fn expand(source: &str, variants: &[&str]) -> Expanded {
     }
     let mut kernel = text::parse(&lines.join("\n"))
         .unwrap_or_else(|error| panic!("{error}: {}\n{source}", lines[error.line as usize - 1]));
+    transform::attach_float_checks(&mut kernel);
     transform::attach_checks(&mut kernel);
     Expanded { kernel, labels }
 }
