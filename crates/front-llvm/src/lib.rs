@@ -20,6 +20,7 @@ use warpvet_ir::Kernel;
 use warpvet_ir::device::{DEVICES, Device};
 use warpvet_toolchain::Toolchain;
 
+pub use clang::ptx::compile_to_ptx;
 use clang::templates;
 use contracts::{Contracts, Staged};
 pub use error::Error;

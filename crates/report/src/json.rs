@@ -46,6 +46,7 @@ pub(crate) fn run(report: &RunReport, base: &Path) -> String {
         "status": status,
         "kernels": [{"name": report.kernel, "status": status, "unfinished": report.unfinished}],
         "trace": notes(&report.trace, base),
+        "gpu": report.gpu.as_ref().map(|gpu| gpu.json()),
         "findings": Value::from_iter(findings),
     });
     format!("{document:#}\n")

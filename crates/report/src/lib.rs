@@ -3,6 +3,7 @@
 //! A [`ProofReport`] is the result of `prove`, a [`RunReport`] that of one concrete launch, and a
 //! [`ProgramReport`] that of `run`.
 
+mod gpu;
 mod json;
 mod manual;
 mod program;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use warpvet_ir::finding::{Finding, KernelReport, Method, Position, Related, Verdict};
 use warpvet_ir::{Kind, Kinds};
 
+pub use gpu::{BufferComparison, Difference, GpuRun};
 pub use manual::manual_page;
 pub use program::{HostFrame, KernelRuns, Observed, ProgramReport};
 pub use witness::Witness;
@@ -132,12 +134,14 @@ pub struct RunReport {
     pub findings: Vec<Finding>,
     /// Why the launch was not run to its end, if the cause is a limit of the simulator.
     pub unfinished: Option<String>,
+    pub gpu: Option<GpuRun>,
 }
 
 impl RunReport {
     pub fn status(&self) -> RunStatus {
         let has_failed = self.findings.iter().any(|finding| finding.verdict == Verdict::Failed);
-        RunStatus::of(has_failed, self.unfinished.is_some())
+        let gpu_differs = self.gpu.as_ref().is_some_and(|gpu| !gpu.agrees());
+        RunStatus::of(has_failed, self.unfinished.is_some() || gpu_differs)
     }
 
     /// Paths below `base` are shown relative to it.

@@ -45,6 +45,7 @@ pub(crate) fn run(report: &RunReport, color: bool, base: &Path) -> String {
     report.findings.iter().for_each(|finding| page.finding(&report.kernel, finding, None));
     let mut lines = vec![format!("ran `{}` with {}", report.kernel, report.launch.summary())];
     lines.extend(report.unfinished.iter().map(|why| format!("stopped early: {why}")));
+    lines.extend(report.gpu.iter().flat_map(|gpu| gpu.lines()));
     lines.push(format!("result: {}", report.status().name()));
     page.lines(&lines);
     page.finish()

@@ -6,6 +6,9 @@ use std::path::PathBuf;
 /// The folder, in an installed root, that holds the optional headers.
 pub(crate) const LIBRARIES: &str = "libraries";
 
+/// The folder of a toolkit that holds libdevice.
+pub(crate) const LIBDEVICE: &str = "nvvm/libdevice";
+
 /// Clang includes this cuRAND header in every CUDA file.
 pub(crate) const CURAND_HEADER: &str = "curand_mtgp32_kernel.h";
 

@@ -15,6 +15,8 @@ pub(crate) const Z3_VERSION: &str = "5.5.0.0";
 const CUDA_WHEELS: [&str; 3] =
     ["nvidia-cuda-runtime==13.0.96", "nvidia-cuda-crt==13.0.88", "nvidia-cuda-cccl==13.0.85"];
 
+const LIBDEVICE_WHEEL: &str = "nvidia-nvvm==13.0.88";
+
 /// The versions that belong to CUDA 13.0.
 const LIBRARY_WHEELS: [&str; 7] = [
     "nvidia-cublas==13.1.1.3",
@@ -26,7 +28,8 @@ const LIBRARY_WHEELS: [&str; 7] = [
     "nvidia-nvtx==13.0.85",
 ];
 
-/// Where NVIDIA's wheels unpack their headers.
+/// Where NVIDIA's wheels unpack their part of a toolkit, and their headers.
+const WHEEL_ROOT: &str = "nvidia/cu13";
 const WHEEL_HEADERS: &str = "nvidia/cu13/include";
 
 #[derive(Debug, thiserror::Error)]
@@ -83,6 +86,10 @@ impl Toolchain {
                 fs::create_dir_all(staged.join("bin"))?;
                 fs::rename(scratch.join(WHEEL_HEADERS), staged.join("include"))?;
                 fs::write(staged.join("include").join(cuda::CURAND_HEADER), "")?;
+            }
+            Part::Libdevice => {
+                self.pip(&[LIBDEVICE_WHEEL], scratch)?;
+                fs::rename(scratch.join(WHEEL_ROOT).join(cuda::LIBDEVICE), &staged)?;
             }
             Part::CudaLibraries => {
                 let root = self.cuda().map_err(io::Error::other)?.root;

@@ -23,6 +23,8 @@ pub enum Part {
     Cuda,
     /// The headers of cuBLAS, cuRAND, NVTX and their kin. Optional.
     CudaLibraries,
+    /// NVIDIA's math library, which code for a real GPU is linked with.
+    Libdevice,
 }
 
 impl Part {
@@ -32,6 +34,7 @@ impl Part {
             Part::Clang => "WARPVET_CLANG",
             Part::Z3 => "WARPVET_Z3",
             Part::Cuda | Part::CudaLibraries => "WARPVET_CUDA",
+            Part::Libdevice => "WARPVET_LIBDEVICE",
         }
     }
 
@@ -50,6 +53,7 @@ impl fmt::Display for Part {
             Part::Z3 => f.write_str("the Z3 solver"),
             Part::Cuda => f.write_str("CUDA's headers"),
             Part::CudaLibraries => f.write_str("the headers of CUDA's libraries"),
+            Part::Libdevice => f.write_str("libdevice"),
         }
     }
 }
@@ -76,6 +80,7 @@ pub struct Toolchain {
     named_clang: Option<PathBuf>,
     named_z3: Option<PathBuf>,
     named_cuda: Option<PathBuf>,
+    named_libdevice: Option<PathBuf>,
     /// `CUDA_HOME` and `CUDA_PATH`.
     cuda_homes: Vec<PathBuf>,
 }
@@ -103,6 +108,7 @@ impl Toolchain {
             named_clang: path_in(Part::Clang.variable()),
             named_z3: path_in(Part::Z3.variable()),
             named_cuda: path_in(Part::Cuda.variable()),
+            named_libdevice: path_in(Part::Libdevice.variable()),
             cuda_homes: ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(path_in).collect(),
         }
     }
@@ -124,13 +130,31 @@ impl Toolchain {
         first_found(Part::Clang, &self.named_clang, candidates, Clang::at)
     }
 
-    pub fn cuda(&self) -> Result<Cuda, Missing> {
+    /// The folders in which the user may have a CUDA toolkit.
+    fn toolkits(&self) -> impl Iterator<Item = PathBuf> {
         let beside_nvcc = (self.on_path("nvcc"))
             .filter_map(|nvcc| Some(nvcc.canonicalize().ok()?.parent()?.parent()?.to_owned()));
-        let candidates = (self.cuda_homes.iter().cloned())
-            .chain(beside_nvcc)
-            .chain(["/usr/local/cuda".into(), self.home_of(Part::Cuda)]);
+        self.cuda_homes.iter().cloned().chain(beside_nvcc).chain(["/usr/local/cuda".into()])
+    }
+
+    pub fn cuda(&self) -> Result<Cuda, Missing> {
+        let candidates = self.toolkits().chain([self.home_of(Part::Cuda)]);
         first_found(Part::Cuda, &self.named_cuda, candidates, Cuda::at)
+    }
+
+    pub fn libdevice(&self) -> Result<PathBuf, Missing> {
+        let toolkits = self.named_cuda.iter().cloned().chain(self.toolkits());
+        let folders =
+            toolkits.map(|root| root.join(cuda::LIBDEVICE)).chain([self.home_of(Part::Libdevice)]);
+        let candidates = folders.map(|folder| folder.join("libdevice.10.bc"));
+        first_found(Part::Libdevice, &self.named_libdevice, candidates, |path| {
+            path.is_file().then_some(path)
+        })
+    }
+
+    /// The user's own, since warpvet installs none.
+    pub fn nvcc(&self) -> Option<PathBuf> {
+        self.toolkits().map(|root| root.join("bin/nvcc")).find(|path| path.is_file())
     }
 
     /// The `z3` program. One on `PATH` is not used unless it is named, since verdicts depend on
@@ -145,6 +169,7 @@ impl Toolchain {
         match part {
             Part::Clang => Ok(self.clang()?.program),
             Part::Z3 => self.z3(),
+            Part::Libdevice => self.libdevice(),
             Part::Cuda => Ok(self.cuda()?.root),
             Part::CudaLibraries => self.cuda()?.library_headers().ok_or(Missing::Absent(part)),
         }
@@ -156,6 +181,7 @@ impl Toolchain {
             Part::Clang => self.data_dir.join(format!("clang-{}", clang::MAJOR)),
             Part::Z3 => self.data_dir.join(format!("z3-{}", install::Z3_VERSION)),
             Part::Cuda => self.data_dir.join("cuda-13.0"),
+            Part::Libdevice => self.data_dir.join("libdevice-13.0"),
             Part::CudaLibraries => self.home_of(Part::Cuda).join(cuda::LIBRARIES),
         }
     }

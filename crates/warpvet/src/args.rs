@@ -31,12 +31,14 @@ pub enum Command {
     /// Run one launch from a file, such as a witness that `prove` saved
     #[command(after_help = EXIT_CODES)]
     Replay(ReplayArgs),
+    /// Say what a math function does on an input, or audit the GPU's math library
+    Math(MathArgs),
     /// Show the manual page of a kind of check, or list the kinds
     Explain {
         #[arg(value_parser = values::kind)]
         kind: Option<Kind>,
     },
-    /// Find or install clang, Z3 and CUDA's headers, and print what will be used
+    /// Find or install clang, Z3, CUDA's headers and libdevice, and print what will be used
     Setup {
         /// Also get the headers of cuBLAS, cuFFT, cuRAND, cuSOLVER, cuSPARSE, NVTX and the profiler
         /// (a download of 1 GB, of which 4 MB is kept)
@@ -168,12 +170,47 @@ pub struct ReplayArgs {
     /// Show each step of the threads that have the first fault
     #[arg(long)]
     pub trace: bool,
+    /// Write each buffer that the kernel changes to this folder, as raw bytes
+    #[arg(long, value_name = "DIR")]
+    pub save: Option<PathBuf>,
+    /// Run nothing, but write a copy that holds the compiled kernel, for a machine with no clang
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["on", "trace", "save"])]
+    pub pack: Option<PathBuf>,
     #[command(flatten)]
     pub shared: SharedArgs,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Args)]
+pub struct MathArgs {
+    /// Its name in CUDA, such as acosf. With none, every function is listed
+    pub function: Option<String>,
+    /// An operand: a number, inf, nan, or its bits after 0x. With none, the function is described
+    #[arg(allow_hyphen_values = true, conflicts_with = "audit")]
+    pub x: Option<String>,
+    /// The second operand
+    #[arg(allow_hyphen_values = true)]
+    pub y: Option<String>,
+    /// The third operand
+    #[arg(allow_hyphen_values = true)]
+    pub z: Option<String>,
+    /// With gpu, also make the call there
+    #[arg(long, default_value = "sim", requires = "x")]
+    pub on: Target,
+    /// Test the function, or all of them, on the GPU. Exits with 1 if warpvet's table is wrong
+    #[arg(long)]
+    pub audit: bool,
+    /// The audit's format [default: text]
+    #[arg(long, requires = "audit")]
+    pub format: Option<FormatName>,
+    /// Write the audit to a file
+    #[arg(long, short, value_name = "FILE", requires = "audit")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Target {
     /// The simulator, on the CPU
     Sim,
+    /// The first NVIDIA GPU, as well
+    Gpu,
 }

@@ -45,20 +45,34 @@ impl Source {
         ["ptx", "ll", "bc"].into_iter().any(|extension| self.has_extension(extension))
     }
 
-    fn has_extension(&self, extension: &str) -> bool {
+    pub fn has_extension(&self, extension: &str) -> bool {
         self.path.extension().is_some_and(|own| own == extension)
     }
 
-    fn load_llvm(&self, names: Option<&Regex>, toolchain: &Toolchain) -> Result<Unit> {
-        let options = llvm::Options {
+    /// Code for a real GPU. None for a language that has no such thing.
+    pub fn ptx(&self, toolchain: &Toolchain) -> Result<Option<String>> {
+        if self.has_extension("ptx") {
+            return files::read_text(&self.path).map(Some);
+        }
+        let is_cuda =
+            self.flags.forces_cuda || self.has_extension("cu") || self.has_extension("cuh");
+        let compile = || llvm::compile_to_ptx(&self.path, &self.llvm_options(None), toolchain);
+        Ok(is_cuda.then(compile).transpose()?)
+    }
+
+    fn llvm_options(&self, names: Option<&Regex>) -> llvm::Options {
+        llvm::Options {
             compiler_flags: self.flags.clang.iter().map(OsString::from).collect(),
             as_cuda: self.flags.forces_cuda,
             device: self.device,
             requires: self.requires.clone(),
             instantiate: self.instantiate.clone(),
             kernel: names.cloned(),
-        };
-        match llvm::load(&self.path, &options, toolchain) {
+        }
+    }
+
+    fn load_llvm(&self, names: Option<&Regex>, toolchain: &Toolchain) -> Result<Unit> {
+        match llvm::load(&self.path, &self.llvm_options(names), toolchain) {
             Err(llvm::Error::NoKernel(_)) => Ok(Unit::default()),
             Err(llvm::Error::Contract(error)) => Err(Located::from(error).into()),
             result => Ok(result?),

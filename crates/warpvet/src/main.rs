@@ -7,6 +7,7 @@ mod error;
 mod files;
 mod inputs;
 mod load;
+mod math;
 mod output;
 mod prove;
 mod replay;
@@ -27,6 +28,7 @@ fn main() -> ExitCode {
         Command::Prove(args) => prove::run(*args),
         Command::Run(args) => run::run(args),
         Command::Replay(args) => replay::run(args),
+        Command::Math(args) => math::run(args),
         Command::Explain { kind } => explain(kind),
         Command::Setup { cuda_libraries } => setup::run(cuda_libraries),
     };

@@ -1,16 +1,19 @@
 //! `warpvet replay`.
 
-use std::path::Path;
+mod gpu;
+
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::Regex;
+use warpvet_driver::Gpu;
 use warpvet_ir::Kernel;
 use warpvet_ir::device::DEVICES;
 use warpvet_ir::finding::{Position, Related};
 use warpvet_ir::launch::Launch;
 use warpvet_report::{RunReport, RunStatus, Witness};
-use warpvet_sim::launch_file::{self, Header, LaunchFile};
+use warpvet_sim::launch_file::{self, Header, LaunchFile, Packed};
 use warpvet_sim::{Options, Outcome, SimError, Simulator, Stop, Thread};
 use warpvet_toolchain::Toolchain;
 
@@ -22,12 +25,26 @@ use crate::load::{self, Source};
 use crate::output::Exit;
 use crate::settings::{ReplaySettings, SettingsFile};
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// What to do besides simulating.
+struct Extras {
+    on: Target,
+    trace: bool,
+    save: Option<PathBuf>,
+}
+
 pub fn run(args: ReplayArgs) -> Result<Exit> {
-    let ReplayArgs { launch: path, on: Target::Sim, trace, shared } = args;
+    let ReplayArgs { launch: path, on, trace, save, pack: copy, shared } = args;
     let file = launch_file::read(&path).map_err(Located::from)?;
     let header = &file.header;
     let settings = SettingsFile::find(&shared, &header.source)?.for_replay(shared, header)?;
-    let replay = || contain_panic(|| replay(&path, &file, &settings, trace));
+    if let Some(copy) = copy {
+        settings.shared.in_parallel(|| pack(&path, &file, &settings, &copy))?;
+        return Ok(Exit::Success);
+    }
+    let extras = Extras { on, trace, save };
+    let replay = || contain_panic(|| replay(&path, &file, &settings, &extras));
     let report = settings.shared.in_parallel(|| replay().map_err(|why| anyhow!(why))?)?;
     let destination = &settings.shared.destination;
     destination.report(|format, base| report.render(format, base))?;
@@ -42,7 +59,7 @@ fn replay(
     path: &Path,
     file: &LaunchFile,
     settings: &ReplaySettings,
-    trace: bool,
+    extras: &Extras,
 ) -> Result<RunReport> {
     let (header, shared) = (&file.header, &settings.shared);
     ensure!(
@@ -51,7 +68,8 @@ fn replay(
         header.kernel
     );
     let source = source(path, header, settings)?;
-    let mut kernel = find_kernel(&source, &header.kernel)?;
+    let device = (extras.on == Target::Gpu).then(Gpu::open).transpose()?;
+    let mut kernel = kernel_of(&source, header)?;
     load::prepare(&mut kernel, &settings.contract, shared.enabled)?;
     let launch = file.bind(&kernel).map_err(Located::from)?;
 
@@ -75,7 +93,21 @@ fn replay(
             .to_owned()
     });
     let deadline = Some(Instant::now() + shared.timeout);
-    let trace = trace
+    let job = gpu::Job {
+        kernel: &kernel,
+        launch: &launch,
+        simulated: &outcome,
+        save: extras.save.as_deref(),
+    };
+    let gpu = match device {
+        Some(device) => {
+            let ptx = ptx_of(&source, header)?.context("only CUDA and PTX can be run on a GPU")?;
+            Some(job.run_on(&device, &ptx, source.has_extension("ptx"), shared.timeout)?)
+        }
+        None => job.save_simulated().map(|()| None)?,
+    };
+    let trace = extras
+        .trace
         .then(|| steps(&simulator, &kernel, &launch, &outcome, Options { deadline, ..options }));
     Ok(RunReport {
         kernel: kernel.name.clone(),
@@ -83,7 +115,41 @@ fn replay(
         trace: trace.unwrap_or_default(),
         findings: outcome.findings(&kernel),
         unfinished: excluded.or(outcome.interrupted.map(|limit| limit.to_string())).or(cut_short),
+        gpu,
     })
+}
+
+fn pack(path: &Path, file: &LaunchFile, settings: &ReplaySettings, copy: &Path) -> Result<()> {
+    let header = Header { packed: None, ..file.header.clone() };
+    let source = source(path, &header, settings)?;
+    let kernel = kernel_of(&source, &header)?;
+    let launch = file.bind(&kernel).map_err(Located::from)?;
+    let packed =
+        Packed { by: VERSION.to_owned(), ir: kernel.to_string(), ptx: ptx_of(&source, &header)? };
+    let header = Header {
+        flags: source.flags.words(),
+        device: Some(source.device),
+        packed: Some(packed),
+        ..header
+    };
+    Ok(launch_file::write(copy, &header, &kernel, &launch).map_err(Located::from)?)
+}
+
+/// What another version packed is passed over, and the source is compiled again.
+fn packed(header: &Header) -> Option<&Packed> {
+    header.packed.as_ref().filter(|packed| packed.by == VERSION)
+}
+
+fn kernel_of(source: &Source, header: &Header) -> Result<Kernel> {
+    match packed(header) {
+        Some(packed) => warpvet_ir::text::parse(&packed.ir)
+            .context("the packed kernel is damaged; pack it again"),
+        None => find_kernel(source, &header.kernel),
+    }
+}
+
+fn ptx_of(source: &Source, header: &Header) -> Result<Option<String>> {
+    packed(header).map_or_else(|| source.ptx(&Toolchain::locate()), |packed| Ok(packed.ptx.clone()))
 }
 
 fn source(path: &Path, header: &Header, settings: &ReplaySettings) -> Result<Source> {

@@ -2,6 +2,7 @@
 
 mod flags;
 mod precompiled;
+pub mod ptx;
 mod repairs;
 mod scan;
 pub mod templates;
@@ -54,6 +55,9 @@ pub struct Compiler {
     /// The folders whose headers are not the user's own code.
     libraries: Vec<PathBuf>,
     cache: PathBuf,
+    final_flags: Vec<OsString>,
+    /// Otherwise it makes bitcode.
+    makes_ptx: bool,
 }
 
 impl Compiler {
@@ -82,7 +86,17 @@ impl Compiler {
                 language_flags.extend(own.map(Into::into));
             }
         }
-        Ok(Compiler { clang, language, language_flags, user_flags, libraries, cache })
+        let final_flags = FINAL_FLAGS.iter().map(Into::into).collect();
+        Ok(Compiler {
+            clang,
+            language,
+            language_flags,
+            user_flags,
+            libraries,
+            cache,
+            final_flags,
+            makes_ptx: false,
+        })
     }
 
     pub fn is_library(&self, path: &Path) -> bool {
@@ -112,7 +126,7 @@ impl Compiler {
             .args(&self.language_flags)
             .args(prelude)
             .args(user_flags.flat_map(|flag| &flag.words));
-        command.args(FINAL_FLAGS).stdin(Stdio::null());
+        command.args(&self.final_flags).stdin(Stdio::null());
         command
     }
 
@@ -127,7 +141,7 @@ impl Compiler {
         }
         job.file("omp.h", include_bytes!("omp.h"))?;
         let prelude = include_str!("prelude.cuh");
-        let precompiled = self.precompiled(prelude, path, text);
+        let precompiled = if self.makes_ptx { None } else { self.precompiled(prelude, path, text) };
         if let Some(precompiled) = &precompiled {
             let validate = "-fmodules-validate-system-headers";
             let pch = frontend([validate.into(), "-include-pch".into(), precompiled.path().into()]);
@@ -178,7 +192,8 @@ impl Job<'_> {
             command.args(frontend(remap(self.path, &source.text, &scratch.path().join("source"))?));
         }
         command.args(self.extra).arg("-idirafter").arg(self.folder.path());
-        command.args(["-c", "-emit-llvm", "-o", "-"]).arg(self.path).output()
+        command.args(if self.compiler.makes_ptx { &["-S"][..] } else { &["-c", "-emit-llvm"] });
+        command.args(["-o", "-"]).arg(self.path).output()
     }
 
     fn attempt_and_repair(&self, source: &mut Source, prelude: &[OsString]) -> io::Result<Output> {

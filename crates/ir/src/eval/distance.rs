@@ -51,7 +51,8 @@ pub fn distance(kind: Kind, op: &Op, from: Type, to: Type, operands: &[u64], res
     }
 }
 
-fn steps(ty: Type, a: f64, b: f64) -> u64 {
+/// How many floats of type `ty` it takes to get from `a` to `b`.
+pub fn steps(ty: Type, a: f64, b: f64) -> u64 {
     let rank = |value: f64| i128::from(from_f64(ty, value.abs())) * value.signum() as i128;
     match a.is_nan() {
         true => u64::MAX,

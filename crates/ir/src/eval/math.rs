@@ -51,7 +51,7 @@ pub fn unrounded(function: MathFn, ty: Type, x: f64, y: f64) -> f64 {
         Logb if x == 0.0 => f64::NEG_INFINITY,
         Logb if !x.is_finite() => x.abs(),
         Logb => libm::ilogb(x).into(),
-        Normcdf => libm::erfc(-x * FRAC_1_SQRT_2) / 2.0,
+        Normcdf => normcdf(x),
         Normcdfinv => 0.0 - SQRT_2 * erfcinv(2.0 * x),
         Rcbrt => libm::cbrt(x).recip(),
         Rsqrt => x.sqrt().recip(),
@@ -81,6 +81,7 @@ pub fn unrounded(function: MathFn, ty: Type, x: f64, y: f64) -> f64 {
         Nextafter => to_f64(ty, from_f64(ty, x) + 1),
         Pow => libm::pow(x, y),
         Remainder => libm::remainder(x, y),
+        Rhypot if libm::hypot(x, y) == f64::INFINITY => 0.5 / libm::hypot(x / 2.0, y / 2.0),
         Rhypot => libm::hypot(x, y).recip(),
         // The hardware multiplies by a reciprocal, which it flushes to zero.
         FastDivide if to_f64(ty, flushed(ty, from_f64(ty, y.recip()))) == 0.0 => {
@@ -112,6 +113,16 @@ fn sinpi(x: f64) -> f64 {
 
 fn cospi(x: f64) -> f64 {
     shifted_sinpi(x.abs(), 1)
+}
+
+fn normcdf(x: f64) -> f64 {
+    // What `FRAC_1_SQRT_2` lacks.
+    const REST: f64 = -4.833_646_656_726_457e-17;
+    let z = -x * FRAC_1_SQRT_2;
+    // In the tail, the rounding of `z` alone would cost hundreds of ulps.
+    let lost =
+        if (1.0..30.0).contains(&z) { (-x).mul_add(FRAC_1_SQRT_2, -z) - x * REST } else { 0.0 };
+    (libm::erfc(z) - lost * FRAC_2_SQRT_PI * libm::exp(-z * z)) / 2.0
 }
 
 fn erfcx(x: f64) -> f64 {

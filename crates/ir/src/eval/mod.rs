@@ -9,13 +9,13 @@ mod float;
 mod int;
 mod math;
 
-pub use distance::distance;
+pub use distance::{distance, steps};
 pub use faults::{float_checks, float_faults};
 pub use float::{float, float_compare, from_f64, round_to, to_f64};
 pub use int::{binary, binary_faults, compare, int_op, unary};
 pub use math::{math, unrounded};
 
-use crate::{AtomicOp, BinaryOp, CastOp, FloatMode, FloatOp, Sign, Type};
+use crate::{AtomicOp, BinaryOp, CastOp, FloatMode, FloatOp, Sign, Space, Type};
 
 /// The shared-address casts keep the low 32 bits here: only an engine knows its own layout.
 #[inline]
@@ -37,10 +37,11 @@ pub fn cast(op: CastOp, from: Type, to: Type, a: u64) -> u64 {
 
 /// What an atomic leaves in memory that held `old`. `operands` follow the pointer.
 #[inline]
-pub fn atomic(op: AtomicOp, ty: Type, old: u64, operands: &[u64]) -> u64 {
+pub fn atomic(op: AtomicOp, ty: Type, space: Space, old: u64, operands: &[u64]) -> u64 {
     let operand = operands[0];
+    let flush = (op, ty, space) == (AtomicOp::Add, Type::F32, Space::Global);
     let arithmetic = |on_ints, on_floats| match ty.is_float() {
-        true => float(on_floats, FloatMode::default(), ty, &[old, operand]),
+        true => float(on_floats, FloatMode { flush, ..FloatMode::default() }, ty, &[old, operand]),
         false => binary(on_ints, ty, old, operand),
     };
     match op {

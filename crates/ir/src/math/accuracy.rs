@@ -89,6 +89,17 @@ impl Accuracy {
 }
 
 impl MathFn {
+    /// The error of warpvet's own evaluation in `f64`.
+    pub fn own_error(self) -> Error {
+        match self {
+            // No bound in ulps holds near their zeros.
+            MathFn::J0 | MathFn::J1 | MathFn::Y0 | MathFn::Y1 => Error::assumed(16.0, 1e-15),
+            // A series of hundreds of terms.
+            MathFn::CylBesselI0 | MathFn::CylBesselI1 => Error::assumed(1024.0, 0.0),
+            _ => Error::assumed(16.0, 0.0),
+        }
+    }
+
     /// A type narrower than `f32` has the accuracy of `f32`, and a further error of its own.
     pub fn accuracy(self, ty: Type, library: Library) -> Accuracy {
         let entry = self.entry();
@@ -102,8 +113,6 @@ impl MathFn {
     /// last operand is `x`. An error in ulps never changes the sign, and no error leaves the
     /// function's range.
     pub fn allowed(self, ty: Type, library: Library, x: f64, exact: f64) -> FloatRange {
-        // The error of warpvet's own evaluation in `f64`.
-        const OWN_ULPS: f64 = 16.0;
         const NARROW_ULPS: f64 = 4.0;
         let error = self.accuracy(ty, library).at(x);
         let (format, wide) = (Format::of(ty), Format::of(ty.max(Type::F32)));
@@ -111,7 +120,9 @@ impl MathFn {
         let ulp = |format: Format| (size * format.epsilon).max(format.tiniest());
         let (mut spread, mut absolute) = (0.0, error.absolute);
         if error != Error::ulps(0.0) {
-            spread = (error.ulps + 1.0) * ulp(wide) + OWN_ULPS * ulp(Format::of(Type::F64));
+            let own = self.own_error();
+            spread = (error.ulps + 1.0) * ulp(wide) + own.ulps * ulp(Format::of(Type::F64));
+            absolute += own.absolute;
             if ty < Type::F32 {
                 spread += NARROW_ULPS * ulp(format);
                 absolute += if self == MathFn::FastTanh { format.epsilon } else { 0.0 };

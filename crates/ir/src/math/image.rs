@@ -203,6 +203,9 @@ impl Image {
         // The time to evaluate a Bessel function grows with its order.
         const MAX_ORDER: f64 = 128.0;
         let is_bessel = matches!(self.function, MathFn::Jn | MathFn::Yn);
+        if is_bessel && x.has_numbers() && x.hi >= 2.0 && y.has_numbers() {
+            self.recurrence(x.hi, y);
+        }
         let is_high = is_bessel && x.has_numbers() && x.hi > MAX_ORDER;
         self.grid(if is_high { FloatRange { lo: x.lo.min(0.0), hi: 0.0, ..x } } else { x }, y);
         if !self.results.has_numbers() {
@@ -233,6 +236,17 @@ impl Image {
                 }
             }
             _ => {}
+        }
+    }
+
+    /// CUDA reaches higher orders of Bessel functions in steps that divide by the operand. Near
+    /// zero they overflow into NaN for `jn`, and -0 turns the sign of `yn`.
+    fn recurrence(&mut self, order: f64, operand: FloatRange) {
+        if self.function == MathFn::Jn && operand.magnitudes().lo < order * 1e-13 {
+            self.results.nan = true;
+            self.faults |= Kind::FpInvalid;
+        } else if self.function == MathFn::Yn && operand.contains(0.0) {
+            self.results = self.results.union(FloatRange::point(f64::INFINITY));
         }
     }
 

@@ -98,7 +98,8 @@ impl MathFn {
             Erfinv => cuda_ulps(2, 5).domain(unit).poles(Poles::At(&[-1.0, 1.0])),
             Exp | Exp10 | Exp2 => exponential(ulps(2, 1, 3)),
             Expm1 => ulps(1, 1, 3).range((-1.0, INF)).overflows(),
-            J0 => fading(3.8, 0.403).range(unit),
+            // CUDA's `j0f(0)` is just above 1.
+            J0 => fading(3.8, 0.403).range((-1.0, 1.001)),
             J1 => fading(1.8, 0.582).range(unit),
             Lgamma => lgamma().poles(Poles::NonPositiveIntegers).shape(Shape::Gamma).overflows(),
             Log | Log2 => logarithm(ulps(1, 1, 3)),
@@ -136,7 +137,7 @@ impl MathFn {
             Fdim => ulps(0, 0, 0).range(positive).overflows(),
             Fmod | Remainder => ulps(0, 0, 0).shape(Shape::Irregular),
             Hypot => ulps(3, 2, 4).range(positive).overflows(),
-            Jn => high_bessel().range(unit),
+            Jn => high_bessel().range((-1.0, 1.001)),
             Ldexp => ulps(0, 0, 0).overflows().underflows(),
             Nextafter => ulps(0, 0, 0),
             Pow => {
@@ -234,7 +235,7 @@ fn bessel() -> Entry {
 
 /// NVIDIA bounds the error for only some orders.
 fn high_bessel() -> Entry {
-    Entry::new([Accuracy::Everywhere(Error::assumed(8192.0, 1e-3)); 2], None)
+    Entry::new([8192.0, 1e9].map(|ulps| Accuracy::Everywhere(Error::assumed(ulps, 1e-3))), None)
         .shape(Shape::Irregular)
 }
 

@@ -4,7 +4,7 @@ use warpvet_ir::Type::*;
 use warpvet_ir::eval::*;
 use warpvet_ir::math::MathFn;
 use warpvet_ir::spec::IntOp;
-use warpvet_ir::{AtomicOp, BinaryOp, CastOp, FloatMode, FloatOp, Kind, Kinds, Rounding};
+use warpvet_ir::{AtomicOp, BinaryOp, CastOp, FloatMode, FloatOp, Kind, Kinds, Rounding, Space};
 
 const MIN: u64 = 0x8000_0000;
 const ONES: u64 = 0xffff_ffff;
@@ -37,8 +37,10 @@ fn integers_give_the_hardware_result_and_name_their_faults() {
             "{op:?} {a} {b}"
         );
     }
-    assert_eq!(atomic(AtomicOp::WrappingInc, I32, 5, &[5]), 0);
-    assert_eq!(atomic(AtomicOp::WrappingDec, I32, 0, &[5]), 5);
+    assert_eq!(atomic(AtomicOp::WrappingInc, I32, Space::Global, 5, &[5]), 0);
+    assert_eq!(atomic(AtomicOp::WrappingDec, I32, Space::Global, 0, &[5]), 5);
+    assert_eq!(atomic(AtomicOp::Add, F32, Space::Global, 1, &[1]), 0);
+    assert_eq!(atomic(AtomicOp::Add, F32, Space::Shared, 1, &[1]), 2);
     assert_eq!((int_op(IntOp::Shl, 1, 127), int_op(IntOp::Shr, -3, 1)), (None, Some(-2)));
 }
 

@@ -129,3 +129,24 @@ fn each_operation_has_the_fault_that_its_operands_cause() {
         assert_eq!(float_faults(&op, Type::F32, to, &args, result), expected, "{op:?} {values:?}");
     }
 }
+
+/// Where CUDA's library, or a plain formula, departs from the true value.
+#[test]
+fn the_table_allows_for_what_the_audit_found() {
+    use MathFn::*;
+    for (function, ty, operands, result) in [
+        (J0, Type::F32, &[0.0][..], 1f32.next_up().into()),
+        (J0, Type::F64, &[-2.404825557695773], -6.108765259736729e-17),
+        (Jn, Type::F32, &[2.0, 0.0], f64::NAN),
+        (Yn, Type::F64, &[2.0, -0.0], f64::INFINITY),
+        (Normcdf, Type::F64, &[-37.35287655213669], 1.1384823476295934e-305),
+        (CylBesselI0, Type::F64, &[-702.1675652618652], 1.3343384985644055e303),
+        (Rhypot, Type::F64, &[f64::MAX, f64::MAX], 3.9334120349784e-309),
+    ] {
+        let points = Vec::from_iter(operands.iter().copied().map(FloatRange::point));
+        let (allowed, _) = image(function, ty, Library::Cuda, &points);
+        assert!(allowed.contains(result), "{function}{operands:?}: {allowed:?}");
+    }
+    let away_from_zero = [FloatRange::point(2.0), FloatRange::new(0.1, 9.0)];
+    assert!(!image(Jn, Type::F32, Library::Cuda, &away_from_zero).0.nan);
+}

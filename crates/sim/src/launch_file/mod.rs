@@ -25,7 +25,7 @@ const VERSION: u64 = 1;
 const MAX_FILE_BYTES: u64 = 1 << 26;
 const MAX_NPY_BYTES: u64 = 1 << 28;
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 16] = [
     "version",
     "source",
     "kernel",
@@ -41,6 +41,7 @@ const KEYS: [&str; 15] = [
     "schedule",
     "args",
     "variables",
+    "packed",
 ];
 
 /// What it takes to get the kernel that a launch is for.
@@ -57,6 +58,16 @@ pub struct Header {
     /// The kinds to check, if not the default ones.
     pub checks: Option<Kinds>,
     pub device: Option<&'static Device>,
+    pub packed: Option<Packed>,
+}
+
+/// The compiled kernel, for a machine that has neither the source nor a compiler.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Packed {
+    /// The version of warpvet that wrote it, which is the only one that is sure to read the IR.
+    pub by: String,
+    pub ir: String,
+    pub ptx: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -97,6 +108,9 @@ pub fn write(path: &Path, header: &Header, kernel: &Kernel, launch: &Launch) -> 
             .join(header.source.file_name().unwrap_or_default());
         let source = pathdiff::diff_paths(&source, &folder).unwrap_or(source);
         let text = render::render(&Header { source, ..header.clone() }, kernel, launch);
+        if text.len() as u64 > MAX_FILE_BYTES {
+            return Err(too_large(MAX_FILE_BYTES));
+        }
         let open = |path: &Path| std::fs::File::create_new(path);
         let mut file = tempfile::Builder::new().make_in(&folder, open)?;
         file.write_all(text.as_bytes())?;
@@ -140,6 +154,12 @@ fn header(root: &Node, folder: &Path) -> Result<Header, Mistake> {
         let known = DEVICES.each_ref().map(|device| device.name).join(", ");
         Device::named(node.string()?).ok_or_else(|| node.mistake(format!("must be one of {known}")))
     };
+    let packed = |table: Node| {
+        table.allow_only(&["by", "ir", "ptx"])?;
+        let text = |node: Node| node.string().map(str::to_owned);
+        let ptx = table.get("ptx").map(text).transpose()?;
+        Ok(Packed { by: text(table.need("by")?)?, ir: text(table.need("ir")?)?, ptx })
+    };
     Ok(Header {
         source: folder.join(root.need("source")?.string()?),
         kernel: root.need("kernel")?.string()?.to_owned(),
@@ -148,6 +168,7 @@ fn header(root: &Node, folder: &Path) -> Result<Header, Mistake> {
         requires: strings("requires")?,
         checks: root.get("checks").map(|list| list.each(kind)).transpose()?.map(Kinds::from_iter),
         device: root.get("device").map(device).transpose()?,
+        packed: root.get("packed").map(packed).transpose()?,
     })
 }
 
@@ -159,12 +180,13 @@ fn read_at_most(path: &Path, limit: u64) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     match bytes.len() as u64 > limit {
-        true => Err(std::io::Error::other(format!(
-            "it is larger than the limit of {} MiB",
-            limit >> 20
-        ))),
+        true => Err(too_large(limit)),
         false => Ok(bytes),
     }
+}
+
+fn too_large(limit: u64) -> std::io::Error {
+    std::io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20))
 }
 
 fn io_error(path: &Path, verb: &str, error: &std::io::Error) -> Error {

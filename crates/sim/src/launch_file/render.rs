@@ -4,7 +4,7 @@ use warpvet_ir::launch::{Argument, Buffer, Launch, Run, Values};
 use warpvet_ir::{Kernel, Object, ParamKind, Scalar, Sign};
 
 use super::names::Names;
-use super::{Header, VERSION, number};
+use super::{Header, Packed, VERSION, number};
 
 /// A buffer that takes more columns than this gets a line for each run.
 const WIDTH: usize = 80;
@@ -67,6 +67,10 @@ pub fn render(header: &Header, kernel: &Kernel, launch: &Launch) -> String {
     let mut variables = names.variables.iter().filter(|(_, id)| is_given(*id)).peekable();
     lines.extend(variables.peek().map(|_| "\n[variables]".to_owned()));
     lines.extend(variables.map(|(name, id)| format!("{} = {}", key(name), contents(*id))));
+    if let Some(Packed { by, ir, ptx }) = &header.packed {
+        lines.push(format!("\n[packed]\nby = {}\nir = {}", quoted(by), quoted(ir)));
+        lines.extend(ptx.iter().map(|ptx| format!("ptx = {}", quoted(ptx))));
+    }
     lines.join("\n") + "\n"
 }
 

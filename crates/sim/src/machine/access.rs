@@ -280,7 +280,7 @@ impl Machine<'_> {
                     let offset = port.registers.lanes(pointer)[lane] - target.base;
                     let (old, tag) = port.peek(lane, offset, width);
                     let values = operands.map(|operand| port.registers.lanes(operand)[lane]);
-                    let new = eval::atomic(op, step.ty, old, &values);
+                    let new = eval::atomic(op, step.ty, target.space, old, &values);
                     let kept = match op {
                         AtomicOp::Swap => port.registers.tag(operands[0], lane),
                         _ if tag.undefined != 0 => Tag::garbage(width_mask(width)),

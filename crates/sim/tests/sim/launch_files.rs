@@ -236,6 +236,11 @@ fn what_is_written_reads_back_exactly() {
         requires: vec!["n > 0".to_owned()],
         checks: Some(Kind::DataRace | Kind::UnsignedWrap),
         device: Device::named("sm_80"),
+        packed: Some(launch_file::Packed {
+            by: "0.1.0".to_owned(),
+            ir: "kernel \"k\"\n'''\\".to_owned(),
+            ptx: None,
+        }),
     };
     let path = witnesses.join("k.toml");
     for _ in 0..200 {

@@ -55,6 +55,7 @@ fn header(source: &Source, kernel: &Kernel, settings: &ProveSettings) -> Header 
         requires: [&source.requires[..], &settings.contract_of(&kernel.name).requires].concat(),
         checks: (enabled != Kind::defaults()).then_some(enabled),
         device: Some(source.device),
+        packed: None,
     }
 }
 

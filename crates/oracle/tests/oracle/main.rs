@@ -1,0 +1,4 @@
+//! What can be tested with no GPU.
+
+mod audit;
+mod replay;
