@@ -67,5 +67,5 @@ fn flags_say_how_much_is_inferred() {
     assert!(!inferred("partial.cu", 1).contains("gridDim.x"));
     assert!(inferred("partial.cu --infer", 3).contains("gridDim.x"));
     assert_eq!(inferred("partial.cu --block 32 --grid 4 --no-infer", 1), "[]");
-    assert_eq!(inferred("partial.cu --block 32 --grid 4", 3), r#"["len(y) >= n"]"#);
+    assert_eq!(inferred("partial.cu --block 32 --grid 4", 3), r#"["len(y) >= min(128, n)"]"#);
 }
