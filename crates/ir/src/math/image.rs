@@ -240,13 +240,14 @@ impl Image {
     }
 
     /// CUDA reaches higher orders of Bessel functions in steps that divide by the operand. Near
-    /// zero they overflow into NaN for `jn`, and -0 turns the sign of `yn`.
+    /// zero they overflow into NaN for `jn`, and `yn` may stop early or turn its sign.
     fn recurrence(&mut self, order: f64, operand: FloatRange) {
         if self.function == MathFn::Jn && operand.magnitudes().lo < order * 1e-13 {
             self.results.nan = true;
             self.faults |= Kind::FpInvalid;
-        } else if self.function == MathFn::Yn && operand.contains(0.0) {
-            self.results = self.results.union(FloatRange::point(f64::INFINITY));
+        } else if self.function == MathFn::Yn && operand.magnitudes().lo < self.format.least_normal
+        {
+            self.results = self.results.union(FloatRange::NUMBERS);
         }
     }
 
