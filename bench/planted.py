@@ -89,7 +89,9 @@ def arguments(ir: str, size: int) -> Iterator[str]:
 
 def launch_file(case: Case, flags: list[str], ir: str, size: int) -> str:
     block, grid = gpuverify.launch(case)
-    has_dynamic = case.path.suffix == ".cu" and re.search(r"^object \S+ shared (?!by)", ir, re.M)
+    has_dynamic = case.path.suffix == ".cu" and re.search(
+        r"^object \S+ shared (?!by)", ir, re.MULTILINE
+    )
     keys = {
         "version": 1,
         "source": str(case.path),

@@ -125,7 +125,7 @@ impl Exec<'_> {
                 }
             }
             Op::Assume => {
-                let cond = self.get(args[0]).cond();
+                let cond = self.used(args[0]).cond();
                 self.assume_given(inst, cond, Vec::new());
             }
             Op::Subscript { count, .. } => {
