@@ -97,11 +97,17 @@ fn check(seed: u64, is_shown: bool) -> Option<Verdict> {
         z3: seed.is_multiple_of(16).then(|| Toolchain::locate().z3().unwrap()),
         ..Options::default()
     };
-    let report = prove(&program.kernel, &options).unwrap_or_else(|error| {
-        assert!(launches.is_empty(), "{error}, but it allows {:?}", launches[0]);
-        program.rejected()
-    });
     let simulator = Simulator::new(&program.kernel);
+    let report = prove(&program.kernel, &options)
+        .inspect_err(|error| {
+            let runs_through = |launch: &&Launch| {
+                simulator
+                    .run(launch, &simulation())
+                    .is_ok_and(|run| run.excluded_by.is_none() && !run.is_cut_short)
+            };
+            assert_eq!(launches.iter().find(runs_through), None, "{error}");
+        })
+        .ok()?;
     for finding in report.findings.iter().filter(|finding| finding.verdict == Verdict::Failed) {
         let replay = warpvet_sim::Options { max_steps: REPLAY_STEPS, ..Default::default() };
         let run = simulator.run(finding.witness.as_ref().unwrap(), &replay).unwrap();

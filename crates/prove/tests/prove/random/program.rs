@@ -1,7 +1,6 @@
 //! A random kernel: its signature, its mix of statements, and the probe of one of its values.
 
 use fastrand::Rng;
-use warpvet_ir::finding::{KernelReport, Level, Position, Verdict};
 use warpvet_ir::launch::{Argument, Launch};
 use warpvet_ir::spec::Origin;
 use warpvet_ir::*;
@@ -184,23 +183,6 @@ impl Program {
             value: (entry[1] as i32).wrapping_add(beyond * i32::from(rng.u8(..5) < 3)),
             pins: pins.map(|pin| (rng.u8(..8) < pinning).then_some(pin)),
         })
-    }
-
-    /// Stands for a contract error, which proves every check of no launch.
-    pub fn rejected(&self) -> KernelReport {
-        KernelReport {
-            name: String::new(),
-            position: Position::of(&self.kernel.sources, self.kernel.loc),
-            verdict: Verdict::Proved,
-            level: Level::None,
-            seconds: 0.0,
-            inferred: Vec::new(),
-            assumptions: Vec::new(),
-            not_checked: Kinds::empty(),
-            checks: Default::default(),
-            methods: Default::default(),
-            findings: Vec::new(),
-        }
     }
 }
 
