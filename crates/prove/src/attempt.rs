@@ -131,7 +131,12 @@ impl Attempt {
     /// Fills the ledger. Says so if it has changed the plan to one that would do better.
     fn decide(&mut self, task: &Task, plan: &mut Plan) -> bool {
         let Attempt { terms, trace, ledger } = self;
-        initialization::decide(task, terms, trace, ledger, &plan.followed);
+        if plan.postponed.contains(Kind::Uninitialized) {
+            let reads = task.kernel.checks().filter(|check| check.kind == Kind::Uninitialized);
+            reads.for_each(|check| ledger.block(check, ""));
+        } else {
+            initialization::decide(task, terms, trace, ledger, &plan.followed);
+        }
         let is_load = |inst: &Inst| matches!(task.kernel.insts[*inst].op, Op::Load(_));
         let doubtful: Vec<Inst> =
             ledger.leads.iter().map(|lead| lead.checks[0].inst).filter(is_load).collect();

@@ -103,8 +103,18 @@ pub fn finish(
     attempt.print_leads(task);
     pursuit.seek_witnesses(&mut attempt);
     let wants_unrolling = pursuit.has_work() && attempt.trace.could_unroll;
+    // After a fault, what stays open is mostly its consequence, in each unrolled iteration anew.
+    let mut postponed = plan.postponed;
+    if !pursuit.search.found.is_empty() {
+        postponed |= Kind::OutOfBounds | Kind::IntOverflow;
+    }
+    let is_doubtful_read =
+        |check: &Check| check.kind == Kind::Uninitialized && pursuit.is_undecided(*check);
+    if !pursuit.decisions.open.keys().any(is_doubtful_read) {
+        postponed |= Kind::Uninitialized;
+    }
     let mut unrolled = wants_unrolling
-        .then(|| Attempt::new(task, &mut Plan { unroll: true, ..plan.clone() }).ok())
+        .then(|| Attempt::new(task, &mut Plan { unroll: true, postponed, ..plan.clone() }).ok())
         .flatten();
     if let Some(attempt) = &mut unrolled {
         attempt.print_leads(task);

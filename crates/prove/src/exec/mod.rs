@@ -57,7 +57,8 @@ pub struct Plan {
     pub chaotic: bool,
     /// What an earlier execution of the same task has shown of floats that become integers.
     pub conversions: std::collections::BTreeMap<Inst, crate::floats::Bounds>,
-    /// Kinds whose checks get only the cheapest try, because a clause is yet to be inferred for them.
+    /// Kinds whose checks get only the cheapest try, because a clause is yet to be inferred for them
+    /// or they need no second look.
     pub postponed: Kinds,
     pub stragglers: Stragglers,
     /// Whether every question gets only the cheapest try.
