@@ -105,6 +105,7 @@ impl<'a> Asker<'a> {
                 Some(Function::Len | Function::Distinct) => {
                     args.first().and_then(Path::of).inspect(|path| self.path(path, true));
                 }
+                Some(Function::BoxBytes) => return,
                 Some(_) => {}
                 None => self.ask_value(spelling, expr.at),
             },

@@ -2,7 +2,9 @@
 
 use warpvet_ir::finding::Position;
 use warpvet_ir::spec::{Bool, Clause, ClauseId, Origin, Requirement};
-use warpvet_ir::{Def, Initial, Kernel, Loc, ObjectId, ParamKind, Quantity, Value, transform};
+use warpvet_ir::{
+    Def, Initial, Kernel, Loc, ObjectId, ParamKind, Quantity, Space, Value, transform,
+};
 
 use crate::Error;
 use crate::lower::{Effect, Lowered, When, lower};
@@ -91,6 +93,7 @@ fn apply(kernel: &mut Kernel, effect: Effect, args: &[Value]) {
             }
         }
         Effect::TestsAlignment(_) => {}
+        Effect::BoxBytes(map, bytes) => kernel.rules.boxes.push((map, bytes)),
         Effect::MayAlias(a, b) => {
             if let (Some(a), Some(b)) = (object_at(kernel, args[a]), object_at(kernel, args[b]))
                 && a != b
@@ -116,9 +119,9 @@ fn apply(kernel: &mut Kernel, effect: Effect, args: &[Value]) {
 }
 
 /// Replaces a buffer's standing alignment by the greatest that is required unconditionally, or
-/// else by that of its scalars.
+/// else by that of its scalars. That of a shared array can only grow.
 fn restate_alignment(kernel: &mut Kernel, pointer: Value) {
-    let def @ Def::Param(_) = kernel.values[pointer].def else { return };
+    let def = kernel.values[pointer].def;
     let Some(object) = object_of(kernel, def) else { return };
     let mut stated = None;
     for requirement in &kernel.requires {
@@ -136,5 +139,9 @@ fn restate_alignment(kernel: &mut Kernel, pointer: Value) {
         }
     }
     let object = &mut kernel.objects[object];
-    object.align = stated.unwrap_or(object.element.scalar.ty.bytes());
+    object.align = match def {
+        Def::Param(_) => stated.unwrap_or(object.element.scalar.ty.bytes()),
+        _ if object.space == Space::Shared => stated.unwrap_or(1).max(object.align),
+        _ => object.align,
+    };
 }

@@ -5,7 +5,7 @@ use warpvet_ir::{Builder, Loc, Op, Value};
 
 use crate::lift::Symbol;
 use crate::lines::Lines;
-use crate::syntax::{Declaration, Header, Statement, Variable};
+use crate::syntax::{Declaration, Statement, Variable};
 use crate::{Error, Program, demangle, storage};
 
 const MAX_CALL_DEPTH: usize = 100;
@@ -20,8 +20,6 @@ pub(crate) struct Callee<'m> {
 pub(crate) struct Linker<'m> {
     program: &'m Program<'m>,
     pub lines: Lines<'m>,
-    /// The shape of a cluster, if the kernel fixes it.
-    pub cluster: Option<[u32; 3]>,
     /// The variables that exist once however often their function is inlined, by the line and
     /// column of their declaration and their name.
     statics: FxHashMap<(u32, u32, Box<str>), Symbol>,
@@ -32,11 +30,10 @@ pub(crate) struct Linker<'m> {
 }
 
 impl<'m> Linker<'m> {
-    pub fn new(program: &'m Program<'m>, ir: &Builder, kernel: &Header, is_draft: bool) -> Self {
+    pub fn new(program: &'m Program<'m>, ir: &Builder, is_draft: bool) -> Self {
         Linker {
             program,
             lines: Lines::new(program, ir),
-            cluster: kernel.extents("reqnctapercluster").filter(|shape| !shape.contains(&0)),
             statics: FxHashMap::default(),
             calls: Vec::new(),
             inlined: 0,

@@ -157,10 +157,13 @@ impl<'a> Program<'a> {
             ..LaunchRules::default()
         };
         ir.kernel.symbol = Some(entry.header.name.to_owned());
+        if let Some(shape) = entry.header.extents("reqnctapercluster") {
+            ir.kernel.rules.set_cluster(shape);
+        }
         ir.kernel.inexpressible = Kind::IntOverflow | Kind::UnsignedWrap;
         let mut scopes = Scopes::default();
         signature::declare(&mut ir, &mut scopes, &entry.header, signature)?;
-        let mut linker = Linker::new(self, &ir, &entry.header, signature.is_none());
+        let mut linker = Linker::new(self, &ir, signature.is_none());
         Lifter::new(&mut ir, &mut scopes, Some(&mut linker))
             .body(&statements[entry.function.body.clone()])?;
         ir.terminate(Terminator::Exit);

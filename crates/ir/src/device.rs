@@ -96,6 +96,10 @@ impl Device {
         if let Some(required) = rules.block.filter(|&required| required != block) {
             return Err(format!("the block is {block:?}, but the kernel requires {required:?}"));
         }
+        let cluster = rules.cluster_shape();
+        if (0..3).any(|axis| !grid[axis].is_multiple_of(cluster[axis])) {
+            return Err(format!("the grid is {grid:?}, but the kernel's cluster is {cluster:?}"));
+        }
         let threads = block.into_iter().map(u64::from).product();
         let bound = rules.max_threads.unwrap_or(u32::MAX);
         let all_shared = shared.saturating_add(dynamic_shared);

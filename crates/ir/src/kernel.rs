@@ -154,10 +154,37 @@ pub struct LaunchRules {
     pub max_threads: Option<u32>,
     /// `reqd_work_group_size`.
     pub block: Option<[u32; 3]>,
+    /// `__cluster_dims__`: the shape of a cluster of blocks, which divides the grid's.
+    pub cluster: Option<[u32; 3]>,
+    /// The bytes that one copy moves, for the tensor maps of which that is known, by name.
+    pub boxes: Vec<(String, u32)>,
     /// The block's axes whose index or size the source names. With [`Self::named_grid`] and
     /// the contract, these are the dimensions that are not taken to be 1.
     pub named_block: [bool; 3],
     pub named_grid: [bool; 3],
+}
+
+impl LaunchRules {
+    /// No device has more blocks in a cluster.
+    pub const MAX_CLUSTER: u32 = 16;
+
+    /// Fixes the shape of a cluster, unless no device allows it.
+    pub fn set_cluster(&mut self, shape: [u32; 3]) {
+        let blocks = shape.into_iter().fold(1, u32::saturating_mul);
+        if (1..=Self::MAX_CLUSTER).contains(&blocks) {
+            self.cluster = Some(shape);
+            (0..3).for_each(|axis| self.named_grid[axis] |= shape[axis] > 1);
+        }
+    }
+
+    /// The shape of a cluster, which is one block unless the kernel says otherwise.
+    pub fn cluster_shape(&self) -> [u32; 3] {
+        self.cluster.unwrap_or([1; 3])
+    }
+
+    pub fn cluster_blocks(&self) -> u32 {
+        self.cluster_shape().into_iter().product()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -33,6 +33,12 @@ pub enum Op {
     Offset,
     /// `(ptr) -> bool`: whether the pointer's object is in this space. Null counts as global.
     InSpace(Space),
+    /// `(ptr, rank: i32) -> ptr`: the same place in the shared memory of that block of the
+    /// cluster, which can be accessed only while that block runs.
+    MapShared,
+    /// `(map: i64) -> i32`: the bytes that one copy through the tensor map at this address moves.
+    /// [`crate::transform::size_boxes`] replaces it before any engine runs.
+    BoxBytes,
 
     /// `(ptr) -> T`.
     Load(Access),
@@ -76,11 +82,19 @@ pub enum Op {
     /// With a `bool` argument, `-> i32` counts the threads that passed true.
     Barrier { shared: bool, global: bool },
     /// `(id: i32, threads: i32)`: arrives at the barrier `id`, which opens and orders all memory
-    /// once `threads` have arrived, from any instructions. 0 threads is the whole block.
+    /// once `threads` have arrived, from any instructions. 0 threads is the whole block. No proof
+    /// may rest on the order that an id from [`FIRST_SPARE_BARRIER`] up gives.
     NamedBarrier { wait: bool },
     /// `()`: waits for every thread of the grid, and orders their accesses to global memory. It
     /// stands right after a `Barrier`.
     GridBarrier,
+    /// `()`: arrives at the barrier of the cluster. If it `releases`, the thread's accesses so far
+    /// come before whatever follows the matching waits.
+    ClusterArrive { releases: bool },
+    /// `()`: waits until every live thread of the cluster has arrived as often as this one.
+    ClusterWait,
+    /// Says what the atomics just before it do to an mbarrier.
+    Mbarrier(MbarrierOp),
     /// `()`.
     Fence(Atomicity),
     /// `(mask: i32, ...)`: waits for the live lanes in `mask` to run the same kind of operation
@@ -122,6 +136,9 @@ impl Op {
 }
 
 pub const WARP_SIZE: u32 = 32;
+
+/// The hardware's barriers have the ids below this. The rest only excuse what it might order.
+pub const FIRST_SPARE_BARRIER: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct LaunchVar {
@@ -291,16 +308,38 @@ pub enum BackgroundOp {
     /// `(to: ptr, from: ptr, bytes: i64)`: starts a copy between addresses that are multiples
     /// of 16, in the thread's current group of the queue.
     Copy(Queue),
+    /// `(from: ptr, bytes: i64)`: as `Copy`, to somewhere that is not checked. That is a use of
+    /// the bytes.
+    Read(Queue),
+    /// `(to: ptr, bytes: i64)`: as `Copy`, of any values.
+    Write(Queue),
     /// `()`: closes the current group.
     Commit(Queue),
     /// `()`: completes all but the newest `pending` committed groups, or only their reads.
     Wait { queue: Queue, pending: u32, reads_only: bool },
     /// `(signal: ptr, phase: i32)`: lets a `Complete` with the same arguments, in any thread of
-    /// the block, complete what the thread has started in the queue. Those accesses then count
+    /// its block, complete what the thread has started in the queue. Those accesses then count
     /// as made here.
     Attach(Queue),
     /// `(signal: ptr, phase: i32)`.
     Complete,
+}
+
+/// The first argument of each is the mbarrier's address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MbarrierOp {
+    /// `(ptr, arrivals: i32)`: follows the store that makes each phase expect so many.
+    Init,
+    /// `(ptr, arrivals: i32, bytes: i32, state: i64)`: has expected more bytes, and arrived so
+    /// often, in the phase that `state` names.
+    Arrive { releases: bool },
+    /// `(ptr)`: has ended a phase.
+    Advance,
+    /// `(ptr, parity: i32)` or `(ptr, state: i64)`: has seen that such a phase is over. The load
+    /// before it acquires only what was released before the last `Advance`.
+    Pass { acquires: bool },
+    /// `(ptr)`: changes its counts in a way that neither these nor an `Attach` describe.
+    Other,
 }
 
 /// A thread has one series of groups for each of these.

@@ -49,7 +49,7 @@ impl Provenance {
                         loads.push((pointer, address));
                         copy_of(&[])
                     }
-                    (Op::Offset | Op::Read(_), &[base, ..]) => copy_of(&[base]),
+                    (Op::Offset | Op::Read(_) | Op::MapShared, &[base, ..]) => copy_of(&[base]),
                     (Op::Select, &[_, a, b]) => copy_of(&[a, b]),
                     (Op::Cast(CastOp::Bits), &[integer]) => {
                         pointer_behind(kernel, integer).and_then(|base| copy_of(&[base]))
@@ -127,6 +127,7 @@ impl Contents {
                     Op::Copy { .. } | Op::AsyncCopy { .. } | Op::Background(BackgroundOp::Copy(_)),
                     &[to, from, _],
                 ) => (origins[to].clone(), self.at(&origins[from])),
+                (Op::Background(BackgroundOp::Write(_)), &[to, _]) => (origins[to].clone(), None),
                 (Op::Unknown(_), _) => (None, None),
                 _ => continue,
             };

@@ -58,6 +58,7 @@ impl Attempt {
                 .ok_or(Abandoned::Because(OUT_OF_TIME))?;
             let mut attempt =
                 Attempt { terms, trace, ledger: Ledger { hasty: plan.hasty, ..Ledger::default() } };
+            attempt.trace.phases = order::rounds::find(task, &mut attempt.terms, &attempt.trace);
             order::counters::bound_results(task, &mut attempt.terms, &mut attempt.trace);
             if attempt.withdraw_presumptions(task, plan) || decide(&mut attempt, task, plan) {
                 continue;

@@ -13,6 +13,21 @@ use crate::term::{Atom, Cond, Function, Head, Poly, Range, Role, Subst, Terms, U
 const SHARED_WINDOW: i128 = 1 << 24;
 const ADDRESS_SPACE: i128 = 1 << 57;
 
+/// No shared object starts later than this: one of unknown size follows all the others, with room
+/// for their alignment and for what the system reserves. Matrix descriptors rely on it.
+fn last_shared_start(kernel: &Kernel) -> i128 {
+    let shared = || kernel.objects.values().filter(|object| object.space == Space::Shared);
+    let room = |object: &Object| {
+        i128::from(object.bytes.unwrap_or(0)) + i128::from(object.align.max(1024)) * 2
+    };
+    let is_carved = shared().filter(|object| object.bytes.is_none()).count() <= 1;
+    if is_carved {
+        shared().map(room).sum::<i128>().min(SHARED_WINDOW / 2)
+    } else {
+        SHARED_WINDOW / 2
+    }
+}
+
 #[derive(Clone)]
 pub struct ObjectInputs {
     /// The address of the first byte.
@@ -23,7 +38,8 @@ pub struct ObjectInputs {
     /// Whether the parameter that points to it is null.
     pub null: Cond,
     /// For a pointee, gives each buffer's `marker` from where its pointer lies in the holder.
-    /// `bytes` is then the least of the buffers' sizes.
+    /// `bytes` is then the least of the buffers' sizes. For a shared object, gives it from the
+    /// rank of a block in the cluster.
     pub members: Option<Function>,
 }
 
@@ -121,9 +137,10 @@ impl Inputs {
         for (id, object) in &kernel.objects {
             let align = i128::from(object.align.max(1));
             let (start, places) = match object.space {
-                Space::Shared => {
-                    (shared_window.clone(), Range::new(0, (SHARED_WINDOW / 2 / align).max(1)))
-                }
+                Space::Shared => (
+                    shared_window.clone(),
+                    Range::new(0, (last_shared_start(kernel) / align).max(1)),
+                ),
                 _ => (Poly::ZERO, Range::new(SHARED_WINDOW / align + 1, ADDRESS_SPACE / align)),
             };
             let marker =
@@ -145,7 +162,11 @@ impl Inputs {
                 marker,
                 bytes,
                 null: nulls[id],
-                members: object.holder.map(|_| terms.base_function(Range::new(0, places.hi))),
+                members: match object.space {
+                    Space::Shared => rules.cluster.map(|_| u32::MAX.into()),
+                    _ => object.holder.map(|_| places.hi),
+                }
+                .map(|most| terms.base_function(Range::new(0, most))),
             });
         }
         for (id, param) in &kernel.params {
@@ -275,10 +296,12 @@ impl Inputs {
             limits.push((self.block_dim[axis].clone(), device.max_block[axis].into()));
             limits.push((self.grid_dim[axis].clone(), device.max_grid[axis].into()));
         }
-        limits
-            .into_iter()
+        let mut limits: Vec<Cond> = (limits.into_iter())
             .map(|(amount, limit)| terms.le(&amount, &i128::from(limit).into()))
-            .collect()
+            .collect();
+        let axes = kernel.rules.cluster.into_iter().flatten().zip(&self.grid_dim);
+        limits.extend(axes.map(|(cluster, grid)| terms.divides(cluster.into(), grid)));
+        limits
     }
 
     pub fn contract(&self, kernel: &Kernel, terms: &mut Terms) -> (Vec<Cond>, Vec<Universal>) {
@@ -414,7 +437,8 @@ impl Inputs {
 pub struct Target {
     pub when: Cond,
     pub object: Option<ObjectId>,
-    /// For one of a pointee's buffers, where its pointer lies in the holder.
+    /// For one of a pointee's buffers, where its pointer lies in the holder. For shared memory
+    /// that is reached through the cluster, the rank of its block.
     pub slot: Option<Poly>,
     pub offset: Poly,
 }

@@ -55,6 +55,10 @@ pub fn report(
         ..witness.explained(task).finding(kernel)
     });
     report.findings.extend(failures);
+    // No check stands for a deadlock, but a run can show one.
+    if decisions.witnesses.iter().any(|witness| witness.fault.kind == Kind::Deadlock) {
+        report.checks.insert((Kind::Deadlock, Verdict::Failed), 1);
+    }
     let finding = |inst: Inst, kind, verdict, message| {
         Finding::new(&kernel.sources, kernel.insts[inst].loc, kind, verdict, message)
     };
@@ -247,6 +251,9 @@ fn assumptions(task: &Task, assumed: &[Inst]) -> Vec<String> {
         ],
     );
     let rules = &kernel.rules;
+    sentences.extend(rules.boxes.iter().map(|(map, bytes)| {
+        format!("a copy through `{map}` moves {bytes} bytes, and is sound at its global end")
+    }));
     let axes = [
         (Quantity::BlockDim, rules.block.map_or(rules.named_block, |_| [true; 3])),
         (Quantity::GridDim, rules.named_grid),

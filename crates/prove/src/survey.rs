@@ -46,12 +46,16 @@ pub struct Survey {
     /// Objects to which a value that was loaded from them is stored again.
     pub moves: EntitySet<ObjectId>,
     pub signalling: Signalling,
+    /// Shared objects that other blocks of the cluster may reach.
+    pub mapped: EntitySet<ObjectId>,
 }
 
 pub fn synchronizes(op: &Op) -> bool {
     match op {
         Op::Barrier { .. }
         | Op::NamedBarrier { .. }
+        | Op::ClusterArrive { .. }
+        | Op::ClusterWait
         | Op::Fence(_)
         | Op::Warp(WarpOp::Sync)
         | Op::AsyncWait { .. } => true,
@@ -70,8 +74,14 @@ pub fn writes_first_argument(op: &Op) -> bool {
             | Op::Copy { .. }
             | Op::Fill { .. }
             | Op::AsyncCopy { .. }
-            | Op::Background(BackgroundOp::Copy(_))
+            | Op::Background(BackgroundOp::Copy(_) | BackgroundOp::Write(_))
     )
+}
+
+/// Whether an operation starts accesses that end with a phase of an mbarrier.
+pub fn is_signalled(op: &Op) -> bool {
+    use BackgroundOp::{Copy, Write};
+    matches!(op, Op::Background(Copy(Queue::Signalled) | Write(Queue::Signalled)))
 }
 
 impl Survey {
@@ -98,7 +108,8 @@ impl Survey {
             counts_bits: false,
             moves: EntitySet::new(),
             has_ensures: kernel.ensures().next().is_some(),
-            has_async: has(|op| matches!(op, Op::AsyncCopy { .. })),
+            has_async: has(|op| matches!(op, Op::AsyncCopy { .. }) || is_signalled(op)),
+            mapped: EntitySet::new(),
         };
         for (block, data) in &kernel.blocks {
             data.insts.iter().for_each(|&inst| survey.block_of[inst] = Some(block));
@@ -114,7 +125,8 @@ impl Survey {
         survey.find_what_matters(kernel);
         let waits = |op: &Op| matches!(op, Op::Barrier { .. } | Op::NamedBarrier { .. });
         survey.may_wait = survey.leading_to(kernel, waits);
-        survey.may_meet = survey.leading_to(kernel, |op| waits(op) || matches!(op, Op::Warp(_)));
+        survey.may_meet = survey
+            .leading_to(kernel, |op| waits(op) || matches!(op, Op::Warp(_) | Op::ClusterWait));
         survey.signalling = Signalling::new(kernel, &survey);
         survey
     }
@@ -147,6 +159,9 @@ impl Survey {
         let around: Vec<LoopId> = self.loops_around(block).collect();
         let data = &kernel.blocks[block];
         for inst in data.insts.iter().map(|&inst| &kernel.insts[inst]) {
+            if inst.op == Op::MapShared {
+                self.mapped.extend(self.targets(kernel, inst.args[0]));
+            }
             let mut written = match inst.op {
                 Op::Forget(object) => vec![object],
                 _ if writes_first_argument(&inst.op) => self.targets(kernel, inst.args[0]),
@@ -253,7 +268,9 @@ impl Survey {
                 Op::Warp(WarpOp::Shuffle) => work.extend([inst.args[0], inst.args[2]]),
                 Op::Read(_) => {}
                 Op::Cast(CastOp::IntToFloat(..)) if self.checks_floats => work.push(inst.args[0]),
-                Op::Assume | Op::Clause(..) | Op::Load(_) => work.extend(&inst.args),
+                Op::Assume | Op::Clause(..) | Op::Load(_) | Op::Mbarrier(_) => {
+                    work.extend(&inst.args)
+                }
                 _ if !(inst.checks - Kind::floats()).is_empty() => work.extend(&inst.args),
                 _ => {}
             }

@@ -10,6 +10,7 @@ use crate::floats::record::Event;
 use crate::inputs::Inputs;
 use crate::path::{Path, Paths, Step};
 use crate::term::{Atom, Cond, Poly, Range, Shape, Subst, Terms};
+use crate::threads::order::phases::Phases;
 use crate::threads::stragglers::Stragglers;
 
 /// A check that holds if `claim` does on `path`.
@@ -88,10 +89,16 @@ pub struct Access {
     pub writes: bool,
     pub atomic: Option<Scope>,
     pub asynchronous: bool,
+    /// Whether it is asynchronous, and ends with a phase of an mbarrier.
+    pub signalled: bool,
+    /// For shared memory that is reached through the cluster, the rank of its block.
+    pub owner: Option<Poly>,
     /// What a plain store writes.
     pub value: Option<Poly>,
     /// Whether that is the very number that its bits stand for, by [`Sign`](warpvet_ir::Sign).
     pub fits: [bool; 2],
+    /// The bits of the lane on which that does not depend.
+    pub butterfly: u32,
     pub stored: Stored,
     /// Whether the same thread is known to have written what it reads.
     pub forwarded: bool,
@@ -100,6 +107,11 @@ pub struct Access {
 }
 
 impl Access {
+    /// Whether it has the form of the atomics that an mbarrier is made of.
+    pub fn is_mbarrier(&self) -> bool {
+        self.atomic == Some(Scope::Cluster) && self.bytes.as_constant() == Some(8)
+    }
+
     /// The bytes that it can touch at most.
     pub fn extent(&self, terms: &Terms) -> Range {
         terms.range(&self.offset) + Range::new(0, terms.range(&self.bytes).hi - 1)
@@ -167,8 +179,56 @@ pub struct Exchange {
 /// Who waits together at a [`Gathering`].
 pub enum Group {
     Lanes(Poly),
-    Named { id: Poly, threads: Poly, waits: bool },
+    Named {
+        id: Poly,
+        threads: Poly,
+        waits: bool,
+    },
+    /// The two halves of a cluster's barrier.
+    ClusterArrival {
+        releases: bool,
+    },
+    Cluster,
     Grid,
+}
+
+/// An operation on an mbarrier.
+pub struct Signal {
+    pub inst: Inst,
+    pub path: Path,
+    pub loops: Vec<usize>,
+    /// The number of accesses up to its end.
+    pub accesses: usize,
+    /// The last barrier of its warp.
+    pub interval: Interval,
+    /// Its [`flat_place`].
+    pub place: Poly,
+    pub deed: Deed,
+}
+
+pub enum Deed {
+    Init {
+        arrivals: Poly,
+    },
+    Arrive {
+        arrivals: Poly,
+        bytes: Poly,
+        state: Poly,
+    },
+    /// The accesses with these numbers complete on it.
+    Copy {
+        accesses: std::ops::Range<usize>,
+        bytes: Poly,
+    },
+    PassParity(Poly),
+    PassState(Poly),
+    /// Anything else, or any of those without its usual memory order.
+    Other,
+}
+
+/// One number for a place in any shared object.
+pub fn flat_place(object: ObjectId, offset: &Poly) -> Poly {
+    offset + (i128::from(object.as_u32()) << 64)
 }
 
 /// A barrier for other threads than a whole block or a whole warp.
@@ -243,6 +303,9 @@ pub struct Trace {
     pub meetings: Vec<Meeting>,
     pub exchanges: Vec<Exchange>,
     pub gatherings: Vec<Gathering>,
+    pub signals: Vec<Signal>,
+    /// What the signals amount to, if they are understood.
+    pub phases: Phases,
     /// Objects that a background copy of this queue uses until some time that is not known.
     pub untimed: Vec<(ObjectId, Queue)>,
     pub uses: Vec<Use>,
@@ -300,6 +363,8 @@ impl Trace {
             paths,
             exchanges: Vec::new(),
             gatherings: Vec::new(),
+            signals: Vec::new(),
+            phases: Phases::default(),
             untimed: Vec::new(),
             strays,
             counted_barriers,
@@ -344,6 +409,7 @@ impl Trace {
         self.obligations.truncate(lengths[0]);
         self.accesses.truncate(lengths[1]);
         self.exchanges.retain(|exchange| exchange.access < lengths[1]);
+        self.signals.retain(|signal| signal.accesses <= lengths[1]);
         self.gatherings.truncate(lengths[8]);
         self.meetings.truncate(lengths[2]);
         self.uses.truncate(lengths[3]);

@@ -119,6 +119,7 @@ pub fn prepare(kernel: &mut Kernel, contract: &Contract, enabled: Kinds) -> Resu
         lines: allowance.line.map_or(0..=u32::MAX, |line| line..=line),
         reason: allowance.reason.clone(),
     }));
+    warpvet_ir::transform::size_boxes(kernel);
     warpvet_ir::transform::select_checks(kernel, enabled);
     Ok(())
 }

@@ -8,7 +8,7 @@ use super::path::Pointer;
 use super::{Effect, Lowerer, Term, When, arithmetic, choose, common_float, float_of, fold};
 use crate::error::{Result, fail};
 use crate::query::Form;
-use crate::syntax::{Expr, Node, Path};
+use crate::syntax::{Binary, Expr, Node, Path};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Function {
@@ -20,6 +20,7 @@ pub enum Function {
     MayAlias,
     Uninitialized,
     MayBeNonfinite,
+    BoxBytes,
     Launch(Quantity),
     GlobalSize,
     GlobalId,
@@ -51,6 +52,7 @@ impl Function {
             "may_alias" => MayAlias,
             "uninitialized" => Uninitialized,
             "may_be_nonfinite" => MayBeNonfinite,
+            "box_bytes" => BoxBytes,
             "get_local_id" => Launch(Quantity::ThreadIdx),
             "get_group_id" => Launch(Quantity::BlockIdx),
             "get_local_size" => Launch(Quantity::BlockDim),
@@ -110,6 +112,13 @@ fn check_arity(name: &str, function: Function, args: &[Expr], at: usize) -> Resu
 impl Lowerer<'_> {
     /// Records the standing assumption that `expr` lifts, and says whether it lifts one.
     pub(super) fn lift(&mut self, expr: &Expr) -> Result<bool> {
+        if let Node::Binary(Binary::Compare(Relation::Eq), call, bytes) = &expr.node
+            && let Node::Call { function: name, args, .. } = &call.node
+            && Function::named(name) == Some(Function::BoxBytes)
+        {
+            check_arity(name, Function::BoxBytes, args, expr.at)?;
+            return self.box_bytes(&args[0], bytes).map(|()| true);
+        }
         let Node::Call { function: name, args, .. } = &expr.node else { return Ok(false) };
         let Some(
             function @ (Function::MayAlias | Function::Uninitialized | Function::MayBeNonfinite),
@@ -137,6 +146,23 @@ impl Lowerer<'_> {
         Ok(true)
     }
 
+    fn box_bytes(&mut self, map: &Expr, bytes: &Expr) -> Result<()> {
+        let maps = warpvet_ir::transform::tensor_maps(self.names.kernel);
+        let name = Path::of(map).map(|path| path.spelling());
+        let Some(name) =
+            maps.into_iter().find_map(|(_, own)| own.filter(|own| Some(own) == name.as_ref()))
+        else {
+            return fail(map.at, "the kernel copies through no tensor map of this name");
+        };
+        match self.int(bytes)? {
+            Int::Const(bytes @ 1..=0xf_ffff) if bytes % 16 == 0 => {
+                self.effects.push(Effect::BoxBytes(name, bytes as u32));
+                Ok(())
+            }
+            _ => fail(bytes.at, "a box's size is a constant multiple of 16, below 2^20"),
+        }
+    }
+
     pub(super) fn call(
         &mut self,
         name: &str,
@@ -161,6 +187,10 @@ impl Lowerer<'_> {
             Function::MayAlias | Function::Uninitialized | Function::MayBeNonfinite => {
                 fail(at, format!("`{name}` stands alone in a `requires`, or joined to it by `&&`"))
             }
+            Function::BoxBytes => fail(
+                at,
+                "`box_bytes(map) == N` stands alone in a `requires`, or joined to it by `&&`",
+            ),
             Function::Launch(_) | Function::GlobalSize | Function::GlobalId => {
                 self.work_item(function, &args[0], at).map(Term::Int)
             }

@@ -18,7 +18,7 @@ use crate::syntax::{Binary, Expr, Node, Path, Quantifier, Unary, builtin_type};
 const MAX_NODES: usize = 100_000;
 
 /// What a clause changes about its kernel by saying it at all.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Effect {
     NamesAxis(LaunchVar),
     TestsForNull(Arg),
@@ -26,6 +26,7 @@ pub enum Effect {
     MayAlias(Arg, Arg),
     Uninitialized(Arg),
     MayBeNonfinite(Arg),
+    BoxBytes(String, u32),
 }
 
 pub struct Lowered {

@@ -150,7 +150,9 @@ fn as_ptx(call: &Call, words: &[&str]) -> Option<(String, String)> {
             };
             spelled(format!("wmma.{action}.{matrix}.sync.aligned.{layout}.{shape}.{ty}"), &operands)
         }
-        // No pointer into another block's memory is understood, so only the block's own is left.
+        ["mapa"] => spelled("mapa.u64".into(), plain),
+        ["is_explicit_cluster"] => spelled("mov.pred".into(), "{d}, %is_explicit_cluster"),
+        // The shared memory of the cluster's blocks is one space.
         ["isspacep", "shared", "cluster"] => spelled("isspacep.shared".into(), plain),
         ["bar" | "barrier" | "membar" | "fence" | "isspacep" | "exit" | "griddepcontrol", ..] => {
             spelled(words.join("."), plain)

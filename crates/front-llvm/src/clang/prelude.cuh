@@ -14,6 +14,13 @@ extern "C" __host__ __device__ void __warpvet_assume(bool);
 #define __CUDACC_VER_BUILD__ 0
 #endif
 
+// Cooperative groups offer clusters only to compilers that they know.
+#define _CG_CLUSTER_INTRINSICS_AVAILABLE
+
+// Clang drops this attribute for NVIDIA's targets, but keeps an annotation.
+#undef __cluster_dims__
+#define __cluster_dims__(...) __attribute__((annotate("warpvet.cluster", __VA_ARGS__)))
+
 // To a kernel, a managed variable is a device variable that the host can change.
 #undef __managed__
 #define __managed__ __device__

@@ -29,18 +29,21 @@ impl Source {
                 repaired.text = without_unrolling(&repaired.text);
             }
             if error.starts_with("initialization is not supported for __shared__")
-                && let Some(line) = line_in(path, place)
+                && let Some(line) = line_at(path, place)
             {
-                repaired.text = leave_unconstructed(&repaired.text, line);
+                repaired.text = leave_unconstructed(&repaired.text, line.trim_ascii());
             }
         }
         (repaired != *self).then_some(repaired)
     }
 }
 
-/// The line of `FILE:LINE:COLUMN`, if the file is `path`.
-fn line_in(path: &Path, place: &str) -> Option<usize> {
-    place.strip_prefix(&*path.to_string_lossy())?.split(':').nth(1)?.parse().ok()
+/// The text of the line `FILE:LINE:COLUMN`, if the file is `path`. In what is compiled, contracts
+/// may have moved it.
+fn line_at(path: &Path, place: &str) -> Option<Vec<u8>> {
+    let number = place.strip_prefix(&*path.to_string_lossy())?.split(':').nth(1)?;
+    let index = number.parse::<usize>().ok()?.checked_sub(1)?;
+    std::fs::read(path).ok()?.split(|&byte| byte == b'\n').nth(index).map(<[u8]>::to_vec)
 }
 
 fn pattern(text: &str) -> Regex {
@@ -68,19 +71,16 @@ fn without_unrolling(source: &[u8]) -> Vec<u8> {
 }
 
 /// nvcc does not run the constructor of a `__shared__` variable, such as a `cuda::barrier`.
-fn leave_unconstructed(source: &[u8], line: usize) -> Vec<u8> {
+fn leave_unconstructed(source: &[u8], line: &[u8]) -> Vec<u8> {
     const REPLACEMENT: &str = "typedef ${ty}__warpvet_${name}${counts}; \
         auto &${name} = []() -> __warpvet_${name} & { \
         __shared__ __warpvet::unconstructed<__warpvet_${name}> ${name}; return ${name}.value; }();";
     let declaration = pattern(
         r"(?-u)(?:static +)?__shared__ +(?<ty>[^;=]*?[ >*])(?<name>\w+)(?<counts>(?: *\[[^;]*\])?) *;",
     );
-    let lines = source.split_inclusive(|&byte| byte == b'\n').zip(1..);
-    let lines = lines.map(|(text, number)| match number == line {
-        true if !text.windows(13).any(|word| word == b"unconstructed") => {
-            declaration.replace_all(text, REPLACEMENT.as_bytes())
-        }
-        _ => text.into(),
+    let lines = source.split_inclusive(|&byte| byte == b'\n').map(|text| {
+        let is_it = text.trim_ascii() == line;
+        if is_it { declaration.replace_all(text, REPLACEMENT.as_bytes()) } else { text.into() }
     });
     lines.collect::<Vec<_>>().concat()
 }

@@ -88,6 +88,7 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
     rules.exit_arrives = module.language == Language::Cuda;
     rules.spelling = if rules.exit_arrives { Spelling::Cuda } else { Spelling::OpenCl };
     (rules.max_threads, rules.block) = (entry.max_threads, entry.block);
+    entry.cluster.into_iter().for_each(|shape| rules.set_cluster(shape));
 
     let mut lifter = Lifter {
         module,

@@ -73,6 +73,7 @@ functions! {
     pointer_size = LLVMPointerSize(layout: OtherRef) -> c_uint;
     first_function = LLVMGetFirstFunction(module: ModuleRef) -> ValueRef;
     next_function = LLVMGetNextFunction(function: ValueRef) -> ValueRef;
+    named_global = LLVMGetNamedGlobalWithLength(module: ModuleRef, name: Text, len: usize) -> ValueRef;
     named_function = LLVMGetNamedFunctionWithLength(module: ModuleRef, name: Text, len: usize) -> ValueRef;
 
     type_of = LLVMTypeOf(value: ValueRef) -> TypeRef;

@@ -178,14 +178,39 @@ impl<'a> Reader<'a> {
         });
         let block = required.or_else(|| self.sizes(function, "nvvm.reqntid"));
         let unoptimised = api.attribute(function, u32::MAX, api.attribute_named("optnone"));
+        let shape = |sizes: Vec<u32>| [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
         KernelEntry {
             name,
             is_optimised: !self.request.from_source && unoptimised.present().is_none(),
             function: self.function(body.unwrap_or(function)),
             max_threads: (self.sizes(function, "nvvm.maxntid"))
                 .map(|sizes| sizes.into_iter().fold(1, u32::saturating_mul)),
-            block: block.map(|sizes| [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1))),
+            block: block.map(shape),
+            cluster: (self.sizes(function, "nvvm.cluster_dim"))
+                .or_else(|| self.annotated(function, b"warpvet.cluster\0"))
+                .map(shape),
         }
+    }
+
+    /// The numbers that a function's `annotate` attribute with this label gives.
+    fn annotated(&self, function: ValueRef, label: &[u8]) -> Option<Vec<u32>> {
+        const LIST: &str = "llvm.global.annotations";
+        let api = self.api;
+        let contents = |global: ValueRef| {
+            let is_variable = api.value_kind(global.present()?) == value_kind::VARIABLE;
+            is_variable.then(|| api.initializer(global))?.present()
+        };
+        let list = contents(api.named_global(self.source, LIST.as_ptr().cast(), LIST.len()))?;
+        api.operands(list).find_map(|entry| {
+            let [subject, name, _, _, numbers] = api.operands(entry).collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let name =
+                contents(name).filter(|&name| api.value_kind(name) == value_kind::DATA_ARRAY)?;
+            let is_it = subject == function && bytes(|len| api.raw_data(name, len)) == label;
+            let numbers = api.operands(contents(numbers).filter(|_| is_it)?);
+            numbers.map(|number| self.small_int(number)?.try_into().ok()).collect()
+        })
     }
 
     /// An attribute that lists sizes, such as `"16,16"`.

@@ -64,6 +64,7 @@ pub struct KernelEntry {
     pub is_optimised: bool,
     pub max_threads: Option<u32>,
     pub block: Option<[u32; 3]>,
+    pub cluster: Option<[u32; 3]>,
 }
 
 pub struct Place {

@@ -2,15 +2,13 @@
 
 use warpvet_ir::BinaryOp::{Add, And, Div, Mul, Rem, Shl, Shr, Xor};
 use warpvet_ir::Sign::Unsigned;
-use warpvet_ir::{BackgroundOp, Comparison, Op, Queue, Scalar, Space, Type, Value};
+use warpvet_ir::{BackgroundOp, Comparison, FIRST_SPARE_BARRIER, Op, Queue, Space, Type, Value};
 
 use super::matrix::shape;
 use super::{Form, Lifted, Lifter, Refusal, require};
 use crate::syntax::Operand;
 
 const WARPGROUP_SIZE: u32 = 128;
-/// PTX's own barriers have the ids below this.
-const FIRST_SPARE_BARRIER: u64 = 16;
 /// Matrices lie in shared memory in pieces of this many bytes.
 const PIECE: u64 = 16;
 
@@ -27,6 +25,12 @@ impl Lifter<'_, '_> {
 
     pub(super) fn copy(&mut self, form: &mut Form) -> Lifted {
         require(form.flag("async"))?;
+        // What a tensor holds is not followed, so to combine with it is the same as to write it.
+        if form.flag("reduce") {
+            form.word(&["add", "min", "max", "inc", "dec", "and", "or", "xor"])?;
+            require(form.flag("bulk") && form.flag("tensor"))?;
+            return self.start_bulk_copy(form, true);
+        }
         if form.flag("bulk") {
             return self.bulk_copy(form);
         }
@@ -83,36 +87,68 @@ impl Lifter<'_, '_> {
                 );
             }
             Ok(_) => return form.ignore_rest(),
-            Err(_) => return self.start_bulk_copy(form),
+            Err(_) => {
+                let is_tensor = form.flag("tensor");
+                return self.start_bulk_copy(form, is_tensor);
+            }
         }
         Ok(())
     }
 
-    fn start_bulk_copy(&mut self, form: &mut Form) -> Lifted {
+    fn start_bulk_copy(&mut self, form: &mut Form, is_tensor: bool) -> Lifted {
         form.drop_cache_hints();
         let queue = form.one_of(&[
             ("bulk_group", Queue::Bulk),
             ("mbarrier::complete_tx::bytes", Queue::Signalled),
         ])?;
         let spaces = [form.space(), form.space()];
-        let [to, from, size, rest @ ..] = form.operands else { return Err(Refusal::Unsupported) };
-        let (to, from) = (self.pointer(to, spaces[0])?, self.pointer(from, spaces[1])?);
+        let mut operands = form.operands.iter();
+        let mut next = || operands.next().ok_or(Refusal::Unsupported);
+        let (to, from) = (next()?, next()?);
+        // A tensor copy has only the end that is in shared memory.
+        let (op, first, source, size) = if is_tensor {
+            form.word(&["1d", "2d", "3d", "4d", "5d"])?;
+            form.flag("tile");
+            let (op, shared, tensor) = match queue {
+                Queue::Bulk => (BackgroundOp::Read(queue), from, to),
+                _ => (BackgroundOp::Write(queue), to, from),
+            };
+            (op, self.pointer(shared, Some(Space::Shared))?, None, self.box_bytes(tensor)?)
+        } else {
+            let (to, from) = (self.pointer(to, spaces[0])?, self.pointer(from, spaces[1])?);
+            (BackgroundOp::Copy(queue), to, Some(from), self.bulk_size(next()?)?)
+        };
+        let bytes = self.ir.resize(size, Type::I64, Unsigned);
+        let start = |this: &mut Self, first| {
+            this.background(op, &Vec::from_iter([first].into_iter().chain(source).chain([bytes])));
+        };
+        if queue == Queue::Bulk {
+            start(self, first);
+        } else {
+            let barrier = self.pointer(next()?, Some(Space::Shared))?;
+            let mask = form.flag("multicast::cluster").then(&mut next).transpose()?;
+            self.multicast(mask, [first, barrier], |this, [first, barrier]| {
+                start(this, first);
+                let change = this.subtract_from(0, bytes);
+                this.signal_when_complete(queue, barrier, change);
+            })?;
+        }
+        require(next().is_err())
+    }
+
+    fn bulk_size(&mut self, size: &Operand) -> Lifted<Value> {
         let size = self.read(size, Type::I32)?;
         let odd = self.ir.binary_const(And, size, PIECE - 1);
         let is_whole = self.compare_const(Comparison::Eq, odd, 0);
         self.ir.effect(Op::Assert("a bulk copy's size is a multiple of 16".into()), &[is_whole]);
-        let bytes = self.ir.resize(size, Type::I64, Unsigned);
-        self.background(BackgroundOp::Copy(queue), &[to, from, bytes]);
-        match (queue, rest) {
-            (Queue::Bulk, []) => {}
-            (Queue::Signalled, [barrier]) => {
-                let barrier = self.pointer(barrier, Some(Space::Shared))?;
-                let change = self.subtract_from(0, bytes);
-                self.signal_when_complete(queue, barrier, change);
-            }
-            _ => return Err(Refusal::Unsupported),
-        }
-        Ok(())
+        Ok(size)
+    }
+
+    /// The size of a copy to or from `[map, {coordinates}]`.
+    fn box_bytes(&mut self, tensor: &Operand) -> Lifted<Value> {
+        let Operand::Address(parts) = tensor else { return Err(Refusal::Unsupported) };
+        let map = self.read(parts.first().ok_or(Refusal::Unsupported)?, Type::I64)?;
+        Ok(self.ir.value(Op::BoxBytes, &[map], Type::I32))
     }
 
     /// The threads of a warpgroup share the reading of the matrices evenly, and the product is
@@ -130,7 +166,7 @@ impl Lifter<'_, '_> {
                 );
                 let rank = self.ir.thread_rank();
                 let group = self.ir.binary_const(Div(Unsigned), rank, WARPGROUP_SIZE.into());
-                let id = self.ir.binary_const(Add, group, FIRST_SPARE_BARRIER);
+                let id = self.ir.binary_const(Add, group, FIRST_SPARE_BARRIER.into());
                 let threads = self.word(WARPGROUP_SIZE);
                 self.ir.effect(Op::NamedBarrier { wait: true }, &[id, threads]);
             }
@@ -174,7 +210,6 @@ impl Lifter<'_, '_> {
         let (is_plain, sixteen) = (self.compare_const(Comparison::Eq, mode, 0), self.word(16));
         let width = self.ir.binary(Shr(Unsigned), sixteen, mode);
         let layout = Layout { leading, stride, is_plain, width: self.const_if(is_plain, 1, width) };
-        let scratch = self.ir.variable("the tensor core", PIECE, PIECE, Scalar::BYTE.into());
         let (rank, bytes) = (self.ir.thread_rank(), self.ir.constant(Type::I64, PIECE));
         let thread = self.ir.binary_const(Rem(Unsigned), rank, WARPGROUP_SIZE.into());
         for first in (0..2 * lines).step_by(WARPGROUP_SIZE as usize) {
@@ -190,7 +225,7 @@ impl Lifter<'_, '_> {
             let place = self.ir.binary(Xor, place, swizzle);
             let address = self.ir.binary_const(Shl, place, PIECE.ilog2().into());
             let pointer = self.pointer_from(Some(Space::Shared), address)?;
-            self.background(BackgroundOp::Copy(Queue::Matrix), &[scratch, pointer, bytes]);
+            self.background(BackgroundOp::Read(Queue::Matrix), &[pointer, bytes]);
         }
         Ok(())
     }

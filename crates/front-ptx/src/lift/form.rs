@@ -151,7 +151,6 @@ impl<'i, 'a> Form<'i, 'a> {
         self.take(|word| match word {
             "global" => Some(Space::Global),
             "const" => Some(Space::Constant),
-            // Only `mapa`, which is not understood, gives an address in another block.
             "shared" | "shared::cta" | "shared::cluster" => Some(Space::Shared),
             "local" | "param" | "param::entry" | "param::func" => Some(Space::Private),
             _ => None,

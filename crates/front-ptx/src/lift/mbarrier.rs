@@ -7,8 +7,8 @@
 
 use warpvet_ir::BinaryOp::{Add, And, Mul, Shl, Sub};
 use warpvet_ir::{
-    Access, AtomicOp, Atomicity, BackgroundOp, Comparison, Op, Order, Queue, Scope, Sign, Type,
-    Value,
+    Access, AtomicOp, Atomicity, BackgroundOp, Comparison, MbarrierOp, Op, Order, Queue, Scope,
+    Sign, Type, Value,
 };
 
 use super::{Form, Lifted, Lifter, Refusal, require};
@@ -24,7 +24,7 @@ const ACTIONS: [&str; 8] =
     ["init", "inval", "arrive", "arrive_drop", "expect_tx", "complete_tx", "test_wait", "try_wait"];
 
 fn atomicity(order: Order) -> Atomicity {
-    Atomicity { scope: Scope::Block, order }
+    Atomicity { scope: Scope::Cluster, order }
 }
 
 impl Lifter<'_, '_> {
@@ -50,6 +50,8 @@ impl Lifter<'_, '_> {
                 let counts = self.ir.binary_const(Mul, count, 1 << PENDING | 1 << EXPECTED);
                 let state = self.ir.binary_const(Add, counts, TX_BIAS);
                 self.ir.effect(Op::Store(Access::plain(8)), &[barrier, state]);
+                let count = self.ir.resize(count, Type::I32, Sign::Unsigned);
+                self.note(MbarrierOp::Init, &[barrier, count]);
             }
             ("inval", []) => {
                 let unset = self.ir.value(Op::Unset, &[], Type::I64);
@@ -57,15 +59,20 @@ impl Lifter<'_, '_> {
                     self.ir.value(Op::Read("an invalidated mbarrier".into()), &[unset], Type::I64);
                 self.ir.effect(Op::Store(Access::plain(8)), &[barrier, unset]);
             }
-            ("expect_tx" | "complete_tx", [bytes]) => {
+            ("expect_tx", [bytes]) => {
+                let counts = [self.ir.constant(Type::I64, 0), self.read_count(bytes)?];
+                self.arrive(barrier, counts, false, Order::Relaxed);
+            }
+            ("complete_tx", [bytes]) => {
                 let bytes = self.read_count(bytes)?;
-                let change =
-                    if action == "expect_tx" { bytes } else { self.subtract_from(0, bytes) };
+                let change = self.subtract_from(0, bytes);
                 self.update_mbarrier(barrier, change, Order::Relaxed);
+                self.note(MbarrierOp::Other, &[barrier]);
             }
             ("arrive" | "arrive_drop", [] | [_]) => {
-                let change = self.arrival(form, action == "arrive_drop", operands.first())?;
-                let state = self.update_mbarrier(barrier, change, order.unwrap_or(Order::Release));
+                let counts = self.arrival_counts(form, operands.first())?;
+                let order = order.unwrap_or(Order::Release);
+                let state = self.arrive(barrier, counts, action == "arrive_drop", order);
                 self.write(&results[0], state)?;
             }
             ("test_wait" | "try_wait", [phase] | [phase, _]) => {
@@ -85,22 +92,33 @@ impl Lifter<'_, '_> {
         Ok(self.ir.resize(count, Type::I64, Sign::Unsigned))
     }
 
-    /// What an arrival adds to the state.
-    fn arrival(
-        &mut self,
-        form: &mut Form,
-        drops: bool,
-        operand: Option<&Operand>,
-    ) -> Lifted<Value> {
+    fn note(&mut self, op: MbarrierOp, args: &[Value]) {
+        self.ir.effect(Op::Mbarrier(op), args);
+    }
+
+    /// How often an instruction arrives, and how many bytes it expects.
+    fn arrival_counts(&mut self, form: &mut Form, operand: Option<&Operand>) -> Lifted<[Value; 2]> {
         form.flag("noComplete");
         let [zero, one] = [0, 1].map(|bits| self.ir.constant(Type::I64, bits));
-        let given = operand.map(|operand| self.read_count(operand)).transpose()?;
-        let (bytes, count) = match given {
-            Some(bytes) if form.flag("expect_tx") => (bytes, one),
-            count => (zero, count.unwrap_or(one)),
-        };
-        let counts = self.ir.binary_const(Mul, count, 1 << PENDING | u64::from(drops) << EXPECTED);
-        Ok(self.ir.binary(Sub, bytes, counts))
+        Ok(match operand.map(|operand| self.read_count(operand)).transpose()? {
+            Some(bytes) if form.flag("expect_tx") => [one, bytes],
+            count => [count.unwrap_or(one), zero],
+        })
+    }
+
+    fn arrive(&mut self, barrier: Value, counts: [Value; 2], drops: bool, order: Order) -> Value {
+        let unit = 1 << PENDING | u64::from(drops) << EXPECTED;
+        let arrivals = self.ir.binary_const(Mul, counts[0], unit);
+        let change = self.ir.binary(Sub, counts[1], arrivals);
+        let state = self.update_mbarrier(barrier, change, order);
+        if drops {
+            self.note(MbarrierOp::Other, &[barrier]);
+        } else {
+            let [count, bytes] = counts.map(|each| self.ir.resize(each, Type::I32, Sign::Unsigned));
+            let op = MbarrierOp::Arrive { releases: order.releases() };
+            self.note(op, &[barrier, count, bytes, state]);
+        }
+        state
     }
 
     /// Adds `change`, completes the phase if that is due, and gives the earlier state.
@@ -115,6 +133,7 @@ impl Lifter<'_, '_> {
             let pending = this.ir.binary_const(Shl, expected, PENDING.into());
             let restart = this.ir.binary_const(Add, pending, 1 << PHASE);
             this.ir.value(add(Order::Relaxed), &[barrier, restart], Type::I64);
+            this.note(MbarrierOp::Advance, &[barrier]);
         });
         old
     }
@@ -126,13 +145,9 @@ impl Lifter<'_, '_> {
         is_parity: bool,
         acquires: bool,
     ) -> Lifted<Value> {
-        let parity = if is_parity {
-            let parity = self.read(phase, Type::I32)?;
-            self.ir.binary_const(And, parity, 1)
-        } else {
-            let state = self.read(phase, Type::I64)?;
-            self.parity(state)
-        };
+        let phase = self.read(phase, if is_parity { Type::I32 } else { Type::I64 })?;
+        let parity =
+            if is_parity { self.ir.binary_const(And, phase, 1) } else { self.parity(phase) };
         let current = self.current_parity(barrier, Order::Relaxed);
         let done = self.ir.compare(Comparison::Ne, current, parity);
         // A wait that fails orders nothing.
@@ -141,6 +156,7 @@ impl Lifter<'_, '_> {
                 this.current_parity(barrier, Order::Acquire);
             }
             this.background(BackgroundOp::Complete, &[barrier, parity]);
+            this.note(MbarrierOp::Pass { acquires }, &[barrier, phase]);
         });
         Ok(done)
     }

@@ -9,6 +9,7 @@
 mod background;
 mod bits;
 mod call;
+mod cluster;
 mod compare;
 mod control;
 mod convert;
@@ -250,6 +251,7 @@ impl<'l, 'm> Lifter<'l, 'm> {
             "bar" | "barrier" => Self::barrier,
             "membar" | "fence" => Self::fence,
             "mbarrier" => Self::mbarrier,
+            "mapa" => Self::map_address,
             "shfl" => Self::shuffle,
             "vote" => Self::vote,
             "match" => Self::match_lanes,

@@ -1,6 +1,6 @@
 //! Special registers.
 
-use warpvet_ir::BinaryOp::{Add, Div, Mul, Rem, Shl};
+use warpvet_ir::BinaryOp::{Add, And, Div, Mul, Rem, Shl};
 use warpvet_ir::{Op, Quantity, Sign, Type, Value};
 
 use super::{Lifted, Lifter, Refusal, operand};
@@ -43,6 +43,7 @@ impl Lifter<'_, '_> {
             _ => None,
         };
         known.ok_or_else(|| match UNMODELLED.iter().any(|start| name.starts_with(start)) {
+            true if name.contains("cluster") => super::cluster::unshaped(),
             true => Refusal::Described(format!("the special register `{name}`")),
             false => Refusal::Invalid(format!("`{name}` is not declared")),
         })
@@ -62,7 +63,7 @@ impl Lifter<'_, '_> {
 
     /// The cluster's shape, if the kernel fixes it.
     fn cluster(&self) -> Option<[u32; 3]> {
-        self.linker.as_ref()?.cluster
+        self.ir.kernel.rules.cluster
     }
 
     fn special_vector(&mut self, name: &str, axis: u8) -> Option<Value> {
@@ -86,12 +87,22 @@ impl Lifter<'_, '_> {
 
     fn special_scalar(&mut self, name: &str) -> Option<Value> {
         if let Some(&(_, ty)) = VARYING.iter().find(|(known, _)| *known == name) {
-            return Some(self.ir.value(Op::Arbitrary(format!("`{name}`").into()), &[], ty));
+            let value = self.ir.value(Op::Arbitrary(format!("`{name}`").into()), &[], ty);
+            // No clock gets as far as the sign bit, so differences of times cannot overflow.
+            let is_time = matches!(name, "%clock64" | "%globaltimer");
+            return Some(if is_time {
+                self.ir.binary_const(And, value, u64::MAX >> 1)
+            } else {
+                value
+            });
         }
         let (bits, inverted) = match name {
             "%laneid" => return Some(self.ir.lane()),
             "%cluster_nctarank" => {
                 return Some(self.word(self.cluster()?.into_iter().fold(1, u32::wrapping_mul)));
+            }
+            "%is_explicit_cluster" => {
+                return self.cluster().map(|_| self.ir.constant(Type::Bool, 1));
             }
             "%cluster_ctarank" => return self.cluster_rank(),
             "%lanemask_eq" => (1, false),

@@ -14,6 +14,9 @@ impl Lifter<'_, '_> {
             self.ir.effect(Op::Warp(WarpOp::Sync), &[mask]);
             return Ok(());
         }
+        if form.flag("cluster") {
+            return self.cluster_barrier(form);
+        }
         form.flag("cta");
         let aligned = form.flag("aligned") || form.opcode == "bar";
         let action = form.word(&["sync", "arrive", "red"])?;
@@ -52,7 +55,7 @@ impl Lifter<'_, '_> {
     }
 
     pub(super) fn fence(&mut self, form: &mut Form) -> Lifted {
-        // All proxies are taken to be one, and no block reaches another's mbarrier.
+        // All proxies are taken to be one. The cluster's barrier is what publishes an mbarrier.
         if form.flag("proxy") || form.flag("mbarrier_init") {
             return form.ignore_rest();
         }

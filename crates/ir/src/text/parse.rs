@@ -149,6 +149,8 @@ impl<'a> Parser<'a> {
             exit_arrives: cursor.eat("exit_arrives"),
             max_threads: attribute(cursor, "max_threads")?,
             block: attribute(cursor, "block")?,
+            cluster: attribute(cursor, "cluster")?,
+            boxes: boxes(cursor)?,
             named_block: attribute(cursor, "named_block")?.unwrap_or_default(),
             named_grid: attribute(cursor, "named_grid")?.unwrap_or_default(),
         };
@@ -409,4 +411,16 @@ fn literal(text: &str, ty: Type) -> Option<u64> {
     (ty.limits(Sign::Signed).0..=ty.limits(Sign::Unsigned).1)
         .contains(&number)
         .then_some(number as u64)
+}
+
+fn boxes(cursor: &mut Cursor) -> Parsed<Vec<(String, u32)>> {
+    let mut boxes = Vec::new();
+    while cursor.eat("box") {
+        boxes.push(cursor.in_parentheses(|cursor| {
+            let map = cursor.string()?;
+            cursor.expect(",")?;
+            Ok((map, Syntax::parse(cursor)?))
+        })?);
+    }
+    Ok(boxes)
 }

@@ -77,6 +77,8 @@ impl Printer<'_> {
             flag("exit_arrives", rules.exit_arrives),
             attribute("max_threads", rules.max_threads.map(|threads| threads.print())),
             attribute("block", rules.block.map(|block| block.print())),
+            attribute("cluster", rules.cluster.map(|cluster| cluster.print())),
+            joined(rules.boxes.iter().map(|(map, n)| format!("box({}, {n})", quoted(map))), " "),
             unless_default("named_block", &rules.named_block, &default.named_block),
             unless_default("named_grid", &rules.named_grid, &default.named_grid),
             unless_default("inexpressible", &self.kernel.inexpressible, &Kinds::empty()),

@@ -129,6 +129,8 @@ variants!(Op:
     "math" => Math(function),
     "offset" => Offset,
     "in_space" => InSpace(space),
+    "map_shared" => MapShared,
+    "box_bytes" => BoxBytes,
     "load" => Load(access),
     "store" => Store(access),
     "atomic" => Atomic(op, atomicity),
@@ -147,6 +149,9 @@ variants!(Op:
     "barrier" => Barrier { shared, global },
     "named_barrier" => NamedBarrier { wait },
     "grid_barrier" => GridBarrier,
+    "cluster_arrive" => ClusterArrive { releases },
+    "cluster_wait" => ClusterWait,
+    "mbarrier" => Mbarrier(op),
     "fence" => Fence(atomicity),
     "warp" => Warp(op),
     "active_mask" => ActiveMask,
@@ -163,7 +168,11 @@ variants!(BinaryOp:
 );
 variants!(BackgroundOp:
     "copy" => Copy(queue), "commit" => Commit(queue), "wait" => Wait { queue, pending, reads_only },
-    "attach" => Attach(queue), "complete" => Complete
+    "attach" => Attach(queue), "complete" => Complete, "read" => Read(queue), "write" => Write(queue)
+);
+variants!(MbarrierOp:
+    "init" => Init, "arrive" => Arrive { releases }, "pass" => Pass { acquires }, "other" => Other,
+    "advance" => Advance
 );
 variants!(Comparison: "eq" => Eq, "ne" => Ne, "lt" => Lt(sign), "le" => Le(sign));
 variants!(CastOp:

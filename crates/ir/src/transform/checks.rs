@@ -67,6 +67,8 @@ impl Memory<'_> {
             Op::Fill { align } => write(align),
             Op::AsyncCopy { bytes } => write(bytes) | read(1, bytes),
             Op::Background(BackgroundOp::Copy(_)) => write(16) | read(1, 16),
+            Op::Background(BackgroundOp::Read(_)) => read(0, 16),
+            Op::Background(BackgroundOp::Write(_)) => write(16),
             Op::Read(_) => Kind::Uninitialized.into(),
             Op::Unknown(_) => {
                 Kind::OutOfBounds | Kind::DataRace | Kind::BarrierDivergence | Kind::Assertion
@@ -74,13 +76,13 @@ impl Memory<'_> {
             Op::Barrier { .. } | Op::NamedBarrier { .. } => {
                 Kind::BarrierDivergence | Kind::ExitBeforeBarrier
             }
-            Op::GridBarrier => Kind::BarrierDivergence.into(),
+            Op::GridBarrier | Op::ClusterWait => Kind::BarrierDivergence.into(),
             Op::Warp(_) => Kind::WarpMask.into(),
             Op::Assert(_) | Op::Clause(ClauseRole::Assert, _) => Kind::Assertion.into(),
             Op::Clause(ClauseRole::Invariant | ClauseRole::Ensures, _) => {
                 Kind::Postcondition.into()
             }
-            Op::Subscript { .. } => Kind::OutOfBounds.into(),
+            Op::Subscript { .. } | Op::MapShared => Kind::OutOfBounds.into(),
             _ => Kinds::empty(),
         }
     }

@@ -5,6 +5,7 @@
 
 mod address;
 mod aliases;
+mod boxes;
 mod branches;
 mod checks;
 mod compact;
@@ -22,6 +23,7 @@ mod promote;
 mod sink;
 mod spaces;
 
+pub use boxes::{size_boxes, tensor_maps};
 pub use checks::{attach_checks, attach_float_checks, select_checks};
 pub use exempt::apply_float_exemptions;
 pub use nullable::settle_nullable;

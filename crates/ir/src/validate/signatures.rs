@@ -2,7 +2,8 @@
 
 use crate::Type::{Bool, I8, I32, I64, Ptr};
 use crate::{
-    AtomicOp, BackgroundOp, BinaryOp, CastOp, ClauseRole, Kind, Kinds, Op, Sign, Type, WarpOp,
+    AtomicOp, BackgroundOp, BinaryOp, CastOp, ClauseRole, Kind, Kinds, MbarrierOp, Op, Sign, Type,
+    WarpOp,
 };
 
 pub(super) fn admits(op: &Op, args: &[Type], results: &[Type]) -> bool {
@@ -42,10 +43,18 @@ pub(super) fn admits(op: &Op, args: &[Type], results: &[Type]) -> bool {
         (Op::Read(_), [a], [r]) | (Op::Warp(WarpOp::Shuffle), [I32, a, I32], [r]) => a == r,
         (Op::Background(op), args, []) => match op {
             BackgroundOp::Copy(_) => args == [Ptr, Ptr, I64],
+            BackgroundOp::Read(_) | BackgroundOp::Write(_) => args == [Ptr, I64],
             BackgroundOp::Commit(_) | BackgroundOp::Wait { .. } => args.is_empty(),
             BackgroundOp::Attach(_) | BackgroundOp::Complete => args == [Ptr, I32],
         },
-        (Op::Offset, [Ptr, I64], [Ptr])
+        (Op::Mbarrier(MbarrierOp::Init), [Ptr, I32], [])
+        | (Op::Mbarrier(MbarrierOp::Arrive { .. }), [Ptr, I32, I32, I64], [])
+        | (Op::Mbarrier(MbarrierOp::Pass { .. }), [Ptr, I32 | I64], [])
+        | (Op::Mbarrier(MbarrierOp::Advance | MbarrierOp::Other), [Ptr], [])
+        | (Op::MapShared, [Ptr, I32], [Ptr])
+        | (Op::BoxBytes, [I64], [I32])
+        | (Op::ClusterArrive { .. } | Op::ClusterWait, [], [])
+        | (Op::Offset, [Ptr, I64], [Ptr])
         | (Op::InSpace(_), [Ptr], [Bool])
         | (Op::AsyncCommit | Op::AsyncWait { .. } | Op::Forget(_) | Op::Fence(_), [], [])
         | (Op::Unset, [], [_])
@@ -95,20 +104,20 @@ pub(super) fn possible_checks(op: &Op) -> Kinds {
             Kind::nonfinite() | Kind::tiny()
         }
         Op::Atomic(..) => access | Uninitialized | Kind::nonfinite() | Kind::tiny(),
-        Op::Store(_) | Op::Fill { .. } => access,
+        Op::Store(_) | Op::Fill { .. } | Op::Background(BackgroundOp::Write(_)) => access,
         Op::Load(_)
         | Op::Copy { .. }
         | Op::AsyncCopy { .. }
-        | Op::Background(BackgroundOp::Copy(_)) => access | Uninitialized,
+        | Op::Background(BackgroundOp::Copy(_) | BackgroundOp::Read(_)) => access | Uninitialized,
         Op::Read(_) => Uninitialized.into(),
         Op::Unknown(_) => Kinds::all(),
-        Op::Barrier { .. } | Op::NamedBarrier { .. } | Op::GridBarrier => {
+        Op::Barrier { .. } | Op::NamedBarrier { .. } | Op::GridBarrier | Op::ClusterWait => {
             BarrierDivergence | ExitBeforeBarrier | Deadlock
         }
         Op::Warp(_) => WarpMask | Deadlock,
         Op::Assert(_) | Op::Clause(ClauseRole::Assert, _) => Assertion.into(),
         Op::Clause(ClauseRole::Invariant | ClauseRole::Ensures, _) => Postcondition.into(),
-        Op::Subscript { .. } => OutOfBounds.into(),
+        Op::Subscript { .. } | Op::MapShared => OutOfBounds.into(),
         _ => Kinds::empty(),
     }
 }

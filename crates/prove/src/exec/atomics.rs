@@ -4,8 +4,6 @@ use warpvet_ir::*;
 
 use super::Exec;
 use super::value::window;
-use crate::routes;
-use crate::survey::synchronizes;
 use crate::term::{Head, Poly, Range, Role};
 use crate::trace::{Exchange, Gathering, Group};
 
@@ -21,7 +19,7 @@ impl Exec<'_> {
         };
         let Some(atomicity) = atomicity else { return };
         let ty = self.kernel.ty(*data.args.get(1).unwrap_or_else(|| &data.results[0]));
-        if !ty.is_int() {
+        if !ty.is_int() || only.is_mbarrier() {
             return;
         }
         let operands: Vec<Poly> = data.args[1..]
@@ -56,54 +54,5 @@ impl Exec<'_> {
             let accesses = self.trace.accesses.len();
             self.trace.gatherings.push(Gathering { inst, path, loops, accesses, group });
         }
-    }
-
-    /// A background copy counts as made at once if its thread waits for it before anything could
-    /// tell. Otherwise only the checks of its addresses are decided.
-    pub(super) fn copy_in_background(&mut self, inst: Inst, queue: Queue) {
-        let first = self.trace.accesses.len();
-        self.copy(inst, 16, 16);
-        for index in first..self.trace.accesses.len() {
-            let access = &self.trace.accesses[index];
-            let is_private = self.kernel.objects[access.object].space == Space::Private;
-            if !is_private && !self.is_awaited_at_once(inst, queue, access.object, access.writes) {
-                self.trace.untimed.push((access.object, queue));
-            }
-        }
-    }
-
-    fn is_awaited_at_once(&self, copy: Inst, queue: Queue, object: ObjectId, writes: bool) -> bool {
-        let (kernel, survey) = (self.kernel, self.task.survey);
-        let commits =
-            |inst: Inst| kernel.insts[inst].op == Op::Background(BackgroundOp::Commit(queue));
-        let completes = |inst: Inst| match kernel.insts[inst].op {
-            Op::Background(BackgroundOp::Wait { queue: own, pending: 0, reads_only }) => {
-                own == queue && !(reads_only && writes)
-            }
-            _ => false,
-        };
-        let open = routes::reach(kernel, survey, [Some(copy)], None, commits);
-        let committed = open.insts.iter().filter(|&inst| commits(inst)).map(Some);
-        let closed = routes::reach(kernel, survey, committed, None, completes);
-        let could_tell = |inst: Inst| {
-            let data = &kernel.insts[inst];
-            let reads = match data.op {
-                Op::Load(_) => Some(0),
-                Op::Copy { .. } | Op::AsyncCopy { .. } | Op::Background(BackgroundOp::Copy(_)) => {
-                    Some(1)
-                }
-                _ => None,
-            };
-            let written = crate::survey::writes_first_argument(&data.op).then_some(0);
-            let mut conflicting = written.into_iter().chain(reads.filter(|_| writes));
-            let orders = synchronizes(&data.op)
-                || matches!(data.op, Op::Atomic(..) | Op::Store(Access { atomic: Some(_), .. }));
-            orders
-                || conflicting.any(|arg| survey.targets(kernel, data.args[arg]).contains(&object))
-        };
-        kernel.objects[object].may_alias.is_empty()
-            && [open, closed]
-                .iter()
-                .all(|reach| !reach.exits && !reach.insts.iter().any(could_tell))
     }
 }

@@ -10,6 +10,7 @@ use crate::clause::{Lowering, Polarity};
 use crate::path::Paths;
 use crate::survey::synchronizes;
 use crate::term::{Cond, Poly, Universal};
+use crate::trace::Group;
 
 impl Exec<'_> {
     pub(super) fn run_instruction(&mut self, inst: Inst) {
@@ -71,16 +72,17 @@ impl Exec<'_> {
 
     fn uninterpreted(&mut self, inst: Inst, ty: Type) -> Val {
         let InstData { op, args, .. } = &self.kernel.insts[inst];
-        let operands = args.iter().map(|&arg| self.poly_of(arg)).collect();
+        let operands: Vec<Poly> = args.iter().map(|&arg| self.poly_of(arg)).collect();
         let result = match op {
             // The compiler may round each such operation in its own way.
             Op::Float(_, FloatMode { loose: true, .. }) => {
                 let fresh = self.terms.function(window(ty, Sign::Unsigned));
                 let function = *self.loose_functions.entry(inst).or_insert(fresh);
-                self.terms.apply(function, operands)
+                self.terms.apply(function, operands.clone())
             }
-            _ => self.terms.operation(op, self.kernel.ty(args[0]), ty, operands),
+            _ => self.terms.operation(op, self.kernel.ty(args[0]), ty, operands.clone()),
         };
+        self.note_combination(inst, &operands, &result);
         self.typed(result, ty)
     }
 
@@ -113,9 +115,13 @@ impl Exec<'_> {
             Op::Arbitrary(_) | Op::Opaque(_) => return self.arbitrary_results(inst),
             Op::Barrier { shared, global } => return self.barrier(inst, shared, global),
             Op::NamedBarrier { wait } => self.named_barrier(inst, wait),
-            Op::GridBarrier => self.gather(inst, crate::trace::Group::Grid),
-            Op::Background(BackgroundOp::Copy(queue)) => self.copy_in_background(inst, queue),
-            Op::Fence(_) | Op::Background(_) => {}
+            Op::GridBarrier => self.gather(inst, Group::Grid),
+            Op::ClusterArrive { releases } => self.gather(inst, Group::ClusterArrival { releases }),
+            Op::ClusterWait => self.gather(inst, Group::Cluster),
+            Op::MapShared => return self.map_shared(inst),
+            Op::Background(op) => self.background(inst, op),
+            Op::Mbarrier(op) => self.mbarrier(inst, op),
+            Op::Fence(_) => {}
             Op::Warp(op) => return self.warp_operation(inst, op),
             Op::ActiveMask => return Some(self.active_mask()),
             Op::Assert(_) => {

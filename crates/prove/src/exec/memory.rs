@@ -124,6 +124,7 @@ impl Exec<'_> {
             let inside = self.terms.between(&Poly::ZERO, &offset, &last);
             self.demand(Check { inst, kind: Kind::OutOfBounds }, inside);
         }
+        let (slot, owner) = if data.space == Space::Shared { (None, slot) } else { (slot, None) };
         let offset = self.among_members(when, slot.as_ref(), offset, &touch.bytes);
         if touch.writes {
             self.changed.extend(data.may_alias.iter().copied().chain([object]));
@@ -132,6 +133,7 @@ impl Exec<'_> {
         if self.rehearsing {
             return Place { when, object, offset, record: None };
         }
+        let signalled = crate::survey::is_signalled(&self.kernel.insts[inst].op);
         let access = trace::Access {
             inst,
             path: self.trace.paths.extend(
@@ -151,9 +153,12 @@ impl Exec<'_> {
                 .access
                 .and_then(|access| access.atomicity(data.space))
                 .map(|atomicity| atomicity.scope),
-            asynchronous: matches!(self.kernel.insts[inst].op, Op::AsyncCopy { .. }),
+            asynchronous: signalled || matches!(self.kernel.insts[inst].op, Op::AsyncCopy { .. }),
+            signalled,
+            owner,
             value: None,
             fits: [false; 2],
+            butterfly: 0,
             stored: Stored::Unknown,
             forwarded: false,
             presumed_first: false,
@@ -255,6 +260,7 @@ impl Exec<'_> {
         let race_checked = self.is_checked(inst, Kind::DataRace)
             && access.atomicity(space).is_none()
             && !self.task.waives_races
+            && !self.task.survey.mapped.contains(object)
             && !self.task.survey.signalling.may_precede(inst, space);
         !self.plan.chaotic && (space == Space::Private || race_checked)
     }
@@ -434,7 +440,9 @@ impl Exec<'_> {
         };
         let places = self.touch(inst, &touch).unwrap_or_default();
         for record in places.iter().filter_map(|place| place.record) {
-            self.trace.accesses[record].value = Some(value.poly(self.terms));
+            let poly = value.poly(self.terms);
+            self.trace.accesses[record].butterfly = self.butterflies.symmetry(&poly);
+            self.trace.accesses[record].value = Some(poly);
             self.trace.accesses[record].fits =
                 [Sign::Signed, Sign::Unsigned].map(|sign| value.fits(sign));
             self.trace.accesses[record].stored =
@@ -483,6 +491,13 @@ impl Exec<'_> {
         let bytes = self.byte_count(args[2]);
         self.touch_bytes(inst, args[1], bytes.clone(), from_align, false);
         self.touch_bytes(inst, args[0], bytes, to_align, true);
+    }
+
+    /// A copy of which only one end is checked.
+    pub(super) fn copy_one_end(&mut self, inst: Inst, writes: bool) {
+        let args = &self.kernel.insts[inst].args;
+        let bytes = self.byte_count(args[1]);
+        self.touch_bytes(inst, args[0], bytes, 16, writes);
     }
 
     pub(super) fn fill(&mut self, inst: Inst, align: u64) {

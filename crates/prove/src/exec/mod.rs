@@ -6,6 +6,8 @@
 //! cheap, and assumed from then on. What concerns several threads is recorded in the [`Trace`].
 
 mod atomics;
+mod background;
+mod butterflies;
 mod candidates;
 mod contents;
 mod floats;
@@ -103,6 +105,9 @@ struct Exec<'a> {
     rehearsed_writes: EntitySet<ObjectId>,
     /// Whether a value that matters was read from a private array at a place that varies.
     indexes_private_array: bool,
+    /// The accesses of the copy that is about to be attached to an mbarrier.
+    unattached: std::ops::Range<usize>,
+    butterflies: butterflies::Butterflies,
     masks: FxHashMap<Poly, Rc<Mask>>,
     loose_functions: FxHashMap<Inst, Function>,
     /// Claims that have been tried, each with the last path and the answer.
@@ -157,6 +162,8 @@ pub fn execute_first(
         changed: plan.stragglers.writes.clone(),
         indexes_private_array: false,
         rehearsed_writes: EntitySet::new(),
+        unattached: 0..0,
+        butterflies: Default::default(),
         masks: FxHashMap::default(),
         loose_functions: FxHashMap::default(),
         tried: FxHashMap::default(),

@@ -1,6 +1,6 @@
 //! Pointers that come out of memory, and the spaces that pointers are in.
 
-use warpvet_ir::{Object, ObjectId, Space, Type, Value};
+use warpvet_ir::{Inst, Kind, Object, ObjectId, Sign, Space, Type, Value};
 
 use super::Exec;
 use super::value::Val;
@@ -38,7 +38,9 @@ impl Exec<'_> {
         let mut known = self.trace.inputs.objects[object].clone();
         if let Some(slot) = slot {
             known.base = self.trace.inputs.member(self.terms, object, slot).unwrap_or(known.base);
-            known.bytes = pointees::size(self.terms, object, slot);
+            if self.kernel.objects[object].holder.is_some() {
+                known.bytes = pointees::size(self.terms, object, slot);
+            }
         }
         known
     }
@@ -101,6 +103,25 @@ impl Exec<'_> {
         let (then, others) =
             (self.choose_among(&front[1..], pivot), self.choose_among(back, otherwise));
         self.choose(in_front, &then, &others)
+    }
+
+    /// The same place in the shared memory of another block. Any other pointer loses its object.
+    pub(super) fn map_shared(&mut self, inst: Inst) -> Option<Val> {
+        let args = &self.kernel.insts[inst].args;
+        let pointer = self.used(args[0]).poly(self.terms);
+        self.used(args[1]);
+        let rank = self.number_of(args[1], Sign::Unsigned);
+        let exists = self.terms.lt(&rank, &i128::from(self.kernel.rules.cluster_blocks()).into());
+        self.check(inst, Kind::OutOfBounds, exists);
+        let mut mapped = None;
+        for target in self.trace.inputs.resolve(self.terms, &pointer) {
+            let object =
+                target.object.filter(|&id| self.kernel.objects[id].space == Space::Shared)?;
+            let own = self.trace.inputs.member(self.terms, object, &rank)? + target.offset;
+            mapped =
+                Some(mapped.map_or(own.clone(), |rest| self.terms.ite(target.when, &own, &rest)));
+        }
+        mapped.map(Val::congruent)
     }
 
     pub(super) fn in_space(&mut self, pointer: Value, space: Space) -> Cond {

@@ -15,7 +15,7 @@ use crate::path::Path;
 use crate::term::{Atom, Cond, Head, Poly, Range, Role, Subst, gcd};
 use crate::trace::Loop;
 
-const MAX_PERIOD: usize = 8;
+const MAX_PERIOD: usize = 16;
 /// No thread lives to go round a loop more often.
 const MAX_ITERATIONS: i128 = 1 << 64;
 
@@ -349,18 +349,40 @@ impl Exec<'_> {
                     });
                 }
                 states.push(following);
-                (states[period] == states[0]).then_some(Some(period))
+                // A first value outside the cycle is common, as in a stage that starts at -1.
+                let lead = (0..period.min(2)).find(|&lead| states[period] == states[lead]);
+                lead.map(|lead| Some((lead, period - lead)))
             });
-            let Some(period) = period.flatten() else { continue };
+            let Some((lead, period)) = period.flatten() else { continue };
 
-            let phase = self.terms.modulo(&rehearsal.counter.into(), &(period as i128).into());
-            let base = &rehearsal.slots[start].base;
-            let value = (0..period - 1).rev().fold(base + &states[period - 1][0], |later, step| {
-                let now = self.terms.le(&phase, &(step as i128).into());
-                self.terms.ite(now, &(base + &states[step][0]), &later)
-            });
+            let (counter, base) = (Poly::from(rehearsal.counter), &rehearsal.slots[start].base);
+            let values: Vec<Poly> = states.iter().map(|state| base + &state[0]).collect();
+            let later = self.cycled(&values[lead..lead + period], &(&counter - lead as i128));
+            let is_leading = self.terms.lt(&counter, &(lead as i128).into());
+            let value = self.terms.ite(is_leading, &values[0], &later);
             rehearsal.slots[start].form = Form::Known(value - base);
         }
+    }
+
+    /// The entry of a cycle that `index` comes to.
+    fn cycled(&mut self, values: &[Poly], index: &Poly) -> Poly {
+        let period = values.len() as i128;
+        // Some rotation may rise evenly, as a stage's number or offset does.
+        for first in (0..values.len()).filter(|_| period > 1) {
+            let at = |step: usize| &values[(first + step) % values.len()];
+            let gap = (at(1) - at(0)).as_constant().filter(|&gap| gap > 0);
+            let is_even =
+                |&gap: &i128| (2..values.len()).all(|step| *at(step) == at(0) + gap * step as i128);
+            if let Some(gap) = gap.filter(is_even) {
+                return at(0) + self.terms.modulo(&(index - first as i128), &period.into()) * gap;
+            }
+        }
+        let phase = self.terms.modulo(index, &period.into());
+        let steps = values.iter().enumerate().rev().skip(1);
+        steps.fold(values[values.len() - 1].clone(), |later, (step, value)| {
+            let now = self.terms.le(&phase, &(step as i128).into());
+            self.terms.ite(now, value, &later)
+        })
     }
 
     /// What the closed forms say of the holes.

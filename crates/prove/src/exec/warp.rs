@@ -8,7 +8,7 @@ use super::Exec;
 use super::taint::{Origin, Source, Taint};
 use super::value::Val;
 use crate::path::Paths;
-use crate::term::{Cond, Head, Poly, Range, Subst, Terms};
+use crate::term::{Cond, Head, Poly, Range, Role, Subst, Terms};
 use crate::trace::{Group, LastBarrier, Mark, Mask, Meeting, Ordering, Trace};
 
 const FULL_MASK: i128 = u32::MAX as i128;
@@ -124,7 +124,8 @@ impl Exec<'_> {
         let whole =
             [self.terms.zero(count.clone()), self.terms.eq(&count, &self.trace.inputs.threads())];
         let whole = self.terms.any(whole);
-        if wait && id.as_constant().is_some() && self.holds(whole) {
+        let is_real = id.as_constant().is_some_and(|id| id < FIRST_SPARE_BARRIER.into());
+        if wait && is_real && self.holds(whole) {
             self.barrier(inst, true, true);
             if !count.is_zero() && !self.rehearsing {
                 self.trace.counted_barriers.push(inst);
@@ -188,6 +189,9 @@ impl Exec<'_> {
     }
 
     fn ballot(&mut self, inst: Inst, among: Rc<Mask>, vote: Cond) -> Poly {
+        if vote == Cond::TRUE && self.is_whole_warp(&among) {
+            return FULL_MASK.into();
+        }
         let value = self.shared_by_lanes(inst, &among, Range::new(0, FULL_MASK));
         if self.is_checked(inst, Kind::WarpMask) {
             let some = self.terms.at_least_zero(&value - 1);
@@ -213,6 +217,22 @@ impl Exec<'_> {
             }
         }
         value
+    }
+
+    /// Whether all 32 lanes take part in an operation with this mask.
+    fn is_whole_warp(&mut self, mask: &Mask) -> bool {
+        let (threads, size) = (self.trace.inputs.threads(), i128::from(WARP_SIZE));
+        let is_full = self.terms.divides(size, &threads) == Cond::TRUE;
+        if self.rehearsing || !is_full || mask.value().as_constant() != Some(FULL_MASK) {
+            return false;
+        }
+        let lane = Poly::from(self.terms.var("lane", Range::new(0, size - 1), Role::Local));
+        let rank = self.trace.inputs.warp(self.terms) * size + lane;
+        let thread = self.trace.inputs.thread_at(self.terms, &rank);
+        let mut other = Subst::new(self.terms, thread);
+        let came =
+            self.trace.neighbour_follows(self.terms, self.state.path, Paths::ROOT, &mut other);
+        self.holds(came)
     }
 
     fn shuffle(&mut self, inst: Inst, mask: &Mask) -> Val {
@@ -255,7 +275,12 @@ impl Exec<'_> {
             self.assume_of_source(present, &value, &mut source);
             self.choose(present, &theirs, &garbage)
         } else {
-            self.arbitrary(ty)
+            let result = self.arbitrary(ty);
+            if present == Cond::TRUE {
+                let theirs = result.poly(self.terms);
+                self.note_shuffle(own, &lane, theirs);
+            }
+            result
         };
         Val { taint, ..result }
     }

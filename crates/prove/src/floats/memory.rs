@@ -55,7 +55,8 @@ impl Writes {
                 || access.atomic.is_some()
                 || task.waives_races
                 || hands_over
-                || trace.stragglers.writes.contains(access.object);
+                || trace.stragglers.writes.contains(access.object)
+                || task.survey.mapped.contains(access.object);
             let aliases = object.may_alias.iter().copied();
             if access.writes {
                 aliases.clone().chain([access.object]).for_each(|id| writes.of[id].push(index));
@@ -125,7 +126,10 @@ impl Maker<'_> {
     }
 
     fn is_copy(&self, access: usize) -> bool {
-        matches!(self.inst_of(access).op, Op::Copy { .. } | Op::AsyncCopy { .. })
+        matches!(
+            self.inst_of(access).op,
+            Op::Copy { .. } | Op::AsyncCopy { .. } | Op::Background(BackgroundOp::Copy(_))
+        )
     }
 
     /// Whether an access starts at a multiple of a float's size, and holds whole floats.
@@ -135,6 +139,7 @@ impl Maker<'_> {
             |poly: &Poly| gcd(poly.content(), poly.constant_term()) % i128::from(ty.bytes()) == 0;
         let align = match self.inst_of(index).op {
             Op::Load(access) | Op::Store(access) => access.align,
+            Op::Background(_) => 16,
             _ => 1,
         };
         let object = &self.task.kernel.objects[access.object];
@@ -322,7 +327,7 @@ impl Maker<'_> {
                 lanes(executed.args[1])
             }
             Op::Atomic(..) if stored == ty => smallvec![self.node(event, ty, Key::Updated)],
-            Op::Copy { .. } | Op::AsyncCopy { .. } => {
+            Op::Copy { .. } | Op::AsyncCopy { .. } | Op::Background(BackgroundOp::Copy(_)) => {
                 let (Def::Join, mut inputs) = self.make_read(event, executed, ty, 0) else {
                     return fixed(Span::any(ty));
                 };

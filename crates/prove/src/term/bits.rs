@@ -17,10 +17,22 @@ impl Terms {
         if a == b {
             return if head == Head::Xor { Poly::ZERO } else { a.clone() };
         }
+        if a.as_constant().or(b.as_constant()).is_none()
+            && let (Some(own), Some(theirs)) = (self.possible_bits(a, 0), self.possible_bits(b, 0))
+            && own & theirs == 0
+        {
+            return if head == Head::And { Poly::ZERO } else { a + b };
+        }
         for (x, mask) in [(a, b), (b, a)] {
             if let Some(result) = self.bitwise_as_arithmetic(head, x, mask) {
                 return result;
             }
+        }
+        // Low bits that are zero in both stay outside, where alignments can see them.
+        let weights = a.terms().iter().chain(b.terms());
+        let unit = 1 << weights.map(|term| term.1.trailing_zeros()).min().unwrap_or(0);
+        if unit > 1 {
+            return self.bitwise(head, &a.div_floor(unit), &b.div_floor(unit)) * unit;
         }
         let (most_a, most_b) = (self.range(a).hi.max(0), self.range(b).hi.max(0));
         let hi = match head {
@@ -36,6 +48,17 @@ impl Terms {
     pub fn bitwise_with_constant(&mut self, head: Head, a: &Poly, b: &Poly) -> Option<Poly> {
         let (x, mask) =
             b.as_constant().map(|mask| (a, mask)).or(a.as_constant().map(|mask| (b, mask)))?;
+        // Any function of two neighbouring numbers is linear.
+        let Range { lo, hi } = self.range(x);
+        if hi.checked_sub(lo) == Some(1) && lo < 0 {
+            let [low, high] = [lo, hi].map(|end| bitwise(head, end, mask));
+            // A sign bit comes as `(y + 1) % 2 - 1`, which is minus `y % 2`.
+            let upper = match self.by_constant(&(x - lo), Head::Mod) {
+                Some((y, 2)) => -self.modulo(&(y + 1), &2.into()) + 1,
+                _ => x - lo,
+            };
+            return Some(upper * (high - low) + low);
+        }
         // From this bit up, the mask is all zeros or all ones.
         let unit = 1i128 << bit_length(if mask < 0 { !mask } else { mask });
         let low = self.modulo(x, &unit.into());
@@ -47,6 +70,37 @@ impl Terms {
             _ => high,
         };
         Some(high + self.bitwise(head, &low, &mask.rem_euclid(unit).into()))
+    }
+
+    /// The bits that can be set in a sum of natural terms.
+    fn possible_bits(&self, x: &Poly, depth: u32) -> Option<i128> {
+        const MAX_DEPTH: u32 = 3;
+        let up_to = |most: i128| (most < 1 << 100).then(|| (1i128 << bit_length(most)) - 1);
+        let (mut bits, mut carries) = (0, false);
+        for &(mono, weight) in x.terms() {
+            let factor =
+                mono.atoms().fold(Poly::from(1), |product, atom| product * Poly::from(atom));
+            let range = Some(self.range(&factor)).filter(|range| range.lo >= 0 && weight > 0)?;
+            let node = factor.as_atom().filter(|_| depth < MAX_DEPTH).map(|atom| self.node(atom));
+            let joined =
+                node.filter(|node| matches!(node.head, Head::Or | Head::Xor)).and_then(|node| {
+                    Some(
+                        self.possible_bits(&node.args[0], depth + 1)?
+                            | self.possible_bits(&node.args[1], depth + 1)?,
+                    )
+                });
+            let own = match joined.or(up_to(range.hi))? {
+                own if own == 1 || weight.count_ones() == 1 => own.checked_mul(weight)?,
+                own => up_to(own.checked_mul(weight)?)? & -(1 << weight.trailing_zeros()),
+            };
+            carries |= bits & own != 0;
+            bits |= own;
+        }
+        if carries {
+            Some(up_to(self.range(x).hi)? & -(1 << bits.trailing_zeros()))
+        } else {
+            Some(bits)
+        }
     }
 
     fn bitwise_as_arithmetic(&mut self, head: Head, x: &Poly, other: &Poly) -> Option<Poly> {

@@ -9,6 +9,7 @@ use warpvet_ir::finding::Method;
 use warpvet_ir::{Check, Initial, Inst, Kind, Space};
 
 use super::common_loops;
+use super::order::phases::Delivery;
 use crate::Task;
 use crate::algebra::{self, Effort};
 use crate::enumerate;
@@ -119,6 +120,8 @@ struct Timing {
     /// Up to here the writer goes the reader's way.
     together: Path,
     earlier: Cond,
+    /// If an mbarrier orders the write, what that needs of the writer.
+    sent: Option<Cond>,
 }
 
 impl Cover<'_> {
@@ -127,8 +130,11 @@ impl Cover<'_> {
         let read = &self.trace.accesses[self.reader];
         let extent = |access: &Access| access.extent(self.terms);
         let may_cover = |(index, write): &(usize, &Access)| {
-            let in_time = *index < self.reader || !common_loops(read, write).is_empty();
+            let in_time = *index < self.reader
+                || !common_loops(read, write).is_empty()
+                || !self.trace.phases.is_empty();
             write.writes
+                && self.is_in_owner(write)
                 && !write.reads
                 && write.object == read.object
                 && in_time
@@ -171,7 +177,7 @@ impl Cover<'_> {
         covers.push(self.is_never_looked_at(&target, unit));
         let writers: Vec<usize> = writes.iter().map(|write| write.0).collect();
         for &index in &writers {
-            for timing in self.timings(index) {
+            for timing in self.deliveries(index).into_iter().chain(self.timings(index)) {
                 for same_thread in [true, false] {
                     let cover = self.cover(index, &timing, same_thread, &target, unit);
                     if cover != Cond::FALSE && !covers.contains(&cover) {
@@ -265,6 +271,49 @@ impl Cover<'_> {
         pieces
     }
 
+    /// Whether a write of the reader's block shows that the block which it reads has made one too.
+    fn is_in_owner(&self, write: &Access) -> bool {
+        let (trace, blocks) = (self.trace, &self.trace.inputs.block_vars);
+        let is_alike = |step: &crate::path::Step| {
+            let decides = step.repeats.map_or(step.control, |index| trace.loops[index].repeats);
+            !self.terms.cond_depends_on(decides, blocks)
+        };
+        write.owner.is_none()
+            && (trace.accesses[self.reader].owner.is_none()
+                || self.may_be_another_thread(write)
+                    && [&write.offset, &write.bytes]
+                        .iter()
+                        .all(|poly| !self.terms.depends_on(poly, blocks))
+                    && trace.paths.since(write.path, Paths::ROOT).iter().all(is_alike))
+    }
+
+    fn deliveries(&mut self, writer: usize) -> Vec<Timing> {
+        let (trace, paths) = (self.trace, &self.trace.paths);
+        let (read, write) = (&trace.accesses[self.reader], &trace.accesses[writer]);
+        if self.task.kernel.objects[read.object].space == Space::Private {
+            return Vec::new();
+        }
+        let outside = write
+            .loops
+            .first()
+            .map_or(write.path, |&index| paths.parent(trace.loops[index].header));
+        let deliveries = trace.phases.deliveries(
+            self.terms,
+            trace,
+            [writer, self.reader],
+            self.task.checks_meetings,
+        );
+        let timing = |delivery: Delivery| Timing {
+            counters: Vec::from_iter(
+                delivery.iteration.map(|(index, value)| (trace.loops[index].counter, value)),
+            ),
+            together: paths.common_prefix(read.path, outside),
+            earlier: delivery.received,
+            sent: Some(delivery.sent),
+        };
+        deliveries.into_iter().map(timing).collect()
+    }
+
     fn timings(&mut self, writer: usize) -> Vec<Timing> {
         let (read, write) = (&self.trace.accesses[self.reader], &self.trace.accesses[writer]);
         let common = common_loops(read, write);
@@ -287,6 +336,7 @@ impl Cover<'_> {
                 counters: same.clone(),
                 together: self.trace.paths.common_prefix(read.path, write.path),
                 earlier: Cond::TRUE,
+                sent: None,
             });
         }
         let Some(&innermost) =
@@ -301,7 +351,7 @@ impl Cover<'_> {
             let (mut counters, earlier) =
                 (same.clone(), self.terms.between(&Poly::ZERO, &iteration, &counter));
             counters[common.len() - 1].1 = iteration;
-            timings.push(Timing { counters, together, earlier });
+            timings.push(Timing { counters, together, earlier, sent: None });
         }
         timings
     }
@@ -340,7 +390,7 @@ impl Cover<'_> {
         unit: i128,
     ) -> Cond {
         let (trace, write) = (self.trace, &self.trace.accesses[writer]);
-        if !same_thread && !self.may_be_another_thread(write) {
+        if !same_thread && timing.sent.is_none() && !self.may_be_another_thread(write) {
             return Cond::FALSE;
         }
         let own_loops =
@@ -372,6 +422,7 @@ impl Cover<'_> {
             (instance.poly(self.terms, &write.offset), instance.poly(self.terms, &write.bytes));
         parts.extend([
             instance.cond(self.terms, follows),
+            instance.cond(self.terms, timing.sent.unwrap_or(Cond::TRUE)),
             self.terms.le(&start, target),
             self.terms.le(&(target + unit), &(start + bytes)),
         ]);

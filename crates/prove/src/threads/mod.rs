@@ -4,6 +4,7 @@
 pub mod convergence;
 pub mod coverage;
 pub mod initialization;
+pub mod layouts;
 pub mod order;
 pub mod races;
 pub mod stragglers;

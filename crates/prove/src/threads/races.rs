@@ -9,14 +9,15 @@ use warpvet_ir::finding::Method;
 use warpvet_ir::{Check, Inst, Kind, ObjectId, Scope, Space};
 
 use super::convergence::Trust;
-use super::order::Order;
+use super::layouts::Layouts;
+use super::order::{Order, clusters};
 use super::{agree, precedes, twin};
 use crate::Task;
 use crate::algebra::{self, Effort};
 use crate::enumerate::Overlap;
 use crate::ledger::{Ledger, Question};
 use crate::path::Path;
-use crate::term::{Cond, Poly, Range, Role, Subst, Terms, gcd};
+use crate::term::{Cond, Head, Poly, Range, Role, Subst, Terms, gcd};
 use crate::trace::{Access, Interval, Mark, Ordering, Trace};
 
 /// A check with more open questions than this is given up.
@@ -47,6 +48,7 @@ struct Races<'a, 'o> {
     relation: Relation,
     other: Subst,
     leads: BTreeMap<Inst, usize>,
+    layouts: Layouts,
 }
 
 pub fn decide(task: &Task, terms: &mut Terms, trace: &Trace, ledger: &mut Ledger, trust: Trust) {
@@ -72,6 +74,7 @@ pub fn decide(task: &Task, terms: &mut Terms, trace: &Trace, ledger: &mut Ledger
                 relation,
                 other,
                 leads: BTreeMap::new(),
+                layouts: Layouts::default(),
             }
             .decide_all();
         }
@@ -159,7 +162,10 @@ impl Races<'_, '_> {
         for (index, access) in self.trace.accesses.iter().enumerate() {
             let visible = match objects[access.object].space {
                 Space::Private => false,
-                Space::Shared => self.relation != Relation::OtherBlock,
+                Space::Shared => {
+                    self.relation != Relation::OtherBlock
+                        || self.task.survey.mapped.contains(access.object)
+                }
                 Space::Global | Space::Constant => true,
             };
             if visible && self.task.survey.writes.contains(access.object) {
@@ -206,7 +212,7 @@ impl Races<'_, '_> {
                 access.bytes.clone(),
                 access.writes,
                 access.atomic,
-                access.asynchronous,
+                (access.asynchronous, access.signalled, access.owner.clone()),
                 access.loops.clone(),
                 timing,
                 alone,
@@ -246,8 +252,11 @@ impl Races<'_, '_> {
     }
 
     fn conflict(&self, a: &Access, b: &Access) -> bool {
-        let needed =
-            if self.relation == Relation::OtherBlock { Scope::Device } else { Scope::Block };
+        let needed = match (self.relation, self.task.kernel.objects[a.object].space) {
+            (Relation::OtherBlock, Space::Shared) => Scope::Cluster,
+            (Relation::OtherBlock, _) => Scope::Device,
+            _ => Scope::Block,
+        };
         let both_atomic =
             [a, b].iter().all(|access| access.atomic.is_some_and(|scope| scope >= needed));
         (a.writes || b.writes)
@@ -259,9 +268,6 @@ impl Races<'_, '_> {
         if !self.conflict(self.access(a[0]), self.access(b[0])) {
             return;
         }
-        if let ([a], [b]) = (a, b) {
-            return self.decide_pair(*a, *b);
-        }
         let checks: Vec<Check> = a
             .iter()
             .chain(b)
@@ -272,11 +278,22 @@ impl Races<'_, '_> {
                 .into_iter()
                 .for_each(|check| self.ledger.block(check, crate::OUT_OF_TIME));
         }
-        if let Some((first, second)) = self.span(a).zip(self.span(b)) {
+        if self.relation == Relation::SameBlock && self.tables_differ(a, b) {
+            return self.ledger.credit(&checks, Method::Enumeration);
+        }
+        let spans = self.span(a).zip(self.span(b));
+        let blurred = spans
+            .as_ref()
+            .and_then(|(first, second)| self.blurred(first).zip(self.blurred(second)));
+        let is_pair = a.len() == 1 && b.len() == 1;
+        for (first, second) in blurred.into_iter().chain(spans.filter(|_| !is_pair)) {
             let question = self.question((a[0], first), (b[0], second));
             if algebra::refutes(self.terms, &question.facts, question.fault, Effort::Quick) {
                 return self.ledger.credit(&checks, Method::Algebra);
             }
+        }
+        if is_pair {
+            return self.decide_pair(a[0], b[0]);
         }
         let (larger, smaller) = if a.len() >= b.len() { (a, b) } else { (b, a) };
         let (left, right) = larger.split_at(larger.len() / 2);
@@ -287,6 +304,23 @@ impl Races<'_, '_> {
         } else {
             [left, right].into_iter().for_each(|half| self.decide_families(half, smaller));
         }
+    }
+
+    fn tables_differ(&mut self, a: &[usize], b: &[usize]) -> bool {
+        const MAX_PAIRS: usize = 256;
+        let Trace { accesses, inputs, .. } = self.trace;
+        let mut pairs =
+            a.iter().flat_map(|&a| b.iter().map(move |&b| [&accesses[a], &accesses[b]]));
+        a.len() * b.len() <= MAX_PAIRS
+            && pairs.all(|pair| {
+                self.layouts.keep_threads_apart(self.terms, inputs, &mut self.other, pair)
+                    == Some(true)
+            })
+    }
+
+    fn blurred(&mut self, span: &Span) -> Option<Span> {
+        let offset = self.layouts.blurred(self.terms, &self.trace.inputs, &span.offset)?;
+        Some(Span { path: span.path, offset })
     }
 
     /// One access that covers a family, if their offsets lie along one line.
@@ -344,18 +378,32 @@ impl Races<'_, '_> {
             }
             let (value, offset) =
                 (self.other.poly(self.terms, theirs), self.other.poly(self.terms, &b.offset));
-            let harmless = [self.terms.eq(own, &value), self.terms.eq(&a.offset, &offset)];
+            let alike = [self.terms.eq(own, &value), self.hold_one_reduction(first, second)];
+            let harmless = [self.terms.any(alike), self.terms.eq(&a.offset, &offset)];
             let harmless = self.terms.all(harmless);
             question.fault = self.terms.and(question.fault, !harmless);
         }
-        if self.relation != Relation::SameThread {
-            let scope =
-                if self.relation == Relation::OtherBlock { Scope::Device } else { Scope::Block };
-            self.order.narrow(self.terms, &mut self.other, scope, [first, second], &mut question);
-        }
+        let scope = match self.relation {
+            Relation::SameThread => Scope::Thread,
+            Relation::SameBlock => Scope::Block,
+            Relation::OtherBlock => Scope::Device,
+        };
+        self.order.narrow(self.terms, &mut self.other, scope, [first, second], &mut question);
         if !self.ledger.ask(self.task, self.terms, &checks, question) {
             [a, b].iter().for_each(|access| *self.leads.entry(access.inst).or_default() += 1);
         }
+    }
+
+    /// That two stores are one, made by lanes that a butterfly has left with the same value.
+    fn hold_one_reduction(&mut self, first: usize, second: usize) -> Cond {
+        let (access, inputs) = (&self.trace.accesses[first], &self.trace.inputs);
+        if first != second || access.butterfly == 0 || self.relation != Relation::SameBlock {
+            return Cond::FALSE;
+        }
+        let kept = Poly::from(i128::from(!access.butterfly));
+        let group = self.terms.bitwise(Head::And, &inputs.rank(), &kept);
+        let parts = [agree(self.terms, &mut self.other, &[group]), self.is_same_instance(access)];
+        self.terms.all(parts)
     }
 
     /// Whether two spans race, each timed as the access with the given number.
@@ -372,6 +420,8 @@ impl Races<'_, '_> {
             .filter(|_| a.object == b.object);
         let overlaps =
             overlap.as_ref().map_or(Cond::TRUE, |overlap| overlapping(self.terms, overlap));
+        let one_copy = clusters::one_owner(self.task, self.terms, inputs, &mut self.other, [a, b]);
+        let overlaps = self.terms.and(overlaps, one_copy);
         if overlaps == Cond::FALSE {
             return Question::new(Vec::new(), Cond::FALSE);
         }
@@ -470,7 +520,9 @@ impl Races<'_, '_> {
             };
             [a_over, b_over, Cond::FALSE]
         };
-        !self.terms.any(ends)
+        // No count ends a copy that completes on an mbarrier.
+        let ends = ends.into_iter().zip([a.signalled, b.signalled, false]);
+        !self.terms.any(ends.filter(|end| !end.1).map(|end| end.0))
     }
 
     fn is_same_instance(&mut self, access: &Access) -> Cond {
@@ -485,6 +537,7 @@ impl Races<'_, '_> {
             .trace
             .meetings
             .iter()
+            .filter(|meeting| meeting.mask.is_none())
             .flat_map(|meeting| self.trace.paths.since(meeting.path, crate::path::Paths::ROOT));
         let mut decisions = steps
             .map(|step| step.repeats.map_or(step.control, |index| self.trace.loops[index].repeats));

@@ -5,11 +5,11 @@ use warpvet_ir::{Access, AtomicOp, Atomicity, Kind, ObjectId, Scope, Space, eval
 use super::Machine;
 use super::port::own_copy;
 use super::report::Use;
+use crate::describe;
 use crate::lanes::{LANES, Mask, filter, first, lanes};
 use crate::memory::{Touch, Window, width_mask};
 use crate::program::{Instruction, Reg};
 use crate::taint::Tag;
-use crate::{SimError, describe};
 
 /// What an instruction asks of an address.
 #[derive(Clone, Copy)]
@@ -57,6 +57,7 @@ impl Machine<'_> {
             && registers.tagged(request.pointer) & *pending == 0
             && let Some(object) = self.layout.index(Window::of(addresses[first(*pending)]))
             && let placed = &self.layout.objects[object]
+            && placed.owner.is_none()
             && let Some(last) = placed.bytes.checked_sub(request.bytes)
             && !(request.writes && placed.object.space == Space::Constant)
         {
@@ -131,9 +132,10 @@ impl Machine<'_> {
         let is_unstated =
             window == Window::NULL && self.program.effects.follows_input.contains(step.inst);
         if is_unstated || window == Window::UNLISTED {
-            let what = "a pointer in memory that the launch gives no buffer".to_owned();
-            self.error.get_or_insert(SimError::Unknown { inst: step.inst, what });
-            self.halt(1 << lane);
+            self.give_up(step, "a pointer in memory that the launch gives no buffer", 1 << lane);
+            return false;
+        }
+        if placed.is_some_and(|placed| !self.check_owner(step, placed, lane)) {
             return false;
         }
         let offset = address.wrapping_sub(placed.map_or(0, |placed| placed.base));

@@ -102,6 +102,9 @@ impl Machine<'_> {
         }
         let waiters: Vec<_> = self.block.waits().collect();
         let Some(&(_, head)) = waiters.first().filter(|_| !is_spinning) else { return false };
+        if self.block.waits_for_cluster() && !self.block.holds_up_cluster() {
+            return false;
+        }
         if waiters.iter().all(|(_, wait)| wait.on == Awaited::Grid) {
             return self.pass_grid_barrier();
         }

@@ -162,17 +162,46 @@ impl Machine<'_> {
             let chunks = self.read_span(step, lane, from, true).unwrap_or_default();
             let rest = if read > 0 && from.is_none() { garbage() } else { (0, Tag::default()) };
             self.write_span(step, lane, to, chunks, rest, true);
-            let ends = from.map(|from| (from, false)).into_iter().chain([(to, true)]);
-            self.copies(lane, queue).uncommitted.extend(ends.map(
-                |(Span { object, offset, bytes }, writes)| InFlight {
-                    pc,
-                    object,
-                    offset,
-                    bytes,
-                    writes,
-                },
-            ));
+            if let Some(from) = from {
+                self.launch(pc, lane, queue, from, false);
+            }
+            self.launch(pc, lane, queue, to, true);
         }
+    }
+
+    /// Starts a copy whose other end is not checked. It writes zeros.
+    fn start_one_end(
+        &mut self,
+        step: &Instruction,
+        pc: Pc,
+        queue: Queue,
+        writes: bool,
+        mask: Mask,
+    ) {
+        let mask = self.require_defined(step.args[1], mask, Use::Address(step.inst));
+        for lane in self.in_lane_order(mask) {
+            let bytes = self.block.registers.lanes(step.args[1])[lane];
+            let Some(span) = self.span(step, lane, request(step.args[0], bytes, 16, writes)) else {
+                continue;
+            };
+            if writes {
+                self.write_span(step, lane, span, Chunks::new(), (0, Tag::default()), true);
+            } else {
+                let chunks = self.read_span(step, lane, Some(span), true).unwrap_or_default();
+                // The rows of a product that come from unset ones may well be dropped.
+                let unset =
+                    chunks.iter().find(|(_, tag)| tag.is_tainted() && queue != Queue::Matrix);
+                if let Some(&(_, tag)) = unset {
+                    self.report_use(tag, lane, Use::TensorCopy(step.inst));
+                }
+            }
+            self.launch(pc, lane, queue, span, writes);
+        }
+    }
+
+    fn launch(&mut self, pc: Pc, lane: usize, queue: Queue, span: Span, writes: bool) {
+        let Span { object, offset, bytes } = span;
+        self.copies(lane, queue).uncommitted.push(InFlight { pc, object, offset, bytes, writes });
     }
 
     fn copies(&mut self, lane: usize, queue: Queue) -> &mut AsyncCopies {
@@ -242,6 +271,8 @@ impl Machine<'_> {
         };
         match op {
             BackgroundOp::Copy(queue) => self.start_copy(step, pc, queue, None, mask),
+            BackgroundOp::Read(queue) => self.start_one_end(step, pc, queue, false, mask),
+            BackgroundOp::Write(queue) => self.start_one_end(step, pc, queue, true, mask),
             BackgroundOp::Commit(queue) => self.commit_copies(queue, mask),
             BackgroundOp::Wait { queue, pending, reads_only } => {
                 self.await_copies(step, queue, pending, reads_only, mask);
@@ -257,14 +288,18 @@ impl Machine<'_> {
                         copies.uncommitted.clone_from(&started);
                         started.extend(copies.groups.iter().flatten());
                     }
+                    started.iter_mut().for_each(|each| each.object = self.in_cluster(each.object));
                     let attached =
                         started.into_iter().map(|access| Attached { access, thread, time });
-                    self.block.attached.entry(key).or_default().extend(attached);
+                    let (home, address) = self.home_of(key[0]);
+                    home.attached.entry([address, key[1]]).or_default().extend(attached);
                 }
             }
             BackgroundOp::Complete => {
                 for lane in lanes(mask) {
-                    let attached = self.block.attached.remove(&signal(self, lane));
+                    let [address, phase] = signal(self, lane);
+                    let (home, address) = self.home_of(address);
+                    let attached = home.attached.remove(&[address, phase]);
                     attached.into_iter().flatten().for_each(|access| self.land(access));
                 }
             }

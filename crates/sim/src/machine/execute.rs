@@ -1,7 +1,7 @@
 //! Sends each instruction to the code for it, and runs the assertions.
 
 use warpvet_ir::spec::ClauseId;
-use warpvet_ir::{ClauseRole, Kind, Op, Queue, Sign, Type};
+use warpvet_ir::{ClauseRole, Kind, MbarrierOp, Op, Queue, Sign, Type};
 
 use super::Machine;
 use super::port::store_of;
@@ -28,6 +28,7 @@ impl Machine<'_> {
             Op::Math(function) => self.math(step, *function, mask),
             Op::Offset => self.offset(step, mask),
             Op::InSpace(space) => self.in_space(step, *space, mask),
+            Op::MapShared => self.map_shared(step, mask),
 
             Op::Load(access) => self.load(step, *access, mask),
             Op::Store(access) => self.store(step, *access, mask),
@@ -49,15 +50,16 @@ impl Machine<'_> {
             Op::Read(_) => self.read_variable(step, mask),
             Op::Arbitrary(name) => self.arbitrary(step, name, mask),
             Op::Opaque(_) => self.opaque(step, mask),
-            Op::Unknown(what) => {
-                self.error
-                    .get_or_insert(SimError::Unknown { inst: step.inst, what: what.to_string() });
-                self.halt(mask);
-            }
+            Op::Unknown(what) => self.give_up(step, what, mask),
+            Op::BoxBytes => self.give_up(step, "a tensor copy of unknown size", mask),
 
             Op::Barrier { .. } => return self.arrive(step, pc, mask),
             Op::NamedBarrier { wait } => return self.arrive_by_name(step, pc, *wait, mask),
             Op::GridBarrier => return self.arrive_in_grid(step, pc, mask),
+            Op::ClusterArrive { .. } => self.arrive_in_cluster(step, mask),
+            Op::ClusterWait => return self.wait_for_cluster(pc, mask),
+            Op::Mbarrier(MbarrierOp::Advance) => self.end_phase(step, mask),
+            Op::Mbarrier(_) => {}
             Op::Fence(atomicity) => self.fence(step, *atomicity, mask),
             Op::Warp(_) => return self.join_collective(step, pc, mask),
             Op::ActiveMask => {
@@ -78,6 +80,11 @@ impl Machine<'_> {
             Op::Clause(role, clause) => self.clause(step, *role, *clause, mask),
         }
         mask
+    }
+
+    pub(super) fn give_up(&mut self, step: &Instruction, what: &str, mask: Mask) {
+        self.error.get_or_insert(SimError::Unknown { inst: step.inst, what: what.to_owned() });
+        self.halt(mask);
     }
 
     fn read_variable(&mut self, step: &Instruction, mask: Mask) {

@@ -11,10 +11,12 @@
 //! | `order` | what fences, atomics and meetings add to happens-before |
 //! | `grid`, `barrier`, `collective` | waiting for the grid, a block and a warp |
 //! | `ensures` | what must hold of memory at the end |
+//! | `cluster` | a cluster's barrier, and its blocks' shared memory |
 //! | `report`, `trace` | faults, and the events of traced threads |
 
 mod access;
 mod barrier;
+mod cluster;
 mod collective;
 mod compute;
 mod copy;
@@ -59,6 +61,10 @@ struct Machine<'a> {
     signals: FxHashMap<u64, Clock>,
     started: Vec<Started>,
     grid: grid::GridBarrier,
+    /// The blocks of the clusters that have started and not ended, in order. The running one has
+    /// been taken from its `position`.
+    resident: Vec<Block<'a>>,
+    position: usize,
     /// The block and the warp that are running.
     block: Block<'a>,
     warp: usize,
@@ -97,6 +103,8 @@ pub fn run(program: &Program, layout: &Layout, options: &Options) -> Result<Outc
         signals: FxHashMap::default(),
         started: Vec::new(),
         grid: grid::GridBarrier::default(),
+        resident: Vec::new(),
+        position: 0,
         block: Block::default(),
         warp: 0,
         lane_order: std::array::from_fn(|_| lane_order.next().unwrap_or(0) as u8),

@@ -13,6 +13,9 @@ use crate::lanes::{LANES, Mask, lanes};
 use crate::memory::{BLOCK_START, Clock};
 use crate::program::Instruction;
 
+/// What an mbarrier's ended phases have released is kept this many bytes into it.
+const ENDED_PHASES: u64 = 1;
+
 #[derive(Clone, Default)]
 pub struct ThreadOrder {
     known: Knowledge,
@@ -62,7 +65,8 @@ impl ThreadOrder {
 }
 
 impl Knowledge {
-    fn join(&mut self, other: &Knowledge) {
+    pub fn join(&mut self, other: &Knowledge) {
+        self.is_misled |= other.is_misled;
         self.past.join(&other.past);
         self.observed.join(&other.observed);
         self.relayed.join(&other.relayed);
@@ -139,7 +143,10 @@ impl Machine<'_> {
             return;
         }
         let address = self.block.registers.lanes(step.args[0])[lane];
-        if let Some(signal) = self.block.signals.get(&address).cloned() {
+        let shift =
+            if self.program.effects.awaiting.contains(step.inst) { ENDED_PHASES } else { 0 };
+        let (home, own) = self.home_of(address);
+        if let Some(signal) = home.signals.get(&(own + shift)).cloned() {
             let thread = self.order(lane);
             let into = if order.acquires() {
                 &mut thread.known.past
@@ -157,6 +164,15 @@ impl Machine<'_> {
         }
     }
 
+    /// Hands what has been released at an mbarrier to those who wait for its phase.
+    pub(super) fn end_phase(&mut self, step: &Instruction, mask: Mask) {
+        for lane in lanes(mask) {
+            let (home, own) = self.home_of(self.block.registers.lanes(step.args[0])[lane]);
+            let released = home.signals.get(&own).cloned().unwrap_or_default();
+            home.signals.insert(own.wrapping_add(ENDED_PHASES), released);
+        }
+    }
+
     /// The write of an atomic: leaves what the thread has released at its address. A store
     /// `replaces` what was there, and a read-modify-write adds to it.
     pub(super) fn signal(
@@ -169,7 +185,8 @@ impl Machine<'_> {
     ) {
         let address = self.block.registers.lanes(step.args[0])[lane];
         if replaces {
-            self.block.signals.remove(&address);
+            let (home, own) = self.home_of(address);
+            home.signals.remove(&own);
             self.signals.remove(&address);
         }
         if scope == Scope::Thread || space == Space::Private {
@@ -180,9 +197,11 @@ impl Machine<'_> {
             self.release(lane, time)
         });
         let Some(thread) = self.block.warps[self.warp].orders.get(lane) else { return };
-        if let Some(release) = own.as_ref().or(thread.block_release.as_ref()) {
-            release.add_to(self.block.signals.entry(address).or_default());
+        if let Some(release) = own.as_ref().or(thread.block_release.as_ref()).cloned() {
+            let (home, own) = self.home_of(address);
+            release.add_to(home.signals.entry(own).or_default());
         }
+        let thread = &self.block.warps[self.warp].orders[lane];
         let release = own.as_ref().or(thread.device_release.as_ref());
         let has_news = release.is_some() || !thread.known.relayed.is_empty();
         if scope >= Scope::Device && space == Space::Global && has_news {

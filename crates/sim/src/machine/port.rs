@@ -17,6 +17,8 @@ pub struct Port<'m, 'a> {
     orders: &'m [ThreadOrder],
     origins: &'m mut Origins,
     conflicts: &'m mut Vec<Conflict>,
+    /// The object's address, as the instruction sees it.
+    base: u64,
     is_watched: bool,
     /// The distance between the threads' copies, if each has one.
     stride: u64,
@@ -83,8 +85,14 @@ impl<'a> Machine<'a> {
             started: &self.started,
         };
         let warp = &self.block.warps[self.warp];
+        let store = match placed.owner.map(|owner| (self.mate(owner.rank), owner.object)) {
+            None => store_of(&mut self.globals, &mut self.block.stores, object),
+            Some((None, object)) => &mut self.block.stores[object],
+            Some((Some(mate), object)) => &mut self.resident[mate].stores[object],
+        };
         let mut port = Port {
-            store: store_of(&mut self.globals, &mut self.block.stores, object),
+            store,
+            base: placed.base,
             registers: &mut self.block.registers,
             accessor,
             orders: &warp.orders,
@@ -117,7 +125,7 @@ impl Port<'_, '_> {
 
     /// Does [`Self::load`] for many lanes, from the addresses in one register to another.
     pub fn load_lanes(&mut self, result: Reg, pointer: Reg, mask: Mask, width: u64) {
-        let base = self.store.placed.base;
+        let base = self.base;
         let mut places = *self.registers.lanes(pointer);
         let mut start = (self.stride * self.accessor.thread.rank()).wrapping_sub(base);
         for place in &mut places {

@@ -20,6 +20,7 @@ pub enum Use {
     Atomic(Inst),
     Assertion(Inst),
     GlobalStore { inst: Inst, address: u64, bits: u64 },
+    TensorCopy(Inst),
     Sync(Inst),
 }
 
@@ -191,6 +192,7 @@ impl Machine<'_> {
             Use::Atomic(inst) => (at(inst), "is used in an atomic operation"),
             Use::Assertion(inst) => (at(inst), "decides an assertion"),
             Use::GlobalStore { inst, .. } => (at(inst), "is stored to global memory"),
+            Use::TensorCopy(inst) => (at(inst), "is copied to a tensor"),
             Use::Sync(inst) => (at(inst), "chooses which threads synchronise"),
         };
         for index in 0..self.origins.sources(tag.origin).len() {

@@ -23,45 +23,62 @@ const BLOCK_POLL: i32 = 1 << 10;
 impl<'a> Machine<'a> {
     pub(super) fn run_grid(&mut self) {
         let launch = self.layout.launch;
+        let shape = self.kernel.rules.cluster_shape();
+        let cluster_of = |block: [u32; 3]| [0, 1, 2].map(|axis| block[axis] / shape[axis]);
+        let (clusters, size) = (cluster_of(launch.grid), volume(shape) as usize);
         let mut seen = FxHashSet::default();
         let listed = launch.only_blocks.as_ref().map(|blocks| {
-            blocks.iter().copied().filter(|&block| seen.insert(block)).collect::<Vec<_>>()
+            let all = blocks.iter().copied().map(cluster_of);
+            all.filter(|&cluster| seen.insert(cluster)).collect::<Vec<_>>()
         });
-        let count = listed.as_ref().map_or(volume(launch.grid), |blocks| blocks.len() as u64);
-        self.omits_blocks = count < volume(launch.grid);
+        let count = listed.as_ref().map_or(volume(clusters), |listed| listed.len() as u64);
+        self.omits_blocks = count < volume(clusters);
         let mut waiting =
             Permutation::new(launch.schedule, count).iter().map(|rank| match &listed {
-                Some(blocks) => blocks[rank as usize],
-                None => unrank(rank, launch.grid),
+                Some(listed) => listed[rank as usize],
+                None => unrank(rank, clusters),
             });
 
-        let (mut resident, mut spare) = (Vec::new(), None);
-        let mut progressed = true;
+        let (mut spare, mut progressed) = (Vec::new(), true);
         while std::mem::take(&mut progressed) {
-            if let Some(index) = waiting.next() {
-                let block = spare.take().unwrap_or_else(|| Block::new(self.program, self.layout));
-                resident.push(self.start(block, index));
-            }
-            self.suspended_bytes = resident.iter().skip(1).map(Block::footprint).sum();
-            let mut position = 0;
-            while position < resident.len() {
-                std::mem::swap(&mut self.block, &mut resident[position]);
-                progressed |= self.run_block();
-                std::mem::swap(&mut self.block, &mut resident[position]);
-                if self.is_stopped {
-                    return;
+            if let Some(cluster) = waiting.next() {
+                for within in (0..size as u64).map(|rank| unrank(rank, shape)) {
+                    let index = [0, 1, 2].map(|axis| cluster[axis] * shape[axis] + within[axis]);
+                    let block =
+                        spare.pop().unwrap_or_else(|| Block::new(self.program, self.layout));
+                    let block = self.start(block, index);
+                    self.resident.push(block);
                 }
-                if resident[position].is_finished() {
-                    let block = resident.remove(position);
-                    self.started[block.serial as usize].sealed = !block.has_released;
-                    spare = Some(block);
+            }
+            self.suspended_bytes = self.resident.iter().skip(1).map(Block::footprint).sum();
+            let mut first = 0;
+            while first < self.resident.len() {
+                let cluster = first..first + size;
+                for position in cluster.clone() {
+                    self.position = position;
+                    std::mem::swap(&mut self.block, &mut self.resident[position]);
+                    progressed |= self.run_block();
+                    std::mem::swap(&mut self.block, &mut self.resident[position]);
+                    if self.is_stopped {
+                        return;
+                    }
+                }
+                progressed |= self.open_cluster_barrier(cluster.clone());
+                if self.resident[cluster.clone()].iter().all(Block::is_finished) {
+                    for block in self.resident.drain(cluster) {
+                        self.started[block.serial as usize].sealed = !block.has_released;
+                        spare.push(block);
+                    }
                 } else {
-                    position += 1;
+                    first += size;
                 }
             }
         }
-        if let Some(block) = resident.into_iter().next() {
-            self.block = block;
+        let unfinished = self.resident.iter().enumerate().filter(|(_, block)| !block.is_finished());
+        // A block that waits for its cluster is not the one at fault.
+        let culprit = unfinished.min_by_key(|(_, block)| block.waits_for_cluster());
+        if let Some((position, _)) = culprit {
+            self.block = self.resident.swap_remove(position);
             self.report_endless_spin();
         }
     }

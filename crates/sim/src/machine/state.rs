@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpvet_ir::{Inst, Quantity, Queue, Space};
 
+use super::cluster::ClusterBarrier;
 use super::order::{Knowledge, ThreadOrder};
 use super::registers::Registers;
 use crate::lanes::{LANES, Mask, unrank, volume};
@@ -48,6 +49,7 @@ pub struct Block<'a> {
     pub has_released: bool,
     /// The number of the grid's barrier at which the block has been counted, while it waits there.
     pub grid_round: Option<u64>,
+    pub cluster: ClusterBarrier,
     /// The barriers with a thread count that have not yet opened, by id.
     pub counted: FxHashMap<u32, CountedBarrier>,
     /// The accesses that wait for each signal and phase.
@@ -74,6 +76,8 @@ pub struct Warp {
     /// Lanes that have synchronised with a halted one, and so miss what it would have written.
     pub misled: Mask,
     pub traced: Mask,
+    /// Lanes that have arrived at the cluster's barrier since it last opened.
+    pub in_cluster_barrier: Mask,
     pub ready: Groups,
     /// Lanes that used up a turn, and run again when no others can.
     pub deferred: Groups,
@@ -112,6 +116,8 @@ pub enum Awaited {
     Block(u32),
     /// A number of threads, at the barrier with this id.
     Count(u32),
+    /// Every block of the cluster.
+    Cluster,
     /// Every block.
     Grid,
 }
@@ -239,6 +245,7 @@ impl<'a> Block<'a> {
         }
         self.stores.iter_mut().for_each(Store::reset);
         self.signals.clear();
+        self.cluster = ClusterBarrier::default();
         self.counted.clear();
         self.attached.clear();
         self.landed.clear();

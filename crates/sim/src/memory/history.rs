@@ -39,7 +39,7 @@ impl Touch {
         self.scope != Scope::Thread
     }
 
-    /// A launch has no clusters, so a cluster is one block.
+    /// The scope of a cluster of several blocks has been widened by now.
     pub fn spans_blocks(self) -> bool {
         self.scope >= Scope::Device
     }

@@ -31,6 +31,8 @@ impl Window {
 
 /// Shared objects start at multiples of this, but for their misalignment.
 const SHARED_ALIGN: u64 = 1024;
+/// How far apart the blocks of a cluster lie among 32-bit shared addresses.
+const RANK_STRIDE: u64 = 1 << 24;
 const MAX_OBJECTS: usize = 0xa000;
 /// The most buffers that pointers in memory lead to.
 pub const MAX_POINTEES: u64 = 0x4000;
@@ -53,7 +55,17 @@ pub struct Placed<'a> {
     pub written: bool,
     /// For one of a pointee's buffers, the index of the holder's element that points to it.
     pub member: Option<u64>,
+    /// For a shared object as the whole cluster sees it, whose copy it is.
+    pub owner: Option<Owner>,
     pointers: Vec<Pointers>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Owner {
+    /// Of the block, in its cluster.
+    pub rank: usize,
+    /// The position of the object as that block sees it.
+    pub object: usize,
 }
 
 /// The pointers at one offset of all of an object's elements. Their buffers have consecutive windows.
@@ -152,10 +164,12 @@ impl<'a> Layout<'a> {
                 contents,
                 written,
                 member: None,
+                owner: None,
                 pointers: Vec::new(),
             });
         }
         layout.place_pointees();
+        layout.place_cluster();
         for (own, argument) in pointer_arguments(kernel, launch) {
             match argument {
                 Argument::Null => layout.addresses[own] = 0,
@@ -200,8 +214,33 @@ impl<'a> Layout<'a> {
                     contents,
                     written,
                     member,
+                    owner: None,
                     pointers,
                 });
+            }
+        }
+    }
+
+    /// Gives each block's shared objects the addresses by which its cluster reaches them.
+    fn place_cluster(&mut self) {
+        let (count, rules) = (self.objects.len(), &self.kernel.rules);
+        for rank in 0..rules.cluster.map_or(0, |_| rules.cluster_blocks() as usize) {
+            for index in 0..count {
+                let Placed { id, object, base, bytes, written, .. } = self.objects[index];
+                if object.space == Space::Shared {
+                    let windows = (self.objects.len() - index) as u64;
+                    self.objects.push(Placed {
+                        id,
+                        object,
+                        base: base + (windows << 48) + (rank as u64 + 1) * RANK_STRIDE,
+                        bytes,
+                        contents: Contents::default(),
+                        written,
+                        member: None,
+                        owner: Some(Owner { rank, object: index }),
+                        pointers: Vec::new(),
+                    });
+                }
             }
         }
     }
@@ -285,6 +324,10 @@ fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
         if buffer.bytes >= Object::MAX_BYTES || buffer.misalignment >= Object::BUFFER_ALIGN {
             return Err(format!("the size or misalignment of `{}` is too large", object.name));
         }
+    }
+    let cluster = kernel.rules.cluster_shape();
+    if (0..3).any(|axis| !launch.grid[axis].is_multiple_of(cluster[axis])) {
+        return Err(format!("its grid is no multiple of the cluster {cluster:?}"));
     }
     let is_outside = |block: &&[u32; 3]| (0..3).any(|axis| block[axis] >= launch.grid[axis]);
     match launch.only_blocks.iter().flatten().find(is_outside) {

@@ -18,6 +18,8 @@ pub struct Effects {
     pub observing: EntitySet<Inst>,
     /// The reads after which the thread, or one that it meets at a barrier, may acquire.
     pub before_acquire: EntitySet<Inst>,
+    /// The loads by which waits for an mbarrier acquire.
+    pub awaiting: EntitySet<Inst>,
     /// For each loop, an atomic or volatile read in it whose value is used.
     pub polls: SecondaryMap<LoopId, Option<Inst>>,
     /// Whether a run can turn out to be outside the contract.
@@ -48,7 +50,7 @@ impl Effects {
                 | Op::Copy { .. }
                 | Op::Fill { .. }
                 | Op::AsyncCopy { .. }
-                | Op::Background(BackgroundOp::Copy(_)) = data.op
+                | Op::Background(BackgroundOp::Copy(_) | BackgroundOp::Write(_)) = data.op
                 {
                     match provenance.objects(data.args[0]) {
                         None | Some([]) => effects.writes_anywhere = true,
@@ -59,6 +61,9 @@ impl Effects {
                     |&arg: &Value| kernel.ty(arg) == Type::Ptr && provenance.objects(arg).is_none();
                 if reads_addresses && data.args.iter().any(is_stray) {
                     effects.follows_input.insert(inst);
+                }
+                if data.op == Op::Mbarrier(MbarrierOp::Pass { acquires: true }) {
+                    effects.awaiting.extend(reads.last().map(|&(load, _)| load));
                 }
                 effects.assumes |=
                     matches!(data.op, Op::Assume | Op::Clause(ClauseRole::Assume, _));

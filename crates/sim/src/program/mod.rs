@@ -103,6 +103,20 @@ impl<'k> Program<'k> {
     }
 }
 
+/// Where there are clusters, their scope counts as the device's. That can only hide a race.
+fn widened(kernel: &Kernel, mut op: Op) -> Op {
+    if let Op::Atomic(_, atomicity)
+    | Op::Fence(atomicity)
+    | Op::Load(Access { atomic: Some(atomicity), .. })
+    | Op::Store(Access { atomic: Some(atomicity), .. }) = &mut op
+        && atomicity.scope == Scope::Cluster
+        && kernel.rules.cluster_blocks() > 1
+    {
+        atomicity.scope = Scope::Device;
+    }
+    op
+}
+
 /// A block's instructions, but for those whose results are in registers from the start.
 fn executed(kernel: &Kernel, block: Block) -> impl Iterator<Item = Inst> {
     let insts = kernel.blocks[block].insts.iter().copied();
@@ -136,7 +150,7 @@ impl Decoder<'_> {
         };
         let operand = usize::from(matches!(data.op, Op::Store(_) | Op::Warp(_)));
         Step::Inst(Instruction {
-            op: data.op.clone(),
+            op: widened(self.kernel, data.op.clone()),
             inst,
             checks: data.checks,
             args: [0, 1, 2].map(|index| register(data.args.get(index))),

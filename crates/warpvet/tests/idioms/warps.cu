@@ -81,3 +81,13 @@ __global__ void wmma_gemm(const half *a, const half *b, float *c, int M, int N, 
     store_matrix_sync(c + blockIdx.x * 16 * N + blockIdx.y * 16, fc, N, mem_row_major);
 }
 // FAILS IF `K % 16 == 0` BECOMES `K % 8 == 0`
+
+//@ requires blockDim.x == 64 && gridDim.x == 1 && len(x) >= 64 && len(y) >= 2
+__global__ void every_lane_stores(const float *x, float *y) {
+    float v = x[threadIdx.x];
+    for (int step = 16; step > 0; step /= 2) v = fmaxf(v, __shfl_xor_sync(~0u, v, step));
+    y[threadIdx.x / 32] = v;
+}
+// FAILS IF `step = 16` BECOMES `step = 8`
+// FAILS IF `__shfl_xor_sync` BECOMES `__shfl_down_sync`
+// FAILS IF `y[threadIdx.x / 32]` BECOMES `y[0]`

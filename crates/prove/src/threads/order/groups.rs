@@ -7,9 +7,9 @@
 //! A named barrier opens when enough threads have come, whoever they are. So its group must be a
 //! run of exactly that many threads, and no other thread may use its id.
 
-use warpvet_ir::{Check, Kind, Scope, WARP_SIZE};
+use warpvet_ir::{Check, FIRST_SPARE_BARRIER, Kind, Scope, WARP_SIZE};
 
-use super::{Pair, Side};
+use super::{Pair, Side, clusters};
 use crate::Task;
 use crate::algebra;
 use crate::exec::has_bit;
@@ -21,16 +21,19 @@ use crate::threads::{agree, twin};
 use crate::trace::{Gathering, Group, Trace};
 
 pub struct Trusted {
-    gathering: usize,
-    members: Members,
+    pub gathering: usize,
+    pub members: Members,
+    /// The number of accesses before the members arrive, which may be well before they wait.
+    pub arrival: usize,
 }
 
 /// Who is in the group of a thread that is at a gathering.
 #[derive(Clone, PartialEq)]
-enum Members {
+pub enum Members {
     Lanes(Poly),
     /// The first one's rank, and how many.
     Threads(Poly, i128),
+    Cluster,
     Grid,
 }
 
@@ -48,6 +51,7 @@ pub fn decide(
     for (index, gathering) in trace.gatherings.iter().enumerate() {
         let (members, failure) = match &gathering.group {
             Group::Lanes(mask) => (trust.warp_syncs.then(|| Members::Lanes(mask.clone())), ""),
+            Group::ClusterArrival { .. } | Group::Cluster => continue,
             Group::Grid => (
                 (trust.barriers && is_uniform(terms, trace, gathering)).then_some(Members::Grid),
                 "not every block is known to reach this barrier of the grid",
@@ -60,13 +64,21 @@ pub fn decide(
         let checks = task.kernel.insts[gathering.inst].checks
             & (Kind::BarrierDivergence | Kind::ExitBeforeBarrier);
         match members {
-            Some(members) => trusted.push(Trusted { gathering: index, members }),
+            Some(_) if is_spare(terms, gathering) => {}
+            Some(members) => {
+                trusted.push(Trusted { gathering: index, members, arrival: gathering.accesses });
+            }
             None => checks
                 .iter()
                 .for_each(|kind| ledger.block(Check { inst: gathering.inst, kind }, failure)),
         }
     }
     trusted
+}
+
+fn is_spare(terms: &Terms, gathering: &Gathering) -> bool {
+    let spare = i128::from(FIRST_SPARE_BARRIER);
+    matches!(&gathering.group, Group::Named { id, .. } if terms.range(id).lo >= spare)
 }
 
 fn is_uniform(terms: &Terms, trace: &Trace, gathering: &Gathering) -> bool {
@@ -162,17 +174,20 @@ impl Pair<'_, '_> {
                 pivot.access.loops.starts_with(&trace.gatherings[each.gathering].loops)
             });
             let around: Vec<_> = around
-                .map(|each| (&trace.gatherings[each.gathering], each.members.clone()))
+                .map(|each| (&trace.gatherings[each.gathering], each.members.clone(), each.arrival))
                 .collect();
             let next = around.partition_point(|each| each.0.accesses <= pivot.index);
-            for (gathering, members) in
+            for (gathering, members, arrival) in
                 &around[next.saturating_sub(NEAREST)..around.len().min(next + NEAREST)]
             {
                 let together = self.in_group(members, pivot, partner);
                 for (passes, counters) in self.passings(gathering, pivot) {
-                    let [own, theirs] =
-                        [pivot, partner].map(|side| self.is_before(side, gathering, &counters));
-                    let separates = self.terms.choose(own, !theirs, theirs);
+                    let directions = [(pivot, partner), (partner, pivot)].map(|(early, late)| {
+                        let before = self.is_before(early, gathering, *arrival, &counters);
+                        let after = !self.is_before(late, gathering, gathering.accesses, &counters);
+                        self.terms.and(before, after)
+                    });
+                    let separates = self.terms.any(directions);
                     cases.push(self.terms.all([together, passes, separates]));
                 }
             }
@@ -184,6 +199,7 @@ impl Pair<'_, '_> {
         let inputs = &self.order.trace.inputs;
         match members {
             Members::Grid => Cond::TRUE,
+            Members::Cluster => clusters::same(self.order.task, self.terms, inputs, self.other),
             _ if self.scope > Scope::Block => Cond::FALSE,
             Members::Lanes(mask) => {
                 let (warp, lane) = (inputs.warp(self.terms), inputs.lane(self.terms));
@@ -236,11 +252,17 @@ impl Pair<'_, '_> {
         !matches!(&gathering.group, Group::Lanes(mask) if self.terms.depends_on(mask, &counters))
     }
 
-    /// That an access stands before a gathering's passing in these iterations.
-    fn is_before(&mut self, side: Side, gathering: &Gathering, counters: &[Poly]) -> Cond {
+    /// That an access stands before `position`, in these iterations of a gathering's loops.
+    fn is_before(
+        &mut self,
+        side: Side,
+        gathering: &Gathering,
+        position: usize,
+        counters: &[Poly],
+    ) -> Cond {
         let common =
             side.access.loops.iter().zip(&gathering.loops).take_while(|(a, b)| a == b).count();
-        (0..common).rev().fold((side.index < gathering.accesses).into(), |within, depth| {
+        (0..common).rev().fold((side.index < position).into(), |within, depth| {
             let own =
                 self.poly(side, &self.order.trace.loops[gathering.loops[depth]].counter.into());
             let (earlier, same) =

@@ -3,6 +3,8 @@
 //! | file | rule |
 //! |---|---|
 //! | `groups` | barriers of some lanes, of some warps, or of the grid |
+//! | `clusters` | a cluster's barrier, and its blocks' shared memory |
+//! | `rounds`, `phases` | what comes before an mbarrier's phase ends, and after |
 //! | `signals` | what a release and an acquire carry, for the next three |
 //! | `flags` | a read that sees a write comes after it |
 //! | `tickets` | a count of all arrivals comes after each |
@@ -12,24 +14,28 @@
 //! Each rule gives a condition that holds if the two accesses happen and are not ordered. The race
 //! check adds it to its question.
 
+pub mod clusters;
 pub mod counters;
 mod flags;
 pub mod groups;
 mod locks;
+pub mod phases;
+pub mod rounds;
 mod signals;
 mod tickets;
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use warpvet_ir::{Initial, Kind, Queue, Scope};
+use warpvet_ir::{Check, Initial, Kind, Queue, Scope};
 
 use super::convergence::Trust;
 use super::twin;
 use crate::Task;
 use crate::algebra::{self, Effort};
 use crate::clause::stored_scalar;
-use crate::ledger::{Ledger, Question};
+use crate::ledger::{Lead, Ledger, Question};
+use crate::path::Path;
 use crate::routes::Routes;
 use crate::term::{Atom, Cond, Head, Poly, Subst, Terms};
 use crate::trace::{Access, Exchange, Trace};
@@ -85,7 +91,8 @@ impl<'a> Order<'a> {
         trust: Trust,
     ) -> Self {
         block_untimed(task, trace, ledger);
-        let groups = groups::decide(task, terms, trace, ledger, trust);
+        let mut groups = groups::decide(task, terms, trace, ledger, trust);
+        groups.extend(clusters::decide(task, terms, trace, ledger));
         Order { groups, ..Order::without_groups(task, trace, trust) }
     }
 
@@ -106,7 +113,10 @@ impl<'a> Order<'a> {
         question: &mut Question,
     ) {
         let trace = self.trace;
-        if self.groups.is_empty() && trace.exchanges.iter().all(|each| each.result.is_none())
+        let has_others = scope > Scope::Thread
+            && (!self.groups.is_empty()
+                || trace.exchanges.iter().any(|each| each.result.is_some()));
+        if !has_others && trace.phases.is_empty()
             || algebra::refutes(terms, &question.facts, question.fault, Effort::Quick)
         {
             return;
@@ -117,16 +127,16 @@ impl<'a> Order<'a> {
             is_renamed,
         });
         let may_signal = [a, b].iter().all(|side| {
-            self.task
-                .survey
-                .signalling
-                .may_order(self.task.kernel.objects[side.access.object].space)
+            let space = self.task.kernel.objects[side.access.object].space;
+            self.task.survey.signalling.may_order(space) && !side.access.is_mbarrier()
         });
         let mut pair = Pair { order: self, terms, other, scope };
-        let mut parts =
-            vec![question.fault, pair.distinct_counts(a, b), pair.one_last_ticket(a, b)];
+        let mut parts = vec![question.fault, !pair.phase_between(a, b)];
+        if has_others {
+            parts.extend([pair.distinct_counts(a, b), pair.one_last_ticket(a, b)]);
+        }
         // An asynchronous copy does not end where its instruction does.
-        if !a.access.asynchronous && !b.access.asynchronous {
+        if has_others && !a.access.asynchronous && !b.access.asynchronous {
             parts.push(!pair.gathered_between(a, b));
             for (earlier, later) in [(a, b), (b, a)] {
                 parts.push(pair.unsignalled(earlier, later, may_signal));
@@ -149,6 +159,7 @@ impl<'a> Order<'a> {
         let (trace, own) = (self.trace, self.access_of(exchange));
         let is_known = trace.unknown.is_empty()
             && trace.strays.iter().all(|&(_, writes)| !writes)
+            && !self.task.survey.mapped.contains(own.object)
             && self.task.kernel.objects[own.object].may_alias.is_empty();
         let find = || {
             let mut other = twin(terms, &[]);
@@ -262,9 +273,21 @@ impl Pair<'_, '_> {
     }
 }
 
+/// Gives up on a check, if it is made, but has a witness looked for on `path`.
+fn doubt(task: &Task, trace: &Trace, ledger: &mut Ledger, check: Check, path: Path, reason: &str) {
+    if task.kernel.insts[check.inst].checks.contains(check.kind) {
+        ledger.block(check, reason);
+        let question = Question::new(trace.paths.facts(path), Cond::TRUE);
+        ledger.leads.push(Lead { checks: [check][..].into(), question });
+    }
+}
+
 /// Gives up on the races and unset reads of objects that a background copy may still be using.
 fn block_untimed(task: &Task, trace: &Trace, ledger: &mut Ledger) {
     let mut untimed = trace.untimed.clone();
+    let unfollowed = |each: &&Access| each.signalled && trace.phases.is_empty();
+    let copies = trace.accesses.iter().filter(unfollowed);
+    untimed.extend(copies.map(|copy| (copy.object, Queue::Signalled)));
     untimed.sort_by_key(|&(object, queue)| (object, queue as u8));
     untimed.dedup();
     for (object, queue) in untimed.into_iter().filter(|each| task.survey.writes.contains(each.0)) {
@@ -276,7 +299,7 @@ fn block_untimed(task: &Task, trace: &Trace, ledger: &mut Ledger) {
                 "a bulk copy uses this memory across other synchronisation, which only the simulator follows"
             }
             _ => {
-                "a copy that completes on an mbarrier uses this memory, which only the simulator follows"
+                "a copy that completes on an mbarrier uses this memory, and the mbarrier's phases are not regular enough to follow"
             }
         };
         let aliases = &task.kernel.objects[object].may_alias;
@@ -287,9 +310,19 @@ fn block_untimed(task: &Task, trace: &Trace, ledger: &mut Ledger) {
         {
             let kinds = task.kernel.insts[access.inst].checks
                 & (Kind::DataRace | Kind::SameValueRace | Kind::Uninitialized);
-            kinds.iter().for_each(|kind| {
-                ledger.block(warpvet_ir::Check { inst: access.inst, kind }, reason)
-            });
+            kinds.iter().for_each(|kind| ledger.block(Check { inst: access.inst, kind }, reason));
+        }
+        // One lead is enough to have launches tried.
+        let writes = |each: &&Access| each.object == object && each.writes;
+        if let Some(write) = trace.accesses.iter().rfind(writes) {
+            doubt(
+                task,
+                trace,
+                ledger,
+                Check { inst: write.inst, kind: Kind::DataRace },
+                write.path,
+                reason,
+            );
         }
     }
 }
