@@ -20,6 +20,12 @@ pub enum Error {
     /// With clang's diagnostics, each of which has its file and line.
     #[error("{} does not compile\n{diagnostics}", path.display())]
     Compile { path: PathBuf, diagnostics: String },
+    #[error(
+        "{} needs PyTorch's headers: put a `python3` that has torch on PATH, or name its \
+         `torch/include` with -I\n{diagnostics}",
+        path.display()
+    )]
+    NoTorch { path: PathBuf, diagnostics: String },
     #[error(transparent)]
     Contract(#[from] warpvet_contract::Error),
     #[error("cannot write a temporary file: {0}")]

@@ -129,8 +129,9 @@ fn read_module(
     toolchain: &Toolchain,
 ) -> Result<(Module, Vec<String>), Error> {
     let library = toolchain.clang()?.library;
-    let compiler =
-        language.map(|language| clang::Compiler::new(language, options, toolchain)).transpose()?;
+    let compiler = language
+        .map(|language| clang::Compiler::new(path, language, options, toolchain))
+        .transpose()?;
     // Loading libLLVM takes about as long as compiling a small file.
     let (api, bitcode) = std::thread::scope(|scope| {
         let api = scope.spawn(|| llvm::Api::open(&library));

@@ -6,6 +6,7 @@ pub mod ptx;
 mod repairs;
 mod scan;
 pub mod templates;
+mod torch;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -62,13 +63,14 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn new(
+        path: &Path,
         language: Language,
         options: &Options,
         toolchain: &Toolchain,
     ) -> Result<Self, Error> {
         let clang = toolchain.clang()?;
         let cache = toolchain.cache_dir().join("headers");
-        let user_flags = flags::parse(&options.compiler_flags);
+        let mut user_flags = flags::parse(&options.compiler_flags);
         let system = flags::folders(&user_flags).filter(|&(_, is_system)| is_system);
         let mut libraries: Vec<PathBuf> = system.map(|(folder, _)| folder.to_owned()).collect();
         let mut language_flags = Vec::new();
@@ -79,6 +81,11 @@ impl Compiler {
                 let own = ["-x", "cuda", "--cuda-device-only", "-std=c++17", &architecture];
                 language_flags.extend(own.map(Into::into).into_iter().chain(cuda.flags));
                 libraries.push(cuda.root);
+                let torch = torch::take_folders(path, &mut user_flags);
+                if !torch.is_empty() {
+                    language_flags.extend(torch::flags(&torch));
+                    libraries.extend(torch);
+                }
             }
             Language::OpenCl => {
                 // In C, a function that is only `inline` would have no definition.
@@ -110,6 +117,9 @@ impl Compiler {
         let output = self.run(path, text, extra).map_err(failed)?;
         if !output.status.success() {
             let diagnostics = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
+            if torch::is_missing(&diagnostics) {
+                return Err(Error::NoTorch { path: path.to_owned(), diagnostics });
+            }
             return Err(Error::Compile { path: path.to_owned(), diagnostics });
         }
         Ok(output.stdout)

@@ -55,7 +55,8 @@ fn is_heavy(header: &str) -> bool {
     match header.strip_suffix(".h") {
         Some("cuda" | "cuda_runtime" | "cuda_runtime_api" | "cuda_profiler_api") => false,
         Some(name) => {
-            ["cu", "cooperative", "mma", "thrust"].iter().any(|start| name.starts_with(start))
+            let starts = ["cu", "cooperative", "mma", "thrust"].into_iter();
+            starts.chain(super::torch::NAMESPACES).any(|start| name.starts_with(start))
         }
         None => {
             !header.starts_with('c')

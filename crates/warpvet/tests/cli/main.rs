@@ -15,5 +15,6 @@ mod run;
 mod run_gpu;
 mod settings;
 mod support;
+mod torch;
 mod tutorial;
 mod variants;
