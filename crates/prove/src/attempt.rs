@@ -7,6 +7,7 @@ use warpvet_ir::{Block, Check, Inst, Kind, Op};
 use crate::exec::{self, Plan};
 use crate::inputs::Inputs;
 use crate::ledger::{Lead, Ledger, Question};
+use crate::path::Paths;
 use crate::term::Terms;
 use crate::threads::{convergence, initialization, order, races};
 use crate::trace::Trace;
@@ -161,6 +162,11 @@ impl Attempt {
         }
 
         trace.obstacles.iter().for_each(|obstacle| ledger.block(obstacle.check, obstacle.reason));
+        // A stray pointer may yet be followed through memory, or be shown to go wrong.
+        for &(inst, _) in trace.strays.iter().take(1) {
+            let check = Check { inst, kind: Kind::OutOfBounds };
+            order::doubt(task, trace, ledger, check, Paths::ROOT, "its object is not known");
+        }
         let trust = convergence::decide(task, terms, trace, ledger);
         races::decide(task, terms, trace, ledger, trust);
         crate::ensures::decide(task, terms, trace, ledger);

@@ -274,7 +274,14 @@ impl Pair<'_, '_> {
 }
 
 /// Gives up on a check, if it is made, but has a witness looked for on `path`.
-fn doubt(task: &Task, trace: &Trace, ledger: &mut Ledger, check: Check, path: Path, reason: &str) {
+pub fn doubt(
+    task: &Task,
+    trace: &Trace,
+    ledger: &mut Ledger,
+    check: Check,
+    path: Path,
+    reason: &str,
+) {
     if task.kernel.insts[check.inst].checks.contains(check.kind) {
         ledger.block(check, reason);
         let question = Question::new(trace.paths.facts(path), Cond::TRUE);
