@@ -35,7 +35,7 @@ pub fn compile_to_ptx(
         std::fs::read(path).map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
     let instances = templates::wanted(&text, &options.instantiate);
     text.extend(DEFINITIONS.bytes().chain(templates::instantiations(&instances).bytes()));
-    let mut compiler = Compiler::new(Language::Cuda, options, toolchain)?;
+    let mut compiler = Compiler::new(path, Language::Cuda, options, toolchain)?;
     compiler.final_flags =
         FLAGS.iter().map(Into::into).chain([toolchain.libdevice()?.into()]).collect();
     compiler.makes_ptx = true;

@@ -11,8 +11,6 @@ __global__ void relu(const scalar_t *x, scalar_t *y, int64_t n) {
 template <typename scalar_t>
 using Matrix = torch::PackedTensorAccessor32<scalar_t, 2, torch::RestrictPtrTraits>;
 
-//@ requires blockDim.x == 32 && gridDim.x == x.sizes_[0] && x.sizes_[0] <= 1000 && x.sizes_[1] == 20
-//@ requires x.strides_[0] == 20 && x.strides_[1] == 1 && len(x.data_) == 20 * x.sizes_[0]
 template <typename scalar_t>
 __global__ void clear(Matrix<scalar_t> x) {
     if (threadIdx.x <= x.size(1)) x[blockIdx.x][threadIdx.x] = 0;
