@@ -6,6 +6,8 @@
 //@ requires len(a) >= m * k && len(b) >= k * n && len(c) >= m * n
 //@ requires blockDim.x == TILE && gridDim.x == (n + TILE - 1) / TILE
 //@ requires blockDim.y == TILE && gridDim.y == (m + TILE - 1) / TILE
+//@ requires forall i in 0..m * k: fabsf(a[i]) <= 1e17f
+//@ requires forall i in 0..k * n: fabsf(b[i]) <= 1e17f
 __global__ void matmul(const float *a, const float *b, float *c, int m, int n, int k)
 {
     __shared__ float a_tile[TILE][TILE];

@@ -5,6 +5,7 @@
 //@ requires 0 < n && n <= 1000000000
 //@ requires blockDim.x == THREADS && gridDim.x == (n + THREADS - 1) / THREADS
 //@ requires len(x) >= n && len(sums) >= gridDim.x
+//@ requires forall k in 0..n: fabsf(x[k]) <= 1e36f
 __global__ void block_sums(const float *x, float *sums, int n)
 {
     __shared__ float partial[THREADS];

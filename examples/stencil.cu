@@ -5,6 +5,8 @@
 //@ requires blockDim.x == 8 && gridDim.x == (nx + 7) / 8
 //@ requires blockDim.y == 8 && gridDim.y == (ny + 7) / 8
 //@ requires blockDim.z == 4 && gridDim.z == (nz + 3) / 4
+//@ requires 0.0f <= rate && rate <= 1.0f
+//@ requires forall k in 0..nx * ny * nz: fabsf(in[k]) <= 1e30f
 __global__ void diffuse(const float *in, float *out, int nx, int ny, int nz, float rate)
 {
     int x = blockIdx.x * blockDim.x + threadIdx.x;

@@ -85,7 +85,7 @@ impl Kind {
         !(Kind::SameValueRace
             | Kind::ExitBeforeBarrier
             | Kind::UnsignedWrap
-            | Kind::floats()
+            | Kind::tiny()
             | Kind::Leak)
     }
 

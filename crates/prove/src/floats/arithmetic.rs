@@ -65,6 +65,15 @@ impl Outcome {
     }
 }
 
+/// What is known of two factors.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pairing {
+    Apart,
+    /// Their product is not below zero.
+    OfOneSign,
+    Equal,
+}
+
 /// How an exact result becomes a float.
 #[derive(Clone, Copy)]
 struct Rounder {
@@ -192,18 +201,23 @@ fn scale(
     outcome
 }
 
-/// `squares` says that the operands are one value.
-fn product(rounder: Rounder, a: Span, b: Span, squares: bool) -> Outcome {
-    let mut outcome = match squares {
-        true => scale(rounder, a.meet(b).pieces().map(|piece| (piece, piece)), false),
-        false => scale(rounder, pairs(a, b), false),
+fn product(rounder: Rounder, a: Span, b: Span, pairing: Pairing) -> Outcome {
+    let agree = |(a, b): &(Piece, Piece)| a.0.is_sign_negative() == b.0.is_sign_negative();
+    let mut outcome = match pairing {
+        Pairing::Equal => scale(rounder, a.meet(b).pieces().map(|piece| (piece, piece)), false),
+        Pairing::OfOneSign => {
+            let zeros = |span: Span| span.meet(Span::between(0.0, 0.0));
+            let all = pairs(a, b).filter(agree).chain(pairs(zeros(a), b)).chain(pairs(a, zeros(b)));
+            scale(rounder, all, false)
+        }
+        Pairing::Apart => scale(rounder, pairs(a, b), false),
     };
     outcome.include(passing_nan(&[a, b]).clean);
     outcome
 }
 
-fn fused(rounder: Rounder, [a, b, c]: [Span; 3], squares: bool) -> Outcome {
-    let exact = product(Rounder { nearest: false, ..rounder }, a, b, squares);
+fn fused(rounder: Rounder, [a, b, c]: [Span; 3], pairing: Pairing) -> Outcome {
+    let exact = product(Rounder { nearest: false, ..rounder }, a, b, pairing);
     let mut outcome = sum(rounder, exact.clean, c);
     outcome.faults |= exact.faults - Kind::FpOverflow;
     outcome.made[0] = outcome.made[0].join(exact.made[0]);
@@ -245,7 +259,7 @@ pub fn whole(value: f64, rounding: Rounding) -> f64 {
     f64::from_bits(eval::float(FloatOp::Round, mode, Type::F64, &[value.to_bits()]))
 }
 
-fn float(op: FloatOp, mode: FloatMode, ty: Type, operands: &[Span], squares: bool) -> Outcome {
+fn float(op: FloatOp, mode: FloatMode, ty: Type, operands: &[Span], pairing: Pairing) -> Outcome {
     let flush = |span: Span| if mode.flush { span.flushed(ty) } else { span };
     let [a, b, c] =
         std::array::from_fn(|index| operands.get(index).map_or(Span::EMPTY, |&x| flush(x)));
@@ -262,7 +276,7 @@ fn float(op: FloatOp, mode: FloatMode, ty: Type, operands: &[Span], squares: boo
         }
         FloatOp::Add => sum(rounder, a, b),
         FloatOp::Sub => sum(rounder, a, b.negated()),
-        FloatOp::Mul => product(inexact(0.0), a, b, squares),
+        FloatOp::Mul => product(inexact(0.0), a, b, pairing),
         FloatOp::Div => {
             let mut outcome = scale(inexact(LOOSE_ULPS), pairs(a, b), true);
             outcome.include(passing_nan(&[a, b]).clean);
@@ -279,7 +293,7 @@ fn float(op: FloatOp, mode: FloatMode, ty: Type, operands: &[Span], squares: boo
                 |(lo, _): Piece| if lo.is_sign_negative() { a.abs().negated() } else { a.abs() };
             b.pieces().map(sign).chain(b.nan.then(|| a.mirrored())).collect::<Span>().into()
         }
-        FloatOp::Fma => fused(rounder, [a, b, c], squares),
+        FloatOp::Fma => fused(rounder, [a, b, c], pairing),
     };
     if flush(outcome.clean) != outcome.clean || mode.flush && has_subnormals(outcome.clean, ty) {
         outcome.faults |= Kind::FpUnderflow;
@@ -372,13 +386,13 @@ pub fn apply(
     ty: Type,
     to: Type,
     operands: &[Span],
-    squares: bool,
+    pairing: Pairing,
 ) -> Outcome {
     if operands.iter().any(|span| span.is_empty()) {
         return Span::EMPTY.into();
     }
     let mut outcome = match *op {
-        Op::Float(op, mode) => float(op, mode, ty, operands, squares),
+        Op::Float(op, mode) => float(op, mode, ty, operands, pairing),
         Op::Math(function) => return library(function, ty, Library::of(kernel), operands),
         Op::Cast(CastOp::FloatToFloat { rounding, saturate }) => {
             narrowed(rounding, saturate, ty, operands[0])

@@ -14,7 +14,7 @@ pub struct Bits<'a> {
 }
 
 impl Bits<'_> {
-    fn definition(&self, source: Source) -> Option<(&InstData, &Executed)> {
+    pub fn definition(&self, source: Source) -> Option<(&InstData, &Executed)> {
         let Source::Event(event) = source else { return None };
         self.events[event].executed().map(|executed| (&self.kernel.insts[executed.inst], executed))
     }

@@ -9,6 +9,7 @@ use super::graph::{Def, NodeId};
 use super::solve::{Input, Solver};
 use super::span::Span;
 use crate::ledger::Question;
+use crate::path::Paths;
 use crate::term::{Cond, Head, Poly, gcd};
 
 const MAX_QUESTIONS: usize = 6;
@@ -61,9 +62,24 @@ impl Solver<'_> {
             paths.extend(new.first().map(|_| graph.nodes[id].path));
             clues.checks.extend(new);
         }
+        // Any other check may rest on a float that becomes an integer, or decides a branch.
+        for each in self.trace.obligations.iter().filter(|each| wanted.contains(&each.check)) {
+            paths.extend(seen.insert(each.check).then_some(each.path));
+        }
+        let others = wanted.iter().filter(|check| !super::is_float(check));
+        let count = clues.checks.len();
+        clues.checks.extend(others);
+        if clues.checks.len() > count {
+            let converts = |id: &&NodeId| {
+                matches!(graph.nodes[**id].def, Def::Op(Op::Cast(CastOp::FloatToInt(..)), _))
+            };
+            roots.extend(graph.checked.iter().filter(converts));
+            paths.extend(paths.is_empty().then_some(Paths::ROOT));
+        }
         // The last check is usually the hardest to reach.
         paths.dedup();
-        paths.rotate_right(usize::from(!seen.is_empty()));
+        let last = usize::from(!paths.is_empty());
+        paths.rotate_right(last);
         for path in paths.into_iter().take(MAX_QUESTIONS / 2) {
             clues.arrivals.push(Question::new(self.trace.paths.facts(path), Cond::TRUE));
         }
@@ -92,16 +108,10 @@ impl Solver<'_> {
                     .constants
                     .extend((is_new && clues.constants.len() < MAX_CONSTANTS).then(|| span.lo()));
             }
+            Def::Choice(cases) => cases.iter().for_each(|&case| self.note_integers(case, clues)),
             Def::FromInt(_, number, _) if !span.is_empty() => {
                 let probe = self.terms.equation(number.clone());
-                for atom in self.terms.walk(&[probe], |_| false) {
-                    if let Head::Input(object, Scalar { ty, .. }) = self.terms.head(atom) {
-                        let (range, offset) =
-                            (self.terms.atom_range(atom), &self.terms.node(atom).args[0]);
-                        let span = Span::between(range.lo as f64, range.hi as f64);
-                        clues.vary(self.contents(object, Some(offset), ty, span));
-                    }
-                }
+                self.note_integers(probe, clues);
                 let zero = Span::point(0.0).within(span).then_some(probe);
                 let negative = (span.lo() < 0.0).then(|| !self.terms.at_least_zero(number.clone()));
                 let large = self.terms.at_least_zero(number - (span.hi() * 0.999) as i128);
@@ -115,6 +125,19 @@ impl Solver<'_> {
                 }
             }
             _ => {}
+        }
+    }
+
+    fn note_integers(&self, cond: Cond, clues: &mut Clues) {
+        for atom in self.terms.reachable(&[cond]) {
+            if let Head::Input(object, Scalar { ty, .. }) = self.terms.head(atom)
+                && ty.is_int()
+                && self.task.kernel.objects[object].element.scalar.ty.is_int()
+            {
+                let (range, offset) = (self.terms.atom_range(atom), &self.terms.node(atom).args[0]);
+                let span = Span::between(range.lo as f64, range.hi as f64);
+                clues.vary(self.contents(object, Some(offset), ty, span));
+            }
         }
     }
 

@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 use warpvet_ir::*;
 
+use super::arithmetic::Pairing;
 use super::graph::{Def, NodeId};
 use super::memory::visits;
 use super::record::{LAUNCH, What};
@@ -199,7 +200,7 @@ impl Chain<'_> {
             let (a, b) = (ends(seen[0]), ends(seen[1]));
             let up = (a.0 * b.0).max(a.1 * b.1).next_up();
             let down = (a.0 * b.1).min(a.1 * b.0);
-            let is_signed = !graph.same(inputs[0], inputs[1]) && (a.0 < 0.0 || b.0 < 0.0);
+            let is_signed = self.solver.pairing(id) == Pairing::Apart && (a.0 < 0.0 || b.0 < 0.0);
             let rounded = 1.0 + Format::of(graph.nodes[id].ty).epsilon;
             let least = Format::of(graph.nodes[id].ty).tiniest();
             let down = if is_signed { down * rounded - least } else { 0.0 };
@@ -297,9 +298,12 @@ impl Solver<'_> {
         let reach = shift.reach(start, node.ty).join(plain.special_part());
         if reach.meet(plain).within(self.spans[slot])
             || round >= GUESSING_ROUNDS
-            || shift.term == 0.0
+            || shift.term == 0.0 && shift.growth == 0.0
         {
             return reach.meet(plain);
+        }
+        if shift.growth > 0.0 {
+            return reach;
         }
         let stall = (shift.term * 4.0 / Format::of(node.ty).epsilon).log2().ceil().exp2();
         let stalled = Span::between(-stall, stall).join(start).join(plain);

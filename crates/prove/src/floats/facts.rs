@@ -12,7 +12,7 @@ use crate::algebra;
 use crate::clause::{FROM_INTEGER, stored_scalar};
 use crate::ledger::Question;
 use crate::path::{Path, Paths};
-use crate::term::{Cond, Head, Poly, Shape, Terms};
+use crate::term::{Atom, Cond, Head, Poly, Shape, Terms};
 use crate::trace::Trace;
 
 /// Only the latest so many of a path's facts about floats are used.
@@ -20,6 +20,7 @@ const MAX_FACTS: usize = 24;
 /// How deeply a contract's bounds may rest on each other, and its conditions nest.
 const MAX_BOUNDS: u32 = 3;
 const MAX_NESTING: u32 = 8;
+const MAX_LISTED: i128 = 32;
 
 /// One side of a comparison.
 #[derive(Clone, PartialEq)]
@@ -70,26 +71,29 @@ fn reversed(relations: FloatRelations) -> FloatRelations {
     relations.iter().map(reverse).collect()
 }
 
-impl Facts<'_> {
-    /// The comparison that a condition is, without its negation, as a clause would state it.
-    fn stated(&self, cond: Cond) -> Option<(FloatRelations, Type, [Side; 2])> {
-        let flag = self.terms.as_inequality(cond.positive())? + 1;
-        let node = self.terms.node(flag.as_atom()?);
-        match self.terms.operation_of(node.head)? {
-            &(Op::FloatCompare(relations), ty, _) => {
-                Some((relations, ty, [0, 1].map(|side| Side::Term(node.args[side].clone()))))
-            }
-            _ => None,
+/// The comparison that a condition is, without its negation, as a clause would state it.
+pub fn stated(terms: &Terms, cond: Cond) -> Option<(FloatRelations, Type, [Side; 2])> {
+    let flag = terms.as_inequality(cond.positive())? + 1;
+    let node = terms.node(flag.as_atom()?);
+    match terms.operation_of(node.head)? {
+        &(Op::FloatCompare(relations), ty, _) => {
+            Some((relations, ty, [0, 1].map(|side| Side::Term(node.args[side].clone()))))
         }
+        _ => None,
     }
+}
 
+impl Facts<'_> {
     fn compares(&mut self, cond: Cond) -> bool {
         if let Some(&known) = self.memo.compares.get(&cond.positive()) {
             return known;
         }
         let found = match &*self.terms.shape(cond).clone() {
             Shape::All(parts) => parts.iter().any(|&part| self.compares(part)),
-            _ => self.graph.tests.contains_key(&cond.positive()) || self.stated(cond).is_some(),
+            _ => {
+                self.graph.tests.contains_key(&cond.positive())
+                    || stated(self.terms, cond).is_some()
+            }
         };
         self.memo.compares.insert(cond.positive(), found);
         found
@@ -176,7 +180,7 @@ impl Facts<'_> {
             });
             span = each.collect();
         }
-        match self.stated(cond) {
+        match stated(self.terms, cond) {
             Some((relations, compared, sides)) => {
                 self.relate(subject, ty, span, (holding(relations), compared, sides))
             }
@@ -275,7 +279,7 @@ impl Facts<'_> {
     /// The values of a term, as far as the contract and the standing assumptions tell.
     pub fn term(&mut self, poly: &Poly, ty: Type) -> Span {
         if let Some(bits) = poly.as_constant() {
-            return Span::point(eval::to_f64(ty, bits as u64 & ty.mask()));
+            return Span::of_bits(ty, bits as u64);
         }
         let Some(atom) = poly.as_atom() else { return Span::any(ty) };
         let node = self.terms.node(atom).clone();
@@ -303,7 +307,7 @@ impl Facts<'_> {
                 let operands: Vec<Span> =
                     node.args.iter().map(|arg| self.term(arg, from)).collect();
                 self.depth -= 1;
-                arithmetic::apply(self.kernel, &op, ty, ty, &operands, false)
+                arithmetic::apply(self.kernel, &op, ty, ty, &operands, arithmetic::Pairing::Apart)
                     .assuming(Kinds::empty())
             }
             _ => return Span::any(ty),
@@ -324,17 +328,42 @@ impl Facts<'_> {
 
     /// What an input holds at an offset when the kernel starts.
     pub fn first_contents(&mut self, object: ObjectId, offset: Option<&Poly>, ty: Type) -> Span {
-        let Some(offset) = offset.filter(|_| self.terms.describes(object)) else {
-            return self.standing(self.kernel.objects[object].may_be_nonfinite, ty);
+        let standing = self.standing(self.kernel.objects[object].may_be_nonfinite, ty);
+        let Some(offset) = offset else { return standing };
+        let quantified =
+            if self.terms.describes(object) { self.element(object, offset, ty) } else { standing };
+        // The contract may also speak of a few elements one by one.
+        let is_own =
+            |&atom: &Atom| matches!(self.terms.head(atom), Head::Input(own, _) if own == object);
+        if !self.terms.reachable(&self.trace.inputs.facts).iter().any(is_own) {
+            return quantified;
+        }
+        let facts = self.trace.paths.facts(self.place.unwrap_or(Paths::ROOT));
+        let Some(reach) = algebra::ranges(self.terms, &facts, std::slice::from_ref(offset)) else {
+            return Span::EMPTY;
         };
+        let (reach, stride) = (reach[0], offset.content().max(1));
+        if reach.count() / stride > MAX_LISTED {
+            return quantified;
+        }
+        let first = reach.lo + (offset.constant_term() - reach.lo).rem_euclid(stride);
+        let places =
+            (0..).map(|index| first + index * stride).take_while(|&place| place <= reach.hi);
+        places
+            .map(|place| self.element(object, &place.into(), ty))
+            .collect::<Span>()
+            .meet(quantified)
+    }
+
+    fn element(&mut self, object: ObjectId, offset: &Poly, ty: Type) -> Span {
         let input =
             self.terms.input(object, stored_scalar(self.kernel, object, ty), offset.clone());
         self.terms.mark_read(&input);
         self.term(&input, ty)
     }
 
-    /// What the contract says of a difference's sign, where each side is a parameter or an input.
-    pub fn stated_gap(&mut self, a: &Poly, b: &Poly, ty: Type) -> Span {
+    /// What the contract says of a difference, where each side is a parameter or an input.
+    pub fn stated_gap(&mut self, a: &Poly, b: &Poly, ty: Type, is_plain: bool) -> Span {
         let mut conds = self.trace.inputs.facts.clone();
         for atom in [a, b].into_iter().filter_map(Poly::as_atom) {
             if matches!(self.terms.head(atom), Head::Input(..)) {
@@ -343,7 +372,15 @@ impl Facts<'_> {
         }
         let sides = [a, b].map(|side| Side::Term(side.clone()));
         self.now = 0;
-        self.narrow_by_all(Subject::Gap(&sides[0], &sides[1]), ty, Span::any(ty), &conds)
+        conds.retain(|&cond| self.compares(cond));
+        let sign =
+            self.narrow_by_all(Subject::Gap(&sides[0], &sides[1]), ty, Span::any(ty), &conds);
+        if conds.is_empty() || !is_plain {
+            return sign;
+        }
+        let op = Op::Float(FloatOp::Sub, FloatMode::default());
+        let gap = Side::Term(self.terms.operation(&op, ty, ty, vec![a.clone(), b.clone()]));
+        self.narrow_by_all(Subject::One(&gap), ty, sign, &conds)
     }
 }
 

@@ -11,6 +11,7 @@ use smallvec::{SmallVec, smallvec};
 use warpvet_ir::{self as ir, *};
 
 use super::bits::Bits;
+use super::blend::Blend;
 use super::memory::Writes;
 use super::record::{EventId, Executed, LAUNCH, Source, What};
 use super::span::Span;
@@ -48,6 +49,7 @@ pub enum Def {
     Loop,
 }
 
+#[derive(Clone)]
 pub struct Node {
     pub def: Def,
     pub inputs: SmallVec<[NodeId; 3]>,
@@ -127,6 +129,8 @@ pub struct Graph {
     pub ordered: EntitySet<ObjectId>,
     /// The slots of each loop.
     pub slots: FxHashMap<EventId, Vec<NodeId>>,
+    /// The sums that use a value several times.
+    pub blends: FxHashMap<NodeId, Blend>,
     /// Whether some operation flushes subnormal numbers to zero.
     pub flushes: bool,
 }
@@ -175,6 +179,10 @@ impl Graph {
             graph.slots.entry(node.scope).or_default().push(id);
         }
         graph.find_classes(task, trace);
+        if thorough {
+            graph.blends =
+                (0..keys.len()).filter_map(|id| Some((id, Blend::of(&graph, id)?))).collect();
+        }
         let flushes = task
             .kernel
             .insts
@@ -252,6 +260,20 @@ impl Graph {
         id
     }
 
+    /// The node that this one only hands on or widens.
+    pub fn behind_widening(&self, id: NodeId) -> NodeId {
+        let id = self.behind_copies(id);
+        let Node { def, inputs, ty, .. } = &self.nodes[id];
+        match def {
+            Def::Op(Op::Cast(CastOp::FloatToFloat { saturate: false, .. }), _)
+                if super::facts::widens(self.nodes[inputs[0]].ty, *ty) =>
+            {
+                self.behind_copies(inputs[0])
+            }
+            _ => id,
+        }
+    }
+
     pub fn same(&self, a: NodeId, b: NodeId) -> bool {
         self.nodes[a].class == self.nodes[b].class
     }
@@ -272,6 +294,14 @@ impl Maker<'_> {
                 return tests.push(Test { relations, sides, event: id });
             }
             Op::Cast(CastOp::FloatToInt(..)) => self.node(id, kernel.ty(args[0]), Key::Updated),
+            Op::Clause(..) => {
+                for (&source, &arg) in
+                    executed.args.iter().zip(args).filter(|each| kernel.ty(*each.1).is_float())
+                {
+                    self.value(source, kernel.ty(arg), 0);
+                }
+                return;
+            }
             _ if checks.is_disjoint(Kind::floats()) => return,
             Op::Atomic(AtomicOp::Add, _) => self.node(id, kernel.ty(args[1]), Key::Updated),
             Op::Float(..)
@@ -341,7 +371,7 @@ impl Maker<'_> {
             Key::Value(Source::Unknown, _) => fixed(Span::any(ty)),
             Key::Value(Source::Leaf(value), bit) => match self.task.kernel.values[value] {
                 ValueData { def: ir::Def::Const(bits), .. } => {
-                    fixed(Span::point(eval::to_f64(ty, bits >> bit & ty.mask())))
+                    fixed(Span::of_bits(ty, bits >> bit))
                 }
                 ValueData { def: ir::Def::Param(param), ty: own } if own == ty => {
                     (Def::Param(param), SmallVec::new())
@@ -388,6 +418,12 @@ impl Maker<'_> {
                 let inputs = operands.map(|(&arg, &value)| self.value(arg, kernel.ty(value), 0));
                 (Def::Op(data.op.clone(), *inst), inputs.collect())
             }
+            (&Op::Cast(CastOp::IntToFloat(sign, _)), _)
+                if is_own && let Some((source, rounding)) = self.converted(args[0], sign, ty) =>
+            {
+                let op = Op::Float(FloatOp::Round, FloatMode { rounding, ..FloatMode::default() });
+                (Def::Op(op, *inst), smallvec![self.value(source, ty, 0)])
+            }
             (Op::Cast(CastOp::IntToFloat(_, rounding)), Some(number)) if is_own => {
                 (Def::FromInt(*rounding, number.clone(), *inst), SmallVec::new())
             }
@@ -405,6 +441,17 @@ impl Maker<'_> {
                 None => fixed(Span::any(ty)),
             },
         }
+    }
+
+    /// The float of type `ty` whose checked conversion gave an integer.
+    fn converted(&self, integer: Source, sign: Sign, ty: Type) -> Option<(Source, Rounding)> {
+        let bits = self.bits();
+        let (data, executed) = bits.definition(integer)?;
+        let Op::Cast(CastOp::FloatToInt(own_sign, rounding)) = data.op else { return None };
+        let is_exact = own_sign == sign
+            && data.checks.contains(Kind::Conversion)
+            && self.task.kernel.ty(data.args[0]) == ty;
+        is_exact.then_some((executed.args[0], rounding))
     }
 
     /// A conversion to an integer, or what an atomic operation on floats leaves.

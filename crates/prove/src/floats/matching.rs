@@ -9,6 +9,7 @@ use super::span::Grid;
 use crate::term::{Atom, Cond, Poly, Subst};
 
 const MAX_DEPTH: u32 = 8;
+const MAX_ALTERNATIVES: usize = 10;
 
 /// What must agree for two expressions of one shape to be equal.
 #[derive(Default)]
@@ -18,20 +19,14 @@ struct Likeness {
 }
 
 impl Solver<'_> {
-    /// Whether `member` goes into its fold, with the value of `target`, wherever `facts` hold. It
-    /// is looked for in the same thread, or else in any of the block.
-    pub fn is_member(
-        &mut self,
-        member: &Member,
-        target: NodeId,
-        facts: &[Cond],
-        any_thread: bool,
-    ) -> bool {
+    /// A condition under which `member` goes into its fold with the value of `target`. It is looked
+    /// for in the same thread, or else in any of the block.
+    pub fn membership(&mut self, member: &Member, target: NodeId, any_thread: bool) -> Cond {
         let mut free = member.counters.clone();
         free.extend(self.trace.inputs.thread_vars.iter().filter(|_| any_thread));
         let mut likeness = Likeness::default();
         if !self.is_like(member.leaf, target, &free, &mut likeness, 0) {
-            return false;
+            return Cond::FALSE;
         }
         let mut values: Vec<(Atom, Poly)> = Vec::new();
         for (pattern, wanted) in &likeness.numbers {
@@ -54,8 +49,17 @@ impl Solver<'_> {
             let own = instance.cond(self.terms, pattern);
             claims.push(self.terms.choose(own, wanted, !wanted));
         }
-        let claim = self.terms.all(claims);
-        self.proves(facts, claim)
+        self.terms.all(claims)
+    }
+
+    /// Whether one of some conditions holds wherever `facts` do.
+    pub fn proves_one(&mut self, facts: &[Cond], mut claims: Vec<Cond>) -> bool {
+        claims.retain(|&claim| claim != Cond::FALSE);
+        claims.iter().any(|&claim| self.proves(facts, claim))
+            || (2..=MAX_ALTERNATIVES).contains(&claims.len()) && {
+                let none = self.terms.all(claims.iter().map(|&claim| !claim));
+                self.proves(facts, !none)
+            }
     }
 
     fn with_first_iterations(

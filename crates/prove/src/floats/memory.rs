@@ -188,7 +188,7 @@ impl Maker<'_> {
         let read = &self.trace.accesses[access];
         if self.writes.lost.contains(read.object)
             || !self.is_aligned(access, ty)
-            || bit % ty.bits() != 0
+            || !bit.is_multiple_of(ty.bits())
         {
             return fixed(Span::any(ty));
         }
@@ -316,9 +316,7 @@ impl Maker<'_> {
                 let bits =
                     kernel.constant(data.args[1]).map(|byte| (u64::MAX / 255 * byte) & ty.mask());
                 let span = bits.filter(|_| self.is_aligned(access, ty));
-                return fixed(
-                    span.map_or(Span::any(ty), |bits| Span::point(eval::to_f64(ty, bits))),
-                );
+                return fixed(span.map_or(Span::any(ty), |bits| Span::of_bits(ty, bits)));
             }
             _ if stored.bits() < ty.bits() => return fixed(Span::any(ty)),
             Op::Store(_) | Op::Atomic(AtomicOp::Swap, _) => lanes(executed.args[1]),

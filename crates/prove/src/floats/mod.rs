@@ -8,7 +8,9 @@
 //! For what stays open, `clues` guides the search for a witness and `limits` guides inference.
 
 mod arithmetic;
+mod assertions;
 mod bits;
+mod blend;
 pub mod clues;
 mod drift;
 mod facts;

@@ -44,12 +44,12 @@ pub type Known = FxHashMap<NodeId, Vec<Member>>;
 
 impl Solver<'_> {
     pub fn proves(&mut self, facts: &[Cond], claim: Cond) -> bool {
-        !self.task.is_late()
-            && self
-                .terms
-                .conjuncts(claim)
-                .into_iter()
-                .all(|part| Question::new(facts.to_vec(), !part).refute(self.terms).is_some())
+        *self.answers.entry((facts.to_vec(), claim)).or_insert_with(|| {
+            let mut parts = self.terms.conjuncts(claim).into_iter();
+            !self.task.is_late()
+                && parts
+                    .all(|part| Question::new(facts.to_vec(), !part).refute(self.terms).is_some())
+        })
     }
 
     /// The values that `cond` shows not to be beyond `winner`.
@@ -70,6 +70,17 @@ impl Solver<'_> {
         parts.filter_map(beaten).collect()
     }
 
+    /// The values of two cases of a choice, if each is chosen only when the other is not beyond it.
+    pub fn contested(&self, id: NodeId, pair: [usize; 2], fold: Fold) -> Option<[NodeId; 2]> {
+        let node = &self.graph.nodes[id];
+        let Def::Choice(cases) = &node.def else { return None };
+        let [a, b] = pair.map(|case| node.inputs[case]);
+        let wins = |(case, own, other): (usize, NodeId, NodeId)| {
+            self.beaten(cases[case], own, fold).iter().any(|&id| self.graph.same(id, other))
+        };
+        [(pair[0], a, b), (pair[1], b, a)].into_iter().all(wins).then_some([a, b])
+    }
+
     /// The two values that a node folds, if it does.
     pub fn folded(&self, id: NodeId, fold: Fold) -> Option<[NodeId; 2]> {
         let (node, seen) = (&self.graph.nodes[id], &self.operands[id]);
@@ -81,11 +92,7 @@ impl Solver<'_> {
             (Def::Op(Op::Float(FloatOp::Add, _), _), Fold::Sum) => {
                 seen.iter().all(|span| span.lo() >= 0.0)
             }
-            (Def::Choice(cases), _) => {
-                [(0, a, b), (1, b, a)].into_iter().all(|(case, own, other)| {
-                    self.beaten(cases[case], own, fold).iter().any(|&id| self.graph.same(id, other))
-                })
-            }
+            (Def::Choice(_), _) => return self.contested(id, [0, 1], fold),
             _ => false,
         };
         folds.then_some([a, b])

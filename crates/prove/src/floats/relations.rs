@@ -31,7 +31,7 @@ const GROUPS: [usize; 6] = [1 << 10, 32, 16, 8, 4, 2];
 pub struct Share {
     pub root: NodeId,
     own: bool,
-    whole_block: bool,
+    pub whole_block: bool,
     /// For each of [`GROUPS`], whether the group's first thread is among them.
     leaders: [bool; GROUPS.len()],
 }
@@ -104,7 +104,9 @@ impl Relations<'_, '_> {
                 lemma.result = self.ratio(id);
             }
             Op::Float(FloatOp::Mul, _) => lemma.result = self.ratio(id),
-            Op::Math(_) | Op::Float(FloatOp::Sqrt, _) => raise(self, 0, Fold::Sum),
+            Op::Math(_) | Op::Float(FloatOp::Sqrt, _) | Op::Cast(CastOp::FloatToFloat { .. }) => {
+                raise(self, 0, Fold::Sum)
+            }
             Op::Float(FloatOp::Add, _) => (0..2).for_each(|side| raise(self, side, Fold::Greatest)),
             _ => {}
         }
@@ -136,7 +138,9 @@ impl Relations<'_, '_> {
                 };
                 return lemma.result = Some(oriented(Span::between(lo, hi)));
             }
-            if !seen[1 - side].nan && self.bounds(whole, fold, part, path, &|_, leaf| Some(leaf)) {
+            if !seen[1 - side].nan
+                && self.bounds(whole, fold, part, (path, None), &|_, leaf| Some(leaf))
+            {
                 let error = self.error_of(part);
                 let least = fold.upward(seen[1 - side]).lo();
                 lemma.bound_operand(
@@ -221,17 +225,19 @@ impl Relations<'_, '_> {
     }
 
     /// Whether `whole` is a fold that takes in `part`, or a member from which `peel` gets it.
+    /// With a `sender`, the fold was made by some thread of the block on that path.
     pub fn bounds(
         &mut self,
         whole: NodeId,
         fold: Fold,
         part: NodeId,
-        path: Path,
+        (path, sender): (Path, Option<Path>),
         peel: &dyn Fn(&Solver, NodeId) -> Option<NodeId>,
     ) -> bool {
         let graph = self.solver.graph;
         let mut members = Vec::new();
-        for share in self.shares(whole, fold, path) {
+        for mut share in self.shares(whole, fold, sender.unwrap_or(path)) {
+            share.own &= sender.is_none() || share.whole_block;
             let near =
                 self.solver.folded(share.root, fold).into_iter().flatten().chain([share.root]);
             let is_part =
@@ -261,10 +267,14 @@ impl Relations<'_, '_> {
                     if fold == Fold::Sum { span.abs().hi() == 0.0 } else { span.hi() <= least };
                 is_low
                     || self.solver.proves(&facts[..facts.len() - 1], !when)
-                    || members.iter().any(|(share, member)| {
-                        share.own && self.solver.is_member(member, case, &facts, false)
-                            || share.whole_block
-                                && self.solver.is_member(member, case, &facts, true)
+                    || [false, true].into_iter().any(|any_thread| {
+                        let usable = members.iter().filter(|(share, _)| {
+                            if any_thread { share.whole_block } else { share.own }
+                        });
+                        let claims = usable
+                            .map(|(_, member)| self.solver.membership(member, case, any_thread))
+                            .collect();
+                        self.solver.proves_one(&facts, claims)
                     })
             })
     }

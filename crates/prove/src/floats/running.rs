@@ -23,6 +23,9 @@ struct Induction<'r, 's, 'a> {
     threshold: f64,
     /// The pairs for which it is being shown, or has been.
     assumed: FxHashSet<(NodeId, NodeId)>,
+    refuted: FxHashSet<(NodeId, NodeId)>,
+    /// A choice, and the case of it that is being looked at.
+    case: Option<(NodeId, usize)>,
     steps: u32,
 }
 
@@ -51,7 +54,8 @@ impl Relations<'_, '_> {
             .collect();
         tops.sort_by_key(|&id| graph.nodes[id].event.abs_diff(own.event));
         let holds = |this: &Self, top: NodeId, threshold: f64| {
-            Induction { relations: this, threshold, assumed: FxHashSet::default(), steps: 0 }
+            let (assumed, refuted) = Default::default();
+            Induction { relations: this, threshold, assumed, refuted, case: None, steps: 0 }
                 .holds(sum, top, top)
         };
         // Most sums are of another kind, which shows without the dear search for a threshold.
@@ -71,28 +75,58 @@ impl Induction<'_, '_, '_> {
     /// Whether `sum` reaches the floor when `top` reaches the threshold and equals `merged`.
     fn holds(&mut self, sum: NodeId, top: NodeId, merged: NodeId) -> bool {
         let solver = &*self.relations.solver;
-        let [sum, top, merged] = [sum, top, merged].map(|id| solver.graph.behind_copies(id));
-        let (span, is_alone) = (solver.spans[sum], top == merged);
+        let [sum, top, merged] = [sum, top, merged].map(|id| self.resolved(id));
+        let span = solver.spans[sum];
         self.steps += 1;
         if span.nan || span.lo() < 0.0 || solver.spans[top].nan || self.steps > MAX_STEPS {
             return false;
         }
-        if span.lo() >= FLOOR
+        span.lo() >= FLOOR
             || solver.spans[top].hi() < self.threshold
-            || self.assumed.contains(&(sum, top))
-        {
-            return true;
-        }
-        let before = self.assumed.clone();
-        self.assumed.extend(is_alone.then_some((sum, top)));
-        let holds = self.move_together(sum, top)
+            || self.always_holds(sum, top)
             || self.has_term(sum, top, merged)
-            || is_alone
-                && solver.folded(top, Fold::Greatest).is_some_and(|parts| {
+    }
+
+    fn resolved(&self, id: NodeId) -> NodeId {
+        let graph = self.relations.solver.graph;
+        let id = graph.behind_copies(id);
+        match (
+            &graph.nodes[id].def,
+            self.case.map(|(choice, case)| (&graph.nodes[choice].def, case)),
+        ) {
+            (Def::Choice(conds), Some((Def::Choice(known), case))) if conds == known => {
+                graph.behind_copies(graph.nodes[id].inputs[case])
+            }
+            _ => id,
+        }
+    }
+
+    /// As `holds`, whatever case is being looked at.
+    fn always_holds(&mut self, sum: NodeId, top: NodeId) -> bool {
+        if self.assumed.contains(&(sum, top)) || self.refuted.contains(&(sum, top)) {
+            return self.assumed.contains(&(sum, top));
+        }
+        let solver = &*self.relations.solver;
+        let (before, case) = (self.assumed.clone(), self.case.take());
+        // Only a loop's slots may rest on their own earlier values.
+        let is_slot = matches!(solver.graph.nodes[sum].def, Def::Slot);
+        self.assumed.extend(is_slot.then_some((sum, top)));
+        let holds = self.move_together(sum, top)
+            || match &solver.graph.nodes[top].def {
+                Def::Choice(conds) => (0..conds.len()).all(|case| {
+                    self.case = Some((top, case));
+                    self.holds(sum, top, top)
+                }),
+                _ => solver.folded(top, Fold::Greatest).is_some_and(|parts| {
                     parts.into_iter().all(|part| self.has_term_or_is_low(sum, part, top))
-                });
-        if !holds {
+                }),
+            };
+        self.case = case;
+        if holds {
+            self.assumed.insert((sum, top));
+        } else {
             self.assumed = before;
+            self.refuted.insert((sum, top));
         }
         holds
     }
@@ -119,7 +153,10 @@ impl Induction<'_, '_, '_> {
     fn has_term(&mut self, sum: NodeId, top: NodeId, merged: NodeId) -> bool {
         let (relations, solver) = (self.relations, &*self.relations.solver);
         let (graph, node) = (solver.graph, &solver.graph.nodes[sum]);
-        let is_top = |id: NodeId| graph.same(id, top) || graph.same(id, merged);
+        let chosen = self.case.map(|case| case.0).filter(|&chosen| self.resolved(chosen) == merged);
+        let is_top = |id: NodeId| {
+            [top, merged].into_iter().any(|top| graph.same(id, top)) || Some(id) == chosen
+        };
         let least = |id: NodeId| {
             let (value, subtracted, least) = relations.exponential(id)?;
             (graph.same(value, subtracted) || is_top(value) && is_top(subtracted)).then_some(least)
@@ -137,7 +174,7 @@ impl Induction<'_, '_, '_> {
             && (terms.iter().any(|&side| self.holds(node.inputs[side], top, merged))
                 || factors.iter().any(|&side| {
                     least(node.inputs[side]).is_some_and(|least| least >= 1.0)
-                        && self.holds(node.inputs[1 - side], top, merged)
+                        && self.holds(node.inputs[1 - side], top, top)
                 }))
     }
 }

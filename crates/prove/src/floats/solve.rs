@@ -6,18 +6,22 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpvet_ir::*;
 
-use super::arithmetic::{self, Outcome};
+use super::arithmetic::{self, Outcome, Pairing};
 use super::drift::Drift;
 use super::facts::{Facts, Memo, Side, Subject};
 use super::graph::{Def, Graph, Node, NodeId};
+use super::record::EventId;
 use super::span::{Grid, Span};
 use crate::Task;
 use crate::algebra::{self, Effort};
+use crate::path::Path;
 use crate::term::{Cond, Poly, Terms};
 use crate::trace::Trace;
 
 /// How many operations back a comparison can narrow a value that was computed before it.
 const MAX_RECOMPUTED: u32 = 3;
+
+const MAX_FACTORS: u32 = 6;
 
 pub type Spans = SmallVec<[Span; 2]>;
 
@@ -65,6 +69,8 @@ pub struct Solver<'a> {
     pub drifts: FxHashMap<NodeId, Drift>,
     /// How many more nodes may be evaluated before loops are given up on.
     pub fuel: i64,
+    /// What the algebra has said of claims.
+    pub answers: FxHashMap<(Vec<Cond>, Cond), bool>,
     memo: Memo,
     /// What the contract and the integers say of a node.
     given: FxHashMap<NodeId, Outcome>,
@@ -85,6 +91,7 @@ impl<'a> Solver<'a> {
             caps,
             drifts,
             fuel: 0,
+            answers: FxHashMap::default(),
             memo,
             given,
         }
@@ -144,6 +151,10 @@ impl<'a> Solver<'a> {
     }
 
     fn facts(&mut self, at: &Node, asks: bool) -> Facts<'_> {
+        self.facts_before(at.event, (asks && !self.task.is_late()).then_some(at.path))
+    }
+
+    fn facts_before(&mut self, now: EventId, place: Option<Path>) -> Facts<'_> {
         Facts {
             kernel: self.task.kernel,
             terms: self.terms,
@@ -151,8 +162,8 @@ impl<'a> Solver<'a> {
             graph: self.graph,
             spans: &self.spans,
             memo: &mut self.memo,
-            now: at.event,
-            place: (asks && !self.task.is_late()).then_some(at.path),
+            now,
+            place,
             depth: 0,
             assumes_finite: true,
         }
@@ -216,7 +227,12 @@ impl<'a> Solver<'a> {
             }
             Def::FromInt(rounding, number, inst) => self.integer(node, *rounding, number, *inst),
             _ => match [0, 1].map(|side| graph.nodes[node.inputs[side]].poly.as_ref()) {
-                [Some(a), Some(b)] => self.facts(node, true).stated_gap(a, b, node.ty).into(),
+                [Some(a), Some(b)] => {
+                    let is_nearest = matches!(node.def, Def::Op(Op::Float(_, mode), _) if mode.rounding == Rounding::NearestEven && !mode.flush);
+                    self.facts(node, true)
+                        .stated_gap(a, b, node.ty, is_nearest && !graph.fuses(id))
+                        .into()
+                }
                 _ => Span::any(node.ty).into(),
             },
         };
@@ -244,6 +260,63 @@ impl<'a> Solver<'a> {
         }
         let zero = range.contains(0) && !algebra::refutes(self.terms, &facts, zero, Effort::Quick);
         arithmetic::from_integers(node.ty, rounding, range.lo, range.hi, zero)
+    }
+
+    /// How a product's first two operands are related.
+    pub fn pairing(&self, id: NodeId) -> Pairing {
+        let (graph, node) = (self.graph, &self.graph.nodes[id]);
+        let Def::Op(Op::Float(FloatOp::Mul | FloatOp::Fma, _), _) = node.def else {
+            return Pairing::Apart;
+        };
+        if graph.same(node.inputs[0], node.inputs[1]) {
+            return Pairing::Equal;
+        }
+        let mut odd: SmallVec<[NodeId; 8]> = SmallVec::new();
+        let (mut work, mut fuel) =
+            (SmallVec::<[NodeId; 8]>::from_slice(&node.inputs[..2]), MAX_FACTORS);
+        while let Some(factor) = work.pop() {
+            let inner = &graph.nodes[graph.behind_copies(factor)];
+            if let Some(twin) = odd.iter().position(|&other| graph.same(other, factor)) {
+                odd.remove(twin);
+            } else if self.spans[factor].lo() > 0.0 {
+            } else if fuel > 0 && matches!(inner.def, Def::Op(Op::Float(FloatOp::Mul, _), _)) {
+                fuel -= 1;
+                work.extend_from_slice(&inner.inputs);
+            } else {
+                odd.push(factor);
+            }
+        }
+        if odd.iter().all(|&factor| self.spans[factor].lo() >= 0.0) {
+            Pairing::OfOneSign
+        } else {
+            Pairing::Apart
+        }
+    }
+
+    fn blended(&mut self, id: NodeId, at: &Node, conds: &[Cond]) -> Option<Span> {
+        let graph = self.graph;
+        let blend = graph.blends.get(&id)?;
+        let spans: Vec<Span> =
+            blend.leaves.iter().map(|leaf| self.seen(at, leaf.0, conds, 0)).collect();
+        blend.bound(graph, &spans, graph.nodes[id].ty)
+    }
+
+    pub fn float_facts(&mut self, path: Path) -> SmallVec<[Cond; 4]> {
+        self.facts_before(0, None).on(path)
+    }
+
+    /// The span of a node for the threads on a path, by the comparisons before an event.
+    pub fn span_at(&mut self, id: NodeId, path: Path, event: EventId) -> Span {
+        let at = Node { path, event, ..self.graph.nodes[id].clone() };
+        let conds = self.float_facts(path);
+        self.seen(&at, id, &conds, MAX_RECOMPUTED)
+    }
+
+    /// Whether a comparison on the way to `at` shows that `a` is not above `b`.
+    pub fn is_tested_below(&mut self, a: NodeId, b: NodeId, at: &Node) -> bool {
+        let (conds, sides) = (self.float_facts(at.path), [a, b].map(Side::Node));
+        let subject = Subject::Gap(&sides[0], &sides[1]);
+        self.facts(at, false).narrow_by_all(subject, at.ty, Span::any(at.ty), &conds).hi() <= 0.0
     }
 
     /// The span of `id` where `conds` hold, at a later node.
@@ -287,10 +360,20 @@ impl<'a> Solver<'a> {
                 slack += Format::of(*ty).ulp(operand.size());
             }
         }
-        let squares = inputs.len() > 1 && graph.same(inputs[0], inputs[1]);
+
         let data = &kernel.insts[*inst];
-        let mut outcome =
-            arithmetic::apply(kernel, op, *ty, kernel.ty(data.results[0]), operands, squares);
+        let mut outcome = arithmetic::apply(
+            kernel,
+            op,
+            *ty,
+            kernel.ty(data.results[0]),
+            operands,
+            self.pairing(id),
+        );
+        if matches!(op, Op::Float(FloatOp::Round, _)) && data.op != *op {
+            // It stands for a conversion to an integer and back, which makes no -0.
+            outcome.clean = outcome.clean.join(outcome.clean.meet(Span::point(-0.0)).negated());
+        }
         let mut bound = lemma.result;
         if let Op::Float(FloatOp::Sub, mode) = op {
             let mut sign = self.given(id).clean;
@@ -314,7 +397,7 @@ impl<'a> Solver<'a> {
                 sign
             });
         }
-        if let Some(bound) = bound {
+        for bound in bound.into_iter().chain(self.blended(id, at, conds)) {
             outcome.confine(bound, *ty);
         }
         (outcome.assuming(data.checks), outcome.faults)

@@ -87,6 +87,10 @@ impl Span {
         if value.is_nan() { Span::NAN } else { Span::exactly(value, value) }
     }
 
+    pub fn of_bits(ty: Type, bits: u64) -> Span {
+        Span::point(warpvet_ir::eval::to_f64(ty, bits & ty.mask()))
+    }
+
     pub fn finite(ty: Type) -> Span {
         Span::between(-Format::of(ty).largest, Format::of(ty).largest)
     }

@@ -110,7 +110,7 @@ impl Team {
         let known = known.chain([(counter, moment.map_or(0, |moment| moment.1))]);
         let (vars, values): (Vec<Atom>, Vec<i128>) =
             known.filter_map(|(var, value)| Some((var?, value))).unzip();
-        if !self.formulas.get(poly).is_some_and(|formula| formula.vars == vars) {
+        if self.formulas.get(poly).is_none_or(|formula| formula.vars != vars) {
             self.formulas.insert(poly.clone(), Formula::new(solver.terms, vars, poly));
         }
         self.formulas.get_mut(poly)?.at(&values).as_point()
@@ -176,6 +176,7 @@ impl Team {
         (id, fold, thread, moment): (NodeId, Fold, usize, Moment),
         depth: u32,
     ) -> Option<Shares> {
+        let id = solver.graph.behind_copies(id);
         let node = &solver.graph.nodes[id];
         let key = (id, fold, thread, moment.filter(|moment| node.event >= moment.0));
         if let Some(known) = self.gathered.get(&key) {
@@ -197,7 +198,18 @@ impl Team {
     ) -> Option<Shares> {
         let (graph, trace) = (solver.graph, solver.trace);
         let node = &graph.nodes[id];
-        if let Some([a, b]) = solver.folded(id, fold) {
+        let mut open: Vec<usize> = Vec::new();
+        if let Def::Choice(cases) = &node.def {
+            open.extend(
+                (0..cases.len())
+                    .filter(|&case| self.holds(solver, cases[case], thread, moment) != Some(false)),
+            );
+        }
+        let pair = match open[..] {
+            [a, b] => solver.contested(id, [a, b], fold),
+            _ => solver.folded(id, fold),
+        };
+        if let Some([a, b]) = pair {
             let mut shares = self.shares(solver, (a, fold, thread, moment), depth)?.to_vec();
             for (root, threads) in self.shares(solver, (b, fold, thread, moment), depth)?.iter() {
                 match shares.iter_mut().find(|share| share.0 == *root) {
@@ -208,12 +220,7 @@ impl Team {
             return Some(Rc::new(shares));
         }
         let (source, thread, moment) = match (&node.def, moment) {
-            (Def::Choice(cases), _) => {
-                let case = cases
-                    .iter()
-                    .position(|&case| self.holds(solver, case, thread, moment) == Some(true))?;
-                (node.inputs[case], thread, moment)
-            }
+            (Def::Choice(_), _) if open.len() == 1 => (node.inputs[open[0]], thread, moment),
             (Def::Shuffle(lane), _) => {
                 let lane = usize::try_from(self.number(solver, lane, thread, moment)?).ok()?;
                 let source = thread - thread % WARP_SIZE as usize + lane;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use warpvet_ir::finding::{KernelReport, Method};
 use warpvet_ir::spec::Origin;
-use warpvet_ir::{Check, Kernel};
+use warpvet_ir::{Check, Kernel, Op};
 
 use super::{checks, doubts, study};
 use crate::attempt::{Abandoned, Attempt};
@@ -17,11 +17,24 @@ use crate::{Infer, OUT_OF_TIME, Task, cases};
 
 /// Adds the float checks to a conclusion, with the clauses that they call for, and reports it.
 pub fn conclude(task: &Task, infer: Infer, mut conclusion: Conclusion) -> KernelReport {
-    let last = conclusion.decisions.last.take().filter(|_| checks(task).next().is_some());
-    let Some((plan, mut attempt)) = last else { return report(task, conclusion) };
+    let last = conclusion.decisions.last.take().filter(|_| task.survey.checks_floats);
+    let Some((mut plan, mut attempt)) = last else { return report(task, conclusion) };
     let mut open = doubts(task, &mut attempt);
+    if !open.is_empty() && attempt.trace.could_unroll && !plan.unroll {
+        let mut unrolling = Plan { unroll: true, ..plan.clone() };
+        if let Ok(mut unrolled) = Attempt::execute(task, &mut unrolling) {
+            let (before, fewer) = (open.len(), doubts(task, &mut unrolled));
+            open.retain(|check| fewer.contains(check));
+            if fewer.len() < before {
+                (plan, attempt) = (unrolling, unrolled);
+            }
+        }
+    }
     let open_outright =
         conclusion.unconditional.map_or_else(|| open.clone(), |_| bare_doubts(task));
+    if task.kernel.requires.iter().all(|each| each.origin != Origin::Inferred) {
+        confirm_assertions(task, &mut attempt, &mut conclusion.decisions);
+    }
     let mut outright = conclusion.unconditional.unwrap_or(&conclusion.decisions.proved).clone();
     let needs_no_clause = checks(task).filter(|check| !open_outright.contains(check));
     outright.extend(needs_no_clause.map(|check| (check, Method::Ranges)));
@@ -38,7 +51,8 @@ pub fn conclude(task: &Task, infer: Infer, mut conclusion: Conclusion) -> Kernel
         open = &open & &doubts(task, &mut attempt);
     }
     let mut decisions = conclusion.decisions;
-    if !open.is_empty() || decisions.witnesses.iter().any(|witness| witness.is_about_floats()) {
+    confirm_assertions(task, &mut attempt, &mut decisions);
+    if !open.is_empty() || !decisions.open.is_empty() {
         pursue(task, &plan, &mut attempt, &mut open, &mut decisions);
     }
     for check in checks(task) {
@@ -76,7 +90,23 @@ fn doubts_under(task: &Task, mut plan: Plan) -> BTreeSet<Check> {
     }
 }
 
-/// Seeks witnesses, and if there are none, proofs by other plans.
+fn confirm_assertions(task: &Task, attempt: &mut Attempt, decisions: &mut Decisions) {
+    let Attempt { terms, trace, .. } = attempt;
+    let is_claim = |check: &&Check| {
+        matches!(task.kernel.insts[check.inst].op, Op::Assert(_) | Op::Clause(..))
+            && trace.unknown.is_empty()
+            && trace.obstacles.iter().all(|obstacle| obstacle.check != **check)
+    };
+    let claims: BTreeSet<Check> = decisions.open.keys().filter(is_claim).copied().collect();
+    if !claims.is_empty() && !terms.overflowed {
+        for check in study(task, terms, trace, |solver| solver.confirmed(claims)) {
+            decisions.open.remove(&check);
+            decisions.proved.insert(check, Method::Ranges);
+        }
+    }
+}
+
+/// Seeks witnesses, and if there are none, a proof for each size of block.
 fn pursue(
     task: &Task,
     plan: &Plan,
@@ -85,14 +115,17 @@ fn pursue(
     decisions: &mut Decisions,
 ) {
     let mut search = Search::resuming(task, attempt, std::mem::take(&mut decisions.witnesses));
-    let clues = study(task, &mut attempt.terms, &attempt.trace, |solver| solver.clues(open));
-    search.hunt(attempt, &clues);
-    decisions.witnesses = search.found;
-    if decisions.witnesses.iter().any(|witness| witness.is_about_floats()) {
-        return;
+    let mut wanted = open.clone();
+    wanted.extend(decisions.open.keys().filter(|_| search.found.is_empty()));
+    if !wanted.is_empty() {
+        let clues = study(task, &mut attempt.terms, &attempt.trace, |solver| solver.clues(&wanted));
+        if !open.is_empty() || !clues.variables.is_empty() {
+            search.hunt(attempt, &clues);
+        }
     }
-    if attempt.trace.could_unroll && !plan.unroll {
-        *open = &*open & &doubts_under(task, Plan { unroll: true, ..plan.clone() });
+    decisions.witnesses = search.found;
+    if open.is_empty() || decisions.witnesses.iter().any(|witness| witness.is_about_floats()) {
+        return;
     }
     let mut hopeful = open.clone();
     let Some((choice, values)) = cases::block_sizes(attempt) else { return };

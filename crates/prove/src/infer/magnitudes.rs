@@ -147,7 +147,7 @@ impl Context<'_> {
 fn bounds(kernel: &Kernel, value: &str, limit: Limit) -> String {
     let suffix = if limit.ty == Type::F64 { "" } else { "f" };
     let number = |number: f64| match number {
-        0.0 | 0.5..1e3 => format!("{number:?}{suffix}"),
+        0.0 | 0.5..100.0 => format!("{number:?}{suffix}"),
         _ => format!("{number:e}{suffix}"),
     };
     let size = match (limit.may_be_negative, kernel.rules.spelling) {

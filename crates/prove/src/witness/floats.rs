@@ -21,7 +21,7 @@ const STEPS_AFTER_FAILURE: u64 = 40_000;
 const STEPS_TO_SHRINK: u64 = 400_000;
 const STEPS_TO_START: u64 = 100;
 /// The sizes that are tried for all the parameters together, and for each alone.
-const COMMON_SIZES: [i128; 3] = [2, 3, 67];
+const COMMON_SIZES: [i128; 4] = [2, 3, 67, 0];
 const SINGLE_SIZES: [i128; 2] = [1 << 10, 1 << 16];
 const MAX_SINGLES: usize = 4;
 /// A descent starts afresh after so many mutations that bring it no closer.
@@ -143,7 +143,7 @@ impl Hunt<'_, '_> {
             let Some(check) = fault.inst.map(|inst| Check { inst, kind: fault.kind }) else {
                 continue;
             };
-            if crate::floats::is_float(&check) && !self.search.has_broken(check) {
+            if !self.search.has_broken(check) {
                 let spent = self.steps;
                 let shrunk = self.shrink(base, genome.clone(), check);
                 self.search.run(&genome::express(
@@ -175,10 +175,11 @@ impl Hunt<'_, '_> {
     }
 
     fn descend_on_each(&mut self, bases: &[Launch]) {
-        let checks = &self.clues.checks[..self.clues.checks.len().min(MAX_DESCENTS)];
+        let checks =
+            self.clues.checks.iter().copied().filter(crate::floats::is_float).take(MAX_DESCENTS);
         let end = self.steps + STEPS / 3;
         for round in 0..3 * bases.len() {
-            for &check in checks {
+            for check in checks.clone() {
                 if self.is_over() || self.steps > end {
                     return;
                 }

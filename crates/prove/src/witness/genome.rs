@@ -112,6 +112,14 @@ pub fn corners(clues: &Clues) -> Vec<Genome> {
             all.push(genome);
         }
     }
+    // One value that stands out, in another lane, another warp or at the end.
+    for index in [1, 33, 66] {
+        let spiked = |(variable, gene): (&Variable, &Gene)| Gene {
+            spike: Some((index, nearest(variable, HUGE))),
+            ..gene.clone()
+        };
+        all.push(clues.variables.iter().zip(&all[3]).map(spiked).collect());
+    }
     all
 }
 

@@ -95,6 +95,19 @@ impl Contract {
         }
     }
 
+    /// One under which a reduction over `data` is in bounds, and mostly has whole warps.
+    pub fn for_floats(rng: &mut Rng) -> Self {
+        let width = pick(rng, &[(1, 1), (4, 4), (32, 32), (32, 32), (32, 32), (64, 64), (1, 8)]);
+        Contract {
+            scalars: [pick(rng, &[(1, 9), (1, 40), (0, 100), (1, 100), (2, 3)]), (1, 9), (0, 7)],
+            shape: [width, (1, 1), (1, 1)],
+            lengths: [LENGTHS[1]; 2],
+            contents: ((0, 3), 7),
+            magnitude: pick(rng, &[1.0, 1.0, 100.0, 1e4, 1e4, 1e10, 1e19]),
+            others: Vec::new(),
+        }
+    }
+
     pub fn clauses(&self, has_floats: bool) -> Vec<String> {
         let names = ["n", "m", "u", "blockDim.x", "blockDim.y", "gridDim.x"];
         let limits = self.scalars.iter().chain(&self.shape);
@@ -172,7 +185,8 @@ impl Contract {
     }
 
     fn float(&self, rng: &mut Rng) -> u64 {
-        let size = pick(rng, &[0.0, 1e-30, 0.5, 1.0, self.magnitude, self.magnitude / 2.0]);
+        let any = self.magnitude * rng.f64();
+        let size = pick(rng, &[0.0, 1e-30, 0.5, 1.0, self.magnitude, self.magnitude / 2.0, any]);
         eval::from_f64(Type::F32, if rng.bool() { size } else { -size })
     }
 
@@ -182,6 +196,12 @@ impl Contract {
         let values: Vec<u64> = match object.name.as_str() {
             "log" | "dynamic" => return Vec::new(),
             "b" if has("uninitialized") => return Vec::new(),
+            "data" if count > 0 && rng.bool() => {
+                let mut values = vec![self.float(rng); count];
+                let (early, any) = (rng.usize(..count.min(4)), rng.usize(..count));
+                values[pick(rng, &[early, any, count.saturating_sub(2)])] = self.float(rng);
+                values
+            }
             "data" => (0..count).map(|_| self.float(rng)).collect(),
             "index" => {
                 let (limits, described) = self.contents;

@@ -6,6 +6,7 @@ mod accesses;
 mod contract;
 mod control;
 mod expressions;
+mod floats;
 mod program;
 mod threads;
 
@@ -26,6 +27,8 @@ use warpvet_toolchain::Toolchain;
 use self::program::{Probe, Program};
 
 const SEEDS: Range<u64> = 0..200;
+/// From here on, seeds give kernels that reduce and normalise floats.
+const FLOAT_SEEDS: Range<u64> = 1_000_000_000..1_000_000_060;
 const LAUNCHES: usize = 12;
 /// More than the search for a witness takes. Some kernels never end.
 const REPLAY_STEPS: u64 = 1 << 20;
@@ -150,7 +153,16 @@ fn check(seed: u64, is_shown: bool) -> Option<Verdict> {
 
 #[test]
 fn what_is_proved_never_faults() {
-    let seeds = std::env::var("WARPVET_SEEDS").map_or(SEEDS, |text| {
+    check_all(SEEDS);
+}
+
+#[test]
+fn what_is_proved_of_floats_never_faults() {
+    check_all(FLOAT_SEEDS);
+}
+
+fn check_all(usual: Range<u64>) {
+    let seeds = std::env::var("WARPVET_SEEDS").map_or(usual, |text| {
         let (start, end) = text.split_once("..").expect("WARPVET_SEEDS is START..END");
         start.parse().unwrap()..end.parse().unwrap()
     });

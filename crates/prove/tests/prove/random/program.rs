@@ -117,8 +117,10 @@ fn theme(rng: &mut Rng) -> (Vec<Statement>, Kinds) {
 impl Program {
     pub fn new(seed: u64, probe: Probe, ignored: Kinds) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let contract = Contract::new(&mut rng);
-        let (statements, enabled) = theme(&mut rng);
+        let (contract, (statements, enabled)) = match seed < super::FLOAT_SEEDS.start {
+            true => (Contract::new(&mut rng), theme(&mut rng)),
+            false => (Contract::for_floats(&mut rng), super::floats::theme(&mut rng)),
+        };
         let mut writer = Writer::new(rng.fork(), statements, probe);
         writer.body();
         let mut kernel = writer.b.kernel;
