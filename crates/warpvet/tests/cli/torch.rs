@@ -32,9 +32,9 @@ fn dispatched_kernels_are_checked() {
     if run.stderr.contains("needs PyTorch's headers") {
         return println!("skipped: the `python3` on PATH has no torch");
     }
-    let json = run.exits(1).json();
+    let json = run.exits(3).json();
     let verdicts = items(&json["kernels"]).map(|kernel| (&kernel["name"], &kernel["status"]));
     let (proved, others): (Vec<_>, Vec<_>) = verdicts.partition(|kernel| kernel.1 == "proved");
     assert_eq!(proved.len(), 4, "{json}");
-    assert_eq!(others, [(&"clear<float>".into(), &"failed".into())]);
+    assert_eq!(others, [(&"clear<float>".into(), &"conditional".into())]);
 }
