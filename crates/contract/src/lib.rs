@@ -22,4 +22,5 @@ pub use edit::{NoPlace, write_requires};
 pub use error::Error;
 pub use overlay::{File, Identify, MARKER, Overlay, PRELUDE, lift_marker};
 pub use require::require;
+pub use source::defines_main;
 pub use source::{Kernelness, Outline};

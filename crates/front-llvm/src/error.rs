@@ -32,6 +32,8 @@ pub enum Error {
     Temporary(io::Error),
     #[error("{} is not LLVM IR for a GPU: {cause}", path.display())]
     InvalidIr { path: PathBuf, cause: String },
+    #[error("cannot link the host code of {}: {cause}", path.display())]
+    Link { path: PathBuf, cause: String },
     #[error("{} has no kernel", .0.display())]
     NoKernel(PathBuf),
 }

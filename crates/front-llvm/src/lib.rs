@@ -7,6 +7,7 @@ mod builtins;
 mod clang;
 mod contracts;
 mod error;
+pub mod host;
 mod lift;
 mod llvm;
 mod module;
@@ -67,6 +68,9 @@ pub struct Unit {
     pub kernels: Vec<Kernel>,
     /// The names of those that are left out because a library header defines them, as Thrust's do.
     pub library_kernels: Vec<String>,
+
+    /// The device variables that the kernels use, with their first bytes.
+    pub variables: Vec<(String, Vec<u8>)>,
     /// The kernel templates that nothing instantiates.
     pub unchecked: Vec<Template>,
     /// Those of [`Options::instantiate`] whose templates this file names.
@@ -97,7 +101,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     let template_source = if language == Some(Language::Cuda) { &contents[..] } else { &[] };
     let instantiated = templates::wanted(template_source, &options.instantiate);
     let mut contracts = Contracts::new(path, contents.clone(), language.is_some());
-    let (kernels, names, library_kernels) = loop {
+    let (module, kernels, names) = loop {
         let mut staged = contracts.stage()?;
         staged.text.extend(templates::instantiations(&instantiated).bytes());
         let (module, names) = read_module(path, &staged, language, options, toolchain)
@@ -105,7 +109,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
         let kernels: Vec<Kernel> =
             module.kernels.par_iter().map(|entry| lift::lift(&module, entry, path)).collect();
         if names.is_empty() || !contracts.need_another_pass(&staged, &kernels) {
-            break (kernels, names, module.library_kernels);
+            break (module, kernels, names);
         }
     };
     let mut unchecked = templates::unchecked(path, template_source, &names);
@@ -116,7 +120,9 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     let finished: Vec<_> =
         kernels.into_par_iter().map(|kernel| contracts.finish(kernel, &options.requires)).collect();
     let kernels = finished.into_iter().collect::<Result<_, _>>()?;
-    Ok(Unit { kernels, library_kernels, unchecked, instantiated })
+
+    let (variables, library_kernels) = (host::variables(&module), module.library_kernels);
+    Ok(Unit { kernels, library_kernels, variables, unchecked, instantiated })
 }
 
 /// Gives the module with the wanted kernels, and the names of all its kernels. With no language,

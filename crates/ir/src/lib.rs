@@ -10,6 +10,7 @@ pub mod device;
 pub mod eval;
 pub mod finding;
 pub mod flow;
+pub mod host;
 mod kernel;
 pub mod launch;
 pub mod math;

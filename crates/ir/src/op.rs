@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use strum::{Display, EnumString};
 
+use crate::host::HostOp;
 use crate::math::MathFn;
 use crate::spec::ClauseId;
 use crate::{ObjectId, Sign, Space, Spelling};
@@ -76,6 +77,8 @@ pub enum Op {
     /// `(...) -> T...`: something not understood, which may do anything. The text names it
     /// ("a call of `f`, which has no definition").
     Unknown(Arc<str>),
+    /// A call that only host code makes.
+    Host(HostOp),
 
     /// `()`: waits for the whole block at this instruction, and orders its accesses to the
     /// chosen spaces, and in any space the asynchronous copies that its threads have waited for.

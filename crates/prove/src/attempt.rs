@@ -74,20 +74,8 @@ impl Attempt {
 
     /// Shows the open questions to a developer who has set `WARPVET_PRINT_LEADS`.
     pub fn print_leads(&mut self, task: &Task) {
-        for Lead { checks, question } in
-            self.ledger.leads.iter().filter(|_| std::env::var_os("WARPVET_PRINT_LEADS").is_some())
-        {
-            for check in checks {
-                let loc = task.kernel.sources.user_frame(task.kernel.insts[check.inst].loc);
-                eprintln!(
-                    "{} of {} at line {}",
-                    check.kind, check.inst, task.kernel.sources.locations[loc].line
-                );
-            }
-            eprintln!("  fault: {}", self.terms.show_cond(question.fault));
-            for fact in crate::algebra::relevant(&mut self.terms, &question.facts, question.fault) {
-                eprintln!("  given: {}", self.terms.show_cond(fact));
-            }
+        for Lead { checks, question } in &self.ledger.leads {
+            print_question(&mut self.terms, task.kernel, checks, question);
         }
     }
 
@@ -229,5 +217,31 @@ fn block_affected(task: &Task, ledger: &mut Ledger, unknown: Inst) {
         {
             ledger.block(check, format!("it could be affected by {what}"));
         }
+    }
+}
+
+pub fn prints_leads() -> bool {
+    std::env::var_os("WARPVET_PRINT_LEADS").is_some()
+}
+
+pub fn print_question(
+    terms: &mut Terms,
+    kernel: &warpvet_ir::Kernel,
+    checks: &[Check],
+    question: &Question,
+) {
+    if !prints_leads() {
+        return;
+    }
+    for check in checks {
+        let loc = kernel.sources.user_frame(kernel.insts[check.inst].loc);
+        eprintln!(
+            "{} of {} at line {}",
+            check.kind, check.inst, kernel.sources.locations[loc].line
+        );
+    }
+    eprintln!("  fault: {}", terms.show_cond(question.fault));
+    for fact in crate::algebra::relevant(terms, &question.facts, question.fault) {
+        eprintln!("  given: {}", terms.show_cond(fact));
     }
 }

@@ -215,12 +215,23 @@ impl<'a> Lowering<'a> {
             this.bound.pop();
             cond
         };
+        let mut instances = Cond::TRUE;
         if let Some(count) = (&end - &start)
             .as_constant()
             .filter(|&count| count <= SHORT_SPAN && self.bound.len() < 2)
         {
             let cases: Vec<Cond> = (0..count).map(|step| at(self, &start + step)).collect();
-            return if exists { self.terms.any(cases) } else { self.terms.all(cases) };
+            instances = if exists { self.terms.any(cases) } else { self.terms.all(cases) };
+            // Instances say nothing of an element at an index that varies, so a hypothesis is kept whole too.
+            let is_kept = !exists
+                && polarity == Polarity::Hypothesis
+                && !self.negated
+                && self.ending.is_none()
+                && self.bound.is_empty()
+                && count > 1;
+            if !is_kept {
+                return instances;
+            }
         }
         // Seen from outside all negations: a `forall` is a new variable, an `exists` that is
         // assumed has an unknown instance, and one that is to be proved is left to the proof of an `ensures`.
@@ -262,7 +273,7 @@ impl<'a> Lowering<'a> {
         let claims = if relates { self.terms.conjuncts(body) } else { vec![body] };
         let claims: Vec<Cond> =
             claims.into_iter().map(|claim| self.terms.implies(inside, claim)).collect();
-        self.terms.all(claims)
+        self.terms.all(claims.into_iter().chain([instances]))
     }
 
     fn integer(&mut self, expression: &Int) -> Poly {

@@ -233,6 +233,12 @@ impl Inputs {
         inputs.facts.extend(facts);
         inputs.facts.retain(|&fact| fact != Cond::TRUE);
         universals.into_iter().for_each(|universal| terms.assume_universal(universal));
+        inputs.add_thread(kernel, terms);
+        Some(inputs)
+    }
+
+    /// Makes the indexes of an arbitrary thread.
+    pub fn add_thread(&mut self, kernel: &Kernel, terms: &mut Terms) {
         let mut indexes = |quantity, sizes: &[Poly; 3]| {
             let mut vars = Vec::new();
             let indexes = [0, 1, 2].map(|axis| match terms.range(&sizes[axis]).hi {
@@ -246,9 +252,8 @@ impl Inputs {
             });
             (indexes, vars)
         };
-        (inputs.block_idx, inputs.block_vars) = indexes(Quantity::BlockIdx, &inputs.grid_dim);
-        (inputs.thread_idx, inputs.thread_vars) = indexes(Quantity::ThreadIdx, &inputs.block_dim);
-        Some(inputs)
+        (self.block_idx, self.block_vars) = indexes(Quantity::BlockIdx, &self.grid_dim);
+        (self.thread_idx, self.thread_vars) = indexes(Quantity::ThreadIdx, &self.block_dim);
     }
 
     /// Shrinks the choices' ranges to what `facts` allow. Gives the substitution of those that have

@@ -14,6 +14,9 @@ use crate::{ContractError, Task};
 
 /// Gives the `invalid-launch` finding, if there is one.
 pub fn decide(task: &Task, solver: &mut Solver) -> Result<Option<Finding>, ContractError> {
+    if task.setting == crate::Setting::Launched {
+        return Ok(None);
+    }
     let mut terms = Terms::until(task.deadline);
     let inputs = Inputs::unconstrained(task.kernel, &mut terms);
     let limits = inputs.limits(task.kernel, task.device, &mut terms);

@@ -14,6 +14,7 @@ mod ensures;
 mod enumerate;
 mod exec;
 mod floats;
+mod host;
 mod infer;
 mod inputs;
 mod ledger;
@@ -42,6 +43,7 @@ use warpvet_ir::device::{DEVICES, Device};
 use warpvet_ir::finding::{KernelReport, Position};
 use warpvet_ir::{Kernel, Kind, Kinds, ObjectId, Op};
 
+pub use crate::host::{ProgramReport, ProgramWitness, Reported, prove_program, replay_program};
 pub use crate::residue::{Footprint, Residue, residue};
 use crate::survey::Survey;
 
@@ -103,6 +105,18 @@ struct Task<'a> {
     checks_meetings: bool,
     /// Whether a thread goes on after a fault, so that a check that is not proved is not assumed.
     survives_faults: bool,
+    setting: Setting,
+}
+
+/// What is known of a kernel's launches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Setting {
+    /// Nothing, so the standing assumptions are made.
+    Alone,
+    /// They all meet the standing assumptions.
+    Checked,
+    /// Its requirements describe one, whose legality is checked where it is made.
+    Launched,
 }
 
 impl<'a> Task<'a> {
@@ -114,6 +128,7 @@ impl<'a> Task<'a> {
             device: options.device,
             enabled: options.enabled,
             deadline,
+            setting: Setting::Alone,
             unsized_objects: infer::unsized_objects(kernel),
             waives_races: insts().any(|inst| inst.waived.contains(Kind::DataRace)),
             survives_faults: false,
@@ -136,12 +151,22 @@ impl<'a> Task<'a> {
 
 /// Decides every check of a valid kernel that has been through `select_checks`.
 pub fn prove(kernel: &Kernel, options: &Options) -> Result<KernelReport, ContractError> {
+    prove_in(kernel, options, Setting::Alone)
+}
+
+fn prove_in(
+    kernel: &Kernel,
+    options: &Options,
+    setting: Setting,
+) -> Result<KernelReport, ContractError> {
     let start = Instant::now();
     let survey = Survey::new(kernel);
-    let task = Task::new(kernel, &survey, options, start + options.timeout);
+    let task = Task { setting, ..Task::new(kernel, &survey, options, start + options.timeout) };
     let mut solver = smt::Solver::new(options.z3.clone());
     let launch = legality::decide(&task, &mut solver)?;
-    vacuity::refuse(&task)?;
+    if setting != Setting::Launched {
+        vacuity::refuse(&task)?;
+    }
     let report = infer::conclude(&task, options.infer, &mut solver, launch);
     Ok(KernelReport { seconds: start.elapsed().as_secs_f64(), ..report })
 }

@@ -226,19 +226,20 @@ fn assumptions(task: &Task, assumed: &[Inst]) -> Vec<String> {
             sentences.push(format!("{} {}", names.join(", "), what[usize::from(names.len() > 1)]));
         }
     };
-    let writes_some = buffers.iter().any(|(id, _)| task.survey.writes.contains(*id));
+    let is_alone = task.setting == crate::Setting::Alone;
+    let writes_some = is_alone && buffers.iter().any(|(id, _)| task.survey.writes.contains(*id));
     say(
         &|_, object| writes_some && object.may_alias.len() + 1 < buffers.len(),
         2,
         ["", "do not overlap, unless `may_alias` says so"],
     );
     say(
-        &|id, object| aligned.contains(&id) && object.align == Object::BUFFER_ALIGN,
+        &|id, object| is_alone && aligned.contains(&id) && object.align == Object::BUFFER_ALIGN,
         1,
         ["is 256-byte aligned", "are 256-byte aligned"],
     );
     say(
-        &|id, object| read.contains(&id) && object.initial == Initial::Input,
+        &|id, object| is_alone && read.contains(&id) && object.initial == Initial::Input,
         1,
         ["is initialised", "are initialised"],
     );
@@ -265,7 +266,7 @@ fn assumptions(task: &Task, assumed: &[Inst]) -> Vec<String> {
     });
     let unnamed: Vec<String> =
         unnamed.map(|var| format!("`{}`", var.spelled(rules.spelling))).collect();
-    if !unnamed.is_empty() {
+    if is_alone && !unnamed.is_empty() {
         sentences.push(format!(
             "{} {} 1",
             unnamed.join(", "),

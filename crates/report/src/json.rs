@@ -5,9 +5,11 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use warpvet_ir::Kind;
-use warpvet_ir::finding::{Finding, KernelReport, Position, Related, Verdict};
+use warpvet_ir::finding::{Finding, Position, Related, Verdict};
 
-use crate::{HostFrame, Observed, ProgramReport, ProofReport, RunReport, Witness, shown};
+use crate::{
+    CheckedKernel, HostFrame, Observed, ProgramReport, ProofReport, RunReport, Witness, shown,
+};
 
 const VERSION: u32 = 1;
 
@@ -23,7 +25,7 @@ pub(crate) fn proof(report: &ProofReport, base: &Path) -> String {
         let location = error.position.as_ref().map(|position| place(position, base));
         json!({"message": error.message, "location": location})
     });
-    let kernels = report.kernels.iter().map(|checked| kernel(&checked.report, base));
+    let kernels = report.kernels.iter().map(|checked| kernel(checked, base));
     let document = json!({
         "version": VERSION,
         "status": report.status(),
@@ -94,9 +96,10 @@ fn observed(observed: &Observed, base: &Path) -> Value {
     value
 }
 
-fn kernel(report: &KernelReport, base: &Path) -> Value {
+fn kernel(CheckedKernel { report, is_host, .. }: &CheckedKernel, base: &Path) -> Value {
     json!({
         "name": report.name,
+        "host": is_host,
         "location": place(&report.position, base),
         "status": report.verdict.to_string(),
         "level": report.level.to_string(),
@@ -120,8 +123,10 @@ fn checks(counts: &BTreeMap<(Kind, Verdict), u32>) -> Value {
 fn finding(kernel: &str, finding: &Finding, witness: Option<&Witness>, base: &Path) -> Value {
     let witness = witness.map(|witness| {
         json!({
-            "grid": witness.grid,
-            "block": witness.block,
+            "arguments": witness.input.as_ref().map(|input| &input.arguments),
+            "input": witness.input.as_ref().map(|input| &input.numbers),
+            "grid": witness.shape.map(|(grid, _)| grid),
+            "block": witness.shape.map(|(_, block)| block),
             "args": Value::from_iter(witness.args.iter().cloned()),
             "lengths": Value::from_iter(witness.lengths.iter().cloned()),
             "file": witness.file.as_ref().map(|file| shown(file, base)),

@@ -33,6 +33,8 @@ pub struct CheckedKernel {
     pub report: KernelReport,
     /// By the index of the finding.
     pub witnesses: BTreeMap<usize, Witness>,
+    /// Whether it is host code, named after the function that it starts in.
+    pub is_host: bool,
 }
 
 impl CheckedKernel {

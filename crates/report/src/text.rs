@@ -28,7 +28,7 @@ pub(crate) fn proof(report: &ProofReport, color: bool, base: &Path) -> String {
     if report.kernels.is_empty() {
         return page.finish();
     }
-    report.kernels.iter().for_each(|kernel| page.summary(&kernel.report));
+    report.kernels.iter().for_each(|kernel| page.summary(&kernel.report, kernel.is_host));
     page.paragraphs.push(table::checks(&report.checks()));
     page.closing(report);
     page.finish()
@@ -130,11 +130,12 @@ impl<'a> Page<'a> {
         self.paragraphs.push(text);
     }
 
-    fn summary(&mut self, kernel: &KernelReport) {
+    fn summary(&mut self, kernel: &KernelReport, is_host: bool) {
+        let what = if is_host { "program" } else { "kernel" };
         let KernelReport { name, verdict, level, .. } = kernel;
         let Position { file, line, .. } = &kernel.position;
         let file = shown(file, self.base);
-        let mut lines = vec![format!("kernel `{name}` ({file}:{line}): {verdict}, level {level}")];
+        let mut lines = vec![format!("{what} `{name}` ({file}:{line}): {verdict}, level {level}")];
         if !kernel.inferred.is_empty() {
             let kinds = (kernel.checks.iter())
                 .filter(|((_, verdict), _)| *verdict == Verdict::Conditional)
@@ -166,9 +167,15 @@ impl<'a> Page<'a> {
                 "help: paste the preconditions above their kernel, or use --write-contracts".into(),
             );
         }
-        let kernels = table::VERDICTS.into_iter().filter_map(|verdict| {
-            let count = report.kernels.iter().filter(|k| k.report.verdict == verdict).count();
-            (count > 0).then(|| format!("{} {verdict}", counted(count, "kernel")))
+        let groups = [(false, "kernel"), (true, "program")]
+            .map(|group| table::VERDICTS.map(|verdict| (group, verdict)));
+        let kernels = groups.into_iter().flatten().filter_map(|((is_host, noun), verdict)| {
+            let count = report
+                .kernels
+                .iter()
+                .filter(|k| (k.is_host, k.report.verdict) == (is_host, verdict))
+                .count();
+            (count > 0).then(|| format!("{} {verdict}", counted(count, noun)))
         });
         let others =
             [(report.unchecked.len(), "unchecked template"), (report.errors.len(), "error")];

@@ -3,16 +3,19 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
+use warpvet_ir::host::ProgramInput;
 use warpvet_ir::launch::{Argument, Launch, Run, Values};
 use warpvet_ir::{Kernel, Object, ParamKind, Scalar, Sign, Type, eval};
 
 /// How many runs of a buffer, and values of a run, a report shows. The launch file has them all.
 const SHOWN: usize = 4;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Witness {
-    pub(crate) grid: [u32; 3],
-    pub(crate) block: [u32; 3],
+    /// The grid and the block. A fault of the host may have no launch.
+    pub(crate) shape: Option<([u32; 3], [u32; 3])>,
+    /// What the program was given, if it was run from its start.
+    pub input: Option<ProgramInput>,
     /// Each argument but those that point to their own buffer.
     pub(crate) args: Vec<(String, Value)>,
     /// The elements in each object that the launch sizes.
@@ -49,8 +52,14 @@ impl Witness {
             let hidden = buffer.runs.len().saturating_sub(SHOWN);
             contents.extend(buffer.runs[hidden..].iter().map(|run| describe(object, run)));
         }
-        let Launch { grid, block, .. } = *launch;
-        Witness { grid, block, args: args.collect(), lengths, contents, file: None }
+        let shape = Some((launch.grid, launch.block));
+        Witness { shape, input: None, args: args.collect(), lengths, contents, file: None }
+    }
+
+    /// A run of a program, with the launch that has the fault.
+    pub fn of_program(input: ProgramInput, launch: Option<(&Kernel, &Launch)>) -> Self {
+        let launch = launch.map(|(kernel, launch)| Witness::new(kernel, launch));
+        Witness { input: Some(input), ..launch.unwrap_or_default() }
     }
 
     /// The launch on one line.
@@ -62,9 +71,27 @@ impl Witness {
         };
         let args = self.args.iter().map(|(name, value)| format!("{name} = {}", plain(value)));
         let lengths = self.lengths.iter().map(|(name, length)| format!("len({name}) = {length}"));
-        let shapes = [shape("grid", self.grid), shape("block", self.block)];
-        crate::list(shapes.into_iter().chain(args).chain(lengths))
+        let shapes = self
+            .shape
+            .into_iter()
+            .flat_map(|(grid, block)| [shape("grid", grid), shape("block", block)]);
+        crate::list(self.input.iter().flat_map(given).chain(shapes).chain(args).chain(lengths))
     }
+}
+
+fn given(input: &ProgramInput) -> Vec<String> {
+    const MOST: usize = 4 * SHOWN;
+    let words = shlex::try_join(input.arguments.iter().map(String::as_str)).unwrap_or_default();
+    let mut parts = vec![if words.is_empty() {
+        "no arguments".into()
+    } else {
+        format!("the arguments `{words}`")
+    }];
+    let numbers = input.numbers.iter().take(MOST).map(i64::to_string);
+    let numbers: Vec<String> =
+        numbers.chain((input.numbers.len() > MOST).then(|| "...".into())).collect();
+    parts.extend((!numbers.is_empty()).then(|| format!("the input `{}`", numbers.join(" "))));
+    parts
 }
 
 /// JSON has no NaN or infinity, so those are strings.

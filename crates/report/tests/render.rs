@@ -69,7 +69,8 @@ fn report() -> ProofReport {
         methods: [(Method::Ranges, 4), (Method::Algebra, 1)].into(),
         findings,
     };
-    let kernels = vec![CheckedKernel { report, witnesses: [(0, witness())].into() }];
+    let kernels =
+        vec![CheckedKernel { is_host: false, report, witnesses: [(0, witness())].into() }];
     ProofReport { enabled: Kind::defaults(), kernels, ..ProofReport::default() }
 }
 

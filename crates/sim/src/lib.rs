@@ -28,7 +28,7 @@ use warpvet_ir::launch::Launch;
 use warpvet_ir::{Check, Kernel, Kind, Kinds};
 
 pub use fault::{Fault, Thread};
-pub use outcome::{Event, EventKind, FinalMemory, Outcome, SimError};
+pub use outcome::{Event, EventKind, FinalMemory, Outcome, SimError, Touched};
 
 use memory::Layout;
 use program::Program;
@@ -50,6 +50,8 @@ pub struct Options {
     pub stop: Stop,
     /// The threads whose [`Event`]s are recorded.
     pub trace: Vec<Thread>,
+    /// Whether to fill [`Outcome::touches`].
+    pub lists_touches: bool,
     /// The float check for [`Outcome::distance`].
     pub measure: Option<Check>,
 }
@@ -65,6 +67,7 @@ impl Default for Options {
             deadline: None,
             stop: Stop::AtEnd,
             trace: Vec::new(),
+            lists_touches: false,
             measure: None,
         }
     }

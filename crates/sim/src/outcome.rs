@@ -27,6 +27,17 @@ pub struct Outcome {
     pub steps: u64,
     pub trace: Vec<Event>,
     pub memory: FinalMemory,
+    /// What each instruction touched of global and constant memory, if that was asked for.
+    pub touches: Vec<Touched>,
+}
+
+/// Bytes that one instruction read, or wrote, all of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Touched {
+    pub inst: Inst,
+    pub object: ObjectId,
+    pub writes: bool,
+    pub bytes: Range<u64>,
 }
 
 impl Outcome {

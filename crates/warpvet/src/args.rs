@@ -81,7 +81,7 @@ pub struct SharedArgs {
 
 #[derive(Args)]
 pub struct ProveArgs {
-    /// Files (.cu, .cl, .ptx, .ll, .bc), or folders to search for them
+    /// Files (.cu, .cl, .ptx, .ll, .bc, and the .cpp or .c of a CUDA program), or folders to search for them
     #[arg(value_name = "FILE", required_unless_present = "compile_commands")]
     pub inputs: Vec<PathBuf>,
     /// Take files and their flags from a compile_commands.json, or the folder that holds one
@@ -108,6 +108,9 @@ pub struct ProveArgs {
     /// Infer no preconditions
     #[arg(long)]
     pub no_infer: bool,
+    /// Check kernels alone, not the host code that launches them
+    #[arg(long)]
+    pub no_host: bool,
     /// Write inferred preconditions into the source, above their kernels
     #[arg(long)]
     pub write_contracts: bool,

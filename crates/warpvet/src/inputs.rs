@@ -7,14 +7,31 @@ use anyhow::{Context, Result, anyhow, ensure};
 use walkdir::WalkDir;
 
 use crate::compiler_flags::CompilerFlags;
+use crate::program::is_host_source;
 use crate::{compile_commands, files};
 
 const EXTENSIONS: [&str; 5] = ["cu", "cl", "ptx", "ll", "bc"];
 
+#[derive(Clone)]
 pub struct Input {
     /// Absolute.
     pub path: PathBuf,
     pub flags: CompilerFlags,
+    /// Whether it is C or C++ that may be part of a CUDA program among the inputs.
+    pub is_host_only: bool,
+    /// Whether the user named the file itself.
+    pub is_named: bool,
+}
+
+impl Input {
+    fn new(path: PathBuf, flags: CompilerFlags, named: &[PathBuf]) -> Self {
+        let is_host_only = is_host_source(&path) && !flags.forces_cuda;
+        Input { is_named: named.contains(&path), is_host_only, path, flags }
+    }
+
+    pub fn is_cuda(&self) -> bool {
+        self.flags.forces_cuda || self.path.extension().is_some_and(|own| own == "cu")
+    }
 }
 
 /// The files that `paths` name, or that the folders among them hold. With a database, they are
@@ -28,9 +45,20 @@ pub fn collect(
     let mut inputs = match database {
         Some(database) => from_database(database, &paths, flags)?,
         None => (paths.iter().flat_map(|path| files_at(path)))
-            .map(|path| Ok(Input { path: path?, flags: flags.clone() }))
+            .map(|path| Ok(Input::new(path?, flags.clone(), &paths)))
             .collect(),
     };
+    let has_cuda = inputs.iter().flatten().any(|input| {
+        input.is_cuda() && (input.is_named || !is_host_source(&input.path) || database.is_some())
+    });
+    inputs.retain_mut(|input| {
+        let Ok(input) = input else { return true };
+        let is_stray = is_host_source(&input.path)
+            && !input.is_named
+            && (database.is_none() || input.is_host_only);
+        input.is_host_only = has_cuda && (input.is_host_only || is_stray);
+        input.is_host_only || !is_stray
+    });
     let mut seen = HashSet::new();
     inputs.retain(|input| {
         input.as_ref().map_or(true, |input| seen.insert((input.path.clone(), input.flags.clone())))
@@ -53,7 +81,8 @@ fn files_at(path: &Path) -> Vec<Result<PathBuf>> {
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
     });
     let paths = entries.map(|entry| Ok(entry.map_err(|error| anyhow!("{error}"))?.into_path()));
-    let is_wanted = |path: &PathBuf| has_known_extension(path) && path.is_file();
+    let is_wanted =
+        |path: &PathBuf| (has_known_extension(path) || is_host_source(path)) && path.is_file();
     paths.filter(|path| path.as_ref().map_or(true, is_wanted)).collect()
 }
 
@@ -64,7 +93,8 @@ fn from_database(
 ) -> Result<Vec<Result<Input>>> {
     let mut entries = compile_commands::read(database)?;
     entries.retain(|(file, flags)| {
-        has_known_extension(file) || flags.as_ref().is_ok_and(|flags| flags.forces_cuda)
+        has_known_extension(file)
+            || flags.as_ref().is_ok_and(|flags| flags.forces_cuda || is_host_source(file))
     });
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
     for path in paths {
@@ -77,7 +107,7 @@ fn from_database(
     let inputs = entries.into_iter().map(|(path, build_flags)| {
         let mut flags = own_flags.clone();
         flags.fall_back_on(build_flags?);
-        Ok(Input { path, flags })
+        Ok(Input::new(path, flags, paths))
     });
     Ok(inputs.collect())
 }

@@ -60,7 +60,7 @@ impl Source {
         Ok(is_cuda.then(compile).transpose()?)
     }
 
-    fn llvm_options(&self, names: Option<&Regex>) -> llvm::Options {
+    pub fn llvm_options(&self, names: Option<&Regex>) -> llvm::Options {
         llvm::Options {
             compiler_flags: self.flags.clang.iter().map(OsString::from).collect(),
             as_cuda: self.flags.forces_cuda,

@@ -9,6 +9,7 @@ mod inputs;
 mod load;
 mod math;
 mod output;
+mod program;
 mod prove;
 mod replay;
 mod run;

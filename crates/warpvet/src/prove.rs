@@ -1,6 +1,7 @@
 //! `warpvet prove`: works through files and their kernels in parallel, and makes one report.
 
 mod kernel;
+mod programs;
 mod progress;
 mod witnesses;
 mod write_contracts;
@@ -24,6 +25,7 @@ use crate::error;
 use crate::inputs::{self, Input};
 use crate::load::{self, Source};
 use crate::output::{self, Exit};
+use crate::program::DeviceCode;
 use crate::settings::{ProveSettings, SettingsFile};
 
 pub fn run(mut args: ProveArgs) -> Result<Exit> {
@@ -52,11 +54,13 @@ struct Harvest<T> {
     errors: Vec<InputError>,
     /// Those of `--instantiate` that some file has the template of.
     instantiated: Vec<String>,
+    /// What host code needs to know of each file that has no error, but for its kernels.
+    units: Vec<(Arc<Source>, DeviceCode)>,
 }
 
 impl Job {
     fn emit_ir(&self, inputs: Vec<Result<Input>>) -> Result<Exit> {
-        let harvest = self.for_each_kernel(inputs, |_, kernel| Ok(kernel.to_string()));
+        let harvest = self.for_each_kernel(inputs, true, |_, kernel| Ok(kernel.to_string()));
         self.settings.shared.destination.write(&harvest.kernels.join("\n"))?;
         harvest.errors.iter().for_each(output::print_error);
         Ok(if harvest.errors.is_empty() { Exit::Success } else { Exit::Error })
@@ -64,10 +68,16 @@ impl Job {
 
     fn prove(&self, inputs: Vec<Result<Input>>, write_contracts: bool) -> Result<Exit> {
         let (settings, z3) = (&self.settings, self.toolchain.z3());
-        let Harvest { kernels: mut proofs, unchecked, library_kernels, mut errors, .. } = self
-            .for_each_kernel(inputs, |source, kernel| {
-                kernel::prove(source, kernel, settings, z3.as_deref().ok())
-            });
+        let (program, nothing_to_check) = (z3.as_deref().ok(), self.nothing_to_check(&inputs));
+        let Harvest { kernels: mut proofs, unchecked, library_kernels, mut errors, .. } =
+            match self.entries(&inputs) {
+                Some(entries) => {
+                    self.prove_programs(inputs, entries, program).or_else(&nothing_to_check)
+                }
+                None => self.for_each_kernel(inputs, true, |source, kernel| {
+                    kernel::prove(source, kernel, settings, program)
+                }),
+            };
         if let Some(missing) = z3.err().filter(|_| !proofs.is_empty()) {
             output::print_warning(&format!("{missing}. Checks that need it stay unproved"));
         }
@@ -97,17 +107,20 @@ impl Job {
         })
     }
 
-    /// Gives `work` each kernel, ready to prove. An error costs only its own file or kernel.
+    /// Gives `work` each kernel, ready to prove. An error costs only its own file or kernel. Unless
+    /// the kernels stand `alone`, all are wanted, and there may be none.
     fn for_each_kernel<T: Send>(
         &self,
-        inputs: Vec<Result<Input>>,
+        mut inputs: Vec<Result<Input>>,
+        alone: bool,
         work: impl Fn(&Arc<Source>, Kernel) -> Result<T> + Sync,
     ) -> Harvest<T> {
+        inputs.retain(|input| !input.as_ref().is_ok_and(|input| input.is_host_only));
         let nothing_to_check = self.nothing_to_check(&inputs);
         let progress = Progress::new(inputs.len());
         let mut harvest = (inputs.into_par_iter().with_max_len(1))
             .map(|input| {
-                let harvest = input.and_then(|input| self.file(input, &progress, &work));
+                let harvest = input.and_then(|input| self.file(input, alone, &progress, &work));
                 harvest.unwrap_or_else(|error| Harvest::of_error(&error))
             })
             .reduce(Harvest::empty, Harvest::join);
@@ -124,28 +137,33 @@ impl Job {
             });
             harvest.errors = unused.map(|error| error::describe(&error)).collect();
         }
-        if harvest.errors.is_empty() && harvest.kernels.is_empty() {
-            harvest.errors.push(error::describe(&nothing_to_check));
+        if alone { harvest.or_else(&nothing_to_check) } else { harvest }
+    }
+
+    fn source(&self, input: Input) -> Source {
+        Source {
+            device: self.settings.shared.device.or(input.flags.device()).unwrap_or(&DEVICES[0]),
+            path: input.path,
+            flags: input.flags,
+            instantiate: self.settings.instantiate.clone(),
+            requires: self.settings.requires.clone(),
         }
-        harvest
     }
 
     fn file<T: Send>(
         &self,
         input: Input,
+        alone: bool,
         progress: &Progress,
         work: &(impl Fn(&Arc<Source>, Kernel) -> Result<T> + Sync),
     ) -> Result<Harvest<T>> {
         let (settings, shared) = (&self.settings, &self.settings.shared);
-        let source = Source {
-            device: shared.device.or(input.flags.device()).unwrap_or(&DEVICES[0]),
-            path: input.path,
-            flags: input.flags,
-            instantiate: settings.instantiate.clone(),
-            requires: settings.requires.clone(),
-        };
+        let source = self.source(input);
         let unit = progress.step(source.path.display().to_string(), || {
-            source.load(shared.kernel.as_ref().map(|pattern| &pattern.0), &self.toolchain)
+            source.load(
+                shared.kernel.as_ref().filter(|_| alone).map(|pattern| &pattern.0),
+                &self.toolchain,
+            )
         })?;
 
         progress.add_steps(unit.kernels.len());
@@ -157,7 +175,7 @@ impl Job {
                 work(&source, kernel)
             })
         });
-        let (kernels, errors) = results.partition_map(|result| match result {
+        let (kernels, errors): (_, Vec<_>) = results.partition_map(|result| match result {
             Ok(done) => rayon::iter::Either::Left(done),
             Err(error) => rayon::iter::Either::Right(error::describe(&error)),
         });
@@ -166,12 +184,15 @@ impl Job {
             name: template.name,
         });
         let instantiated = unit.instantiated;
+        let code = DeviceCode { kernels: Vec::new(), variables: unit.variables };
+        let units = Vec::from_iter((!alone && errors.is_empty()).then_some((source, code)));
         Ok(Harvest {
             kernels,
             unchecked: unchecked.collect(),
             library_kernels: unit.library_kernels.into_iter().collect(),
             errors,
             instantiated,
+            units,
         })
     }
 
@@ -196,7 +217,16 @@ impl<T> Harvest<T> {
             library_kernels: BTreeSet::new(),
             errors: vec![],
             instantiated: vec![],
+            units: vec![],
         }
+    }
+
+    /// With this error, if it has nothing else.
+    fn or_else(mut self, nothing_to_check: &anyhow::Error) -> Self {
+        if self.errors.is_empty() && self.kernels.is_empty() {
+            self.errors.push(error::describe(nothing_to_check));
+        }
+        self
     }
 
     fn of_error(error: &anyhow::Error) -> Self {
@@ -209,6 +239,7 @@ impl<T> Harvest<T> {
         self.library_kernels.extend(later.library_kernels);
         self.errors.extend(later.errors);
         self.instantiated.extend(later.instantiated);
+        self.units.extend(later.units);
         self
     }
 }

@@ -1,6 +1,7 @@
 //! `warpvet replay`.
 
 mod gpu;
+pub mod program;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -36,6 +37,16 @@ struct Extras {
 
 pub fn run(args: ReplayArgs) -> Result<Exit> {
     let ReplayArgs { launch: path, on, trace, save, pack: copy, shared } = args;
+    if let Some(file) = program::ProgramFile::read(&path)? {
+        let is_plain = matches!(on, Target::Sim) && !trace && save.is_none() && copy.is_none();
+        ensure!(
+            is_plain,
+            "{} is a run of a whole program, and --on gpu, --trace, --save and --pack are for one launch",
+            path.display()
+        );
+        let settings = file.settings(&path, shared)?;
+        return conclude(&settings, || file.replay(&path, &settings));
+    }
     let file = launch_file::read(&path).map_err(Located::from)?;
     let header = &file.header;
     let settings = SettingsFile::find(&shared, &header.source)?.for_replay(shared, header)?;
@@ -44,7 +55,14 @@ pub fn run(args: ReplayArgs) -> Result<Exit> {
         return Ok(Exit::Success);
     }
     let extras = Extras { on, trace, save };
-    let replay = || contain_panic(|| replay(&path, &file, &settings, &extras));
+    conclude(&settings, || replay(&path, &file, &settings, &extras))
+}
+
+fn conclude(
+    settings: &ReplaySettings,
+    replay: impl FnOnce() -> Result<RunReport> + Send,
+) -> Result<Exit> {
+    let replay = || contain_panic(replay);
     let report = settings.shared.in_parallel(|| replay().map_err(|why| anyhow!(why))?)?;
     let destination = &settings.shared.destination;
     destination.report(|format, base| report.render(format, base))?;

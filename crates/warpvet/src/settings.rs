@@ -42,6 +42,7 @@ pub struct SettingsFile {
     grid: Option<Shape>,
     requires: Vec<String>,
     infer: Option<bool>,
+    host: Option<bool>,
     instantiate: Vec<String>,
     witness_dir: Option<PathBuf>,
     timeout: Option<Seconds>,
@@ -103,6 +104,7 @@ pub struct ProveSettings {
     pub compiler_flags: CompilerFlags,
     /// `None` leaves it to whether the kernel has a contract.
     pub infer: Option<bool>,
+    pub follows_host: bool,
     pub instantiate: Vec<String>,
     pub witness_dir: PathBuf,
     /// Preconditions for every kernel.
@@ -221,6 +223,7 @@ impl SettingsFile {
             shared: self.shared(args.shared, Kind::defaults())?,
             compiler_flags,
             infer: (args.infer || args.no_infer).then_some(args.infer).or(self.infer),
+            follows_host: !args.no_host && self.host != Some(false),
             instantiate: [self.instantiate, args.instantiate].concat(),
             witness_dir: witness_dir.unwrap_or_else(|| "warpvet-witnesses".into()),
             requires: [self.requires, args.requires].concat(),

@@ -54,7 +54,7 @@ impl Overlay {
     }
 
     /// Adds the waivers that cover some line of the kernel.
-    fn add_waivers(&self, kernel: &mut Kernel, identify: Identify) {
+    pub fn add_waivers(&self, kernel: &mut Kernel, identify: Identify) {
         if self.allowances.is_empty() {
             return;
         }

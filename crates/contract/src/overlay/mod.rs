@@ -38,6 +38,8 @@ pub struct Overlay {
     paths: Vec<PathBuf>,
     sites: Vec<Site>,
     allowances: Vec<Allowance>,
+    /// The file and the header's lines of each function with a `requires` that may be the host's.
+    host_functions: Vec<(usize, RangeInclusive<u32>)>,
     complaints: Vec<Complaint>,
     /// For each file with something to insert, what the insertions need to know of it.
     copies: Vec<write::Copy>,
@@ -110,6 +112,12 @@ enum Mark {
 impl Overlay {
     pub fn new(files: &[File]) -> Self {
         plan::plan(files)
+    }
+
+    /// The index of the file and the header's lines, of each function that has a `requires` and may
+    /// be the host's.
+    pub fn host_functions(&self) -> &[(usize, RangeInclusive<u32>)] {
+        &self.host_functions
     }
 
     /// Whether a file could hold a contract.

@@ -25,6 +25,7 @@ pub fn plan(files: &[File]) -> Overlay {
             paths: files.iter().map(|file| file.path.clone()).collect(),
             sites: Vec::new(),
             allowances: Vec::new(),
+            host_functions: Vec::new(),
             complaints: Vec::new(),
             copies: Vec::new(),
             marks: Vec::new(),
@@ -95,7 +96,18 @@ impl<'a, 'b> Planner<'a, 'b> {
     fn requires(&mut self, file: usize, annotation: &Annotation, at_end: bool) -> Result<()> {
         parse(&annotation.text.text)?;
         let functions = self.outline(file).functions_after(annotation.before, annotation.start);
-        if functions.first().is_none_or(|function| function.kernelness == Kernelness::No) {
+        let is_opencl = self.files[0].path.extension().is_some_and(|extension| extension == "cl");
+        let may_be_hosts = |function: &Function| {
+            let outline = self.outline(file);
+            !is_opencl
+                && !at_end
+                && (function.start..function.name).all(|index| outline.text(index) != "__device__")
+                && outline.namespaces(function.start).is_some()
+        };
+        if functions
+            .first()
+            .is_none_or(|function| function.kernelness == Kernelness::No && !may_be_hosts(function))
+        {
             return fail(0, NO_KERNEL);
         }
         for Target { file: host, function, renames } in self.targets(file, &functions)? {
@@ -105,6 +117,11 @@ impl<'a, 'b> Planner<'a, 'b> {
                 on_prototype: renames.is_some(),
                 at_end,
             };
+            if function.kernelness != Kernelness::Yes {
+                let [first, last] = [function.start, function.end]
+                    .map(|index| outline.presumed_line(outline.code[index].start));
+                self.overlay.host_functions.push((host, first..=last));
+            }
             let slot = Slot::statement(outline.code[function.end].end());
             let mut site =
                 site(file, annotation, role, (host, slot), &renames.unwrap_or_default())?;

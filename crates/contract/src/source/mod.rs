@@ -228,3 +228,11 @@ fn line_starts(source: &[u8]) -> Vec<usize> {
     let ends = (0..source.len()).filter(|&at| lex::line_ending(&source[at..]) == Some(1));
     [0].into_iter().chain(ends.map(|end| end + 1)).collect()
 }
+
+/// Whether a source seems to have a function called `main`.
+pub fn defines_main(source: &[u8]) -> bool {
+    memchr::memmem::find(source, b"main").is_some()
+        && crate::lex::code(&String::from_utf8_lossy(source))
+            .windows(2)
+            .any(|pair| [pair[0].text(), pair[1].text()] == ["main", "("])
+}

@@ -5,7 +5,7 @@
 
 mod assembly;
 mod generic;
-mod libdevice;
+pub mod libdevice;
 mod nvvm;
 pub mod opencl;
 mod runtime;
@@ -77,6 +77,13 @@ pub fn accesses_its_pointers(name: &str) -> bool {
     ["llvm.mem", "llvm.nvvm.atomic", "atomic_", "atom_"].iter().any(|start| name.starts_with(start))
 }
 
+/// The constant string that `pointer` is the start of.
+pub fn string(kernel: &warpvet_ir::Kernel, pointer: Value) -> Option<String> {
+    let Def::Object(object) = kernel.values[pointer].def else { return None };
+    let Initial::Bytes(bytes) = &kernel.objects[object].initial else { return None };
+    Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned())
+}
+
 impl Call<'_> {
     /// The scalars of all arguments, in order.
     pub fn scalars(&self) -> Scalars {
@@ -113,11 +120,8 @@ impl Call<'_> {
             .collect()
     }
 
-    /// The constant string that `pointer` is the start of.
     pub fn string(&self, pointer: Value) -> Option<String> {
-        let Def::Object(object) = self.b.kernel.values[pointer].def else { return None };
-        let Initial::Bytes(bytes) = &self.b.kernel.objects[object].initial else { return None };
-        Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned())
+        string(&self.b.kernel, pointer)
     }
 
     /// Reads an index or size of the launch.

@@ -1,4 +1,4 @@
-//! Compiles a source file's device code to unoptimised bitcode.
+//! Compiles a source file's device code, or its host code, to unoptimised bitcode.
 
 mod flags;
 mod precompiled;
@@ -48,7 +48,17 @@ const FINAL_FLAGS: &[&str] = &[
     "-new-struct-path-tbaa",
 ];
 
+/// Which code of a file is compiled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Device,
+    CudaHost,
+    Cpp,
+    C,
+}
+
 pub struct Compiler {
+    side: Side,
     clang: Clang,
     language: Language,
     language_flags: Vec<OsString>,
@@ -95,6 +105,7 @@ impl Compiler {
         }
         let final_flags = FINAL_FLAGS.iter().map(Into::into).collect();
         Ok(Compiler {
+            side: Side::Device,
             clang,
             language,
             language_flags,
@@ -104,6 +115,35 @@ impl Compiler {
             final_flags,
             makes_ptx: false,
         })
+    }
+
+    /// Exceptions are left out, so that a `throw` ends the program.
+    pub fn for_host(
+        path: &Path,
+        side: Side,
+        options: &Options,
+        toolchain: &Toolchain,
+    ) -> Result<Self, Error> {
+        let mut compiler =
+            Compiler { side, ..Compiler::new(path, Language::Cuda, options, toolchain)? };
+        let flags = &mut compiler.language_flags;
+        if side == Side::CudaHost {
+            flags.push("--cuda-host-only".into());
+        } else {
+            let root = toolchain.cuda()?.root;
+            let folders = ["include", "include/cccl", "libraries"].map(|folder| root.join(folder));
+            *flags =
+                folders.into_iter().flat_map(|path| ["-isystem".into(), path.into()]).collect();
+            let own: &[&str] = if side == Side::C { &["-xc"] } else { &["-xc++", "-std=c++17"] };
+            flags.extend(own.iter().map(Into::into));
+        }
+        if side == Side::C {
+            compiler
+                .user_flags
+                .retain(|flag| !flag.words[0].as_encoded_bytes().starts_with(b"-std="));
+        }
+        flags.push("-fignore-exceptions".into());
+        Ok(compiler)
     }
 
     pub fn is_library(&self, path: &Path) -> bool {
@@ -150,7 +190,11 @@ impl Compiler {
             return job.attempt(&source, &job.include(OWN_HEADERS[0], &opencl_prelude())?);
         }
         job.file("omp.h", include_bytes!("omp.h"))?;
-        let prelude = include_str!("prelude.cuh");
+        let prelude = match self.side {
+            Side::Device => include_str!("prelude.cuh"),
+            Side::CudaHost => concat!(include_str!("prelude.cuh"), include_str!("host.h")),
+            Side::Cpp | Side::C => include_str!("host.h"),
+        };
         let precompiled = if self.makes_ptx { None } else { self.precompiled(prelude, path, text) };
         if let Some(precompiled) = &precompiled {
             let validate = "-fmodules-validate-system-headers";

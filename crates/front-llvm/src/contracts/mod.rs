@@ -100,6 +100,30 @@ impl Contracts {
         is_stale
     }
 
+    pub fn has_host_entries(&self) -> bool {
+        !self.overlay.host_functions().is_empty()
+    }
+
+    /// Whether the function that is defined at this line has a `requires`.
+    pub fn is_host_entry(&self, path: &Path, line: u32) -> bool {
+        let mut functions = self.overlay.host_functions().iter();
+        functions
+            .any(|(file, lines)| lines.contains(&line) && self.files.index_of(path) == Some(*file))
+    }
+
+    pub fn add_waivers(&self, host: &mut Kernel) {
+        self.overlay.add_waivers(host, &|path| self.files.index_of(path));
+    }
+
+    /// Gives lifted host code the requirements of the function that it starts in.
+    pub fn bind_host(&self, host: &mut Kernel) -> Result<(), Error> {
+        let identify = |path: &Path| self.files.index_of(path);
+        self.overlay.prepare(host, &identify);
+        transform::simplify(host);
+        transform::settle_nullable(host);
+        Ok(self.overlay.bind(host, &identify)?)
+    }
+
     /// Normalizes a lifted kernel, with its contracts and the preconditions `requires`.
     pub fn finish(&self, mut kernel: Kernel, requires: &[String]) -> Result<Kernel, Error> {
         let identify = |path: &Path| self.files.index_of(path);

@@ -24,7 +24,7 @@ impl Site<'_> {
             && function.params.iter().map(|param| &param.ty).eq(self.tys.iter().copied())
     }
 
-    fn arguments(&self) -> Vec<Argument> {
+    pub fn arguments(&self) -> Vec<Argument> {
         (self.tys.iter().zip(self.args).zip(self.aligns))
             .map(|((&ty, arg), &align)| Argument {
                 ty: ty.clone(),
@@ -65,6 +65,11 @@ impl Lifter<'_> {
             self.b.effect(Op::GridBarrier, &[]);
             return Lifted::default();
         }
+        if self.host.is_some()
+            && let Some(result) = self.host_call(id, site)
+        {
+            return result.into();
+        }
         if let Some(what) = builtins::unmodelled(name) {
             return self.unknown(what.to_owned(), &[], site.result);
         }
@@ -99,7 +104,7 @@ impl Lifter<'_> {
         Lifted::pointer_to(copy, ty)
     }
 
-    fn built_in(&mut self, function: &Function, site: &Site) -> Option<Scalars> {
+    pub(super) fn built_in(&mut self, function: &Function, site: &Site) -> Option<Scalars> {
         let Function { name, symbol, .. } = function;
         if name.starts_with("llvm.lifetime.start") && site.in_loop {
             self.forget(site.args.last()?.scalars[0]);

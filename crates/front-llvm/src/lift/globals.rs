@@ -8,7 +8,7 @@ use super::*;
 
 #[derive(Default)]
 pub(super) struct Addresses {
-    variables: FxHashMap<GlobalId, Value>,
+    pub variables: FxHashMap<GlobalId, Value>,
     functions: FxHashMap<FunctionId, Value>,
     dynamic_shared: Option<ObjectId>,
 }
@@ -25,7 +25,7 @@ impl Language {
 }
 
 /// Writes the numbers of `constant` at `offset`, and lists the addresses in it.
-fn flatten<'c>(
+pub fn flatten<'c>(
     constant: &'c Arc<Constant>,
     offset: u64,
     bytes: &mut Vec<u8>,
@@ -96,11 +96,14 @@ impl Lifter<'_> {
         self.b.address_of(object)
     }
 
-    fn global(&mut self, id: GlobalId) -> Value {
+    pub(super) fn global(&mut self, id: GlobalId) -> Value {
         if let Some(&known) = self.addresses.variables.get(&id) {
             return known;
         }
         let global = &self.module.globals[id];
+        if self.host.is_some() && !(global.is_constant && global.initializer.is_some()) {
+            return self.host_variable(id);
+        }
         let space = self.module.language.space(global.address_space);
         let element = global.variable.element.clone().unwrap_or_else(|| global.ty.element());
         let is_unsized =

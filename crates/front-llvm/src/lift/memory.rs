@@ -146,6 +146,9 @@ impl Lifter<'_> {
         count: &Lifted,
     ) -> Lifted {
         let Some(count) = self.b.kernel.constant(count.scalars[0]) else {
+            if self.host.is_some() {
+                return self.array_of_any_length(ty, count.scalars[0]).into();
+            }
             let what = "a local array whose size is not a constant";
             return self.b.value(Op::Unknown(what.into()), &count.scalars, Type::Ptr).into();
         };

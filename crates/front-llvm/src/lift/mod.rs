@@ -4,6 +4,7 @@ mod arithmetic;
 mod calls;
 mod control;
 mod globals;
+pub mod host;
 mod memory;
 mod odd_ints;
 mod params;
@@ -21,6 +22,7 @@ use warpvet_ir::{
     Builder, Kernel, Kind, Kinds, Loc, Location, Op, SourceFile, Spelling, Type, Value,
 };
 
+pub use self::globals::flatten;
 use crate::builtins::opencl;
 use crate::module::*;
 
@@ -61,6 +63,8 @@ struct Lifter<'m> {
     addresses: globals::Addresses,
     assembly: InlineAssembly,
     opencl: opencl::State,
+    /// Present when it is host code that is lifted.
+    host: Option<host::State<'m>>,
 }
 
 /// One inlined call.
@@ -76,10 +80,8 @@ struct Frame<'m> {
 /// Gives the kernel as it was written, to be normalized. `path` stands in for places when there
 /// is no debug information.
 pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
-    let place = module.functions[entry.function].place.map(|place| &module.places[place]);
-    let unplaced = || (SourceFile { path: path.to_owned(), library: false }, 1);
-    let (file, line) = place.map_or_else(unplaced, |place| ((*place.file).clone(), place.line));
-    let mut b = Builder::new(&entry.name, file, line);
+    let mut lifter = Lifter::new(module, entry.function, &entry.name, path);
+    let b = &mut lifter.b;
     b.kernel.symbol = Some(module.functions[entry.function].symbol.clone());
     if entry.is_optimised {
         b.kernel.inexpressible = Kind::IntOverflow | Kind::UnsignedWrap | Kind::ShiftRange;
@@ -90,16 +92,6 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
     (rules.max_threads, rules.block) = (entry.max_threads, entry.block);
     entry.cluster.into_iter().for_each(|shape| rules.set_cluster(shape));
 
-    let mut lifter = Lifter {
-        module,
-        b,
-        stack: Vec::new(),
-        work: 0,
-        locs: FxHashMap::default(),
-        addresses: globals::Addresses::default(),
-        assembly: InlineAssembly::default(),
-        opencl: opencl::State::default(),
-    };
     let args = lifter.params(&module.functions[entry.function]);
     // The entry block stays free for the tables of pointers that the body turns out to use.
     let body = lifter.b.new_block();
@@ -114,6 +106,23 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
 }
 
 impl<'m> Lifter<'m> {
+    fn new(module: &'m Module, function: FunctionId, name: &str, path: &Path) -> Self {
+        let place = module.functions[function].place.map(|place| &module.places[place]);
+        let unplaced = || (SourceFile { path: path.to_owned(), library: false }, 1);
+        let (file, line) = place.map_or_else(unplaced, |place| ((*place.file).clone(), place.line));
+        Lifter {
+            module,
+            b: Builder::new(name, file, line),
+            stack: Vec::new(),
+            work: 0,
+            locs: FxHashMap::default(),
+            addresses: globals::Addresses::default(),
+            assembly: InlineAssembly::default(),
+            opencl: opencl::State::default(),
+            host: None,
+        }
+    }
+
     fn loc(&mut self, place: PlaceId, call: Option<Loc>) -> Loc {
         if let Some(&known) = self.locs.get(&(place, call)) {
             return known;

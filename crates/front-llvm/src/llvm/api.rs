@@ -76,6 +76,15 @@ functions! {
     named_global = LLVMGetNamedGlobalWithLength(module: ModuleRef, name: Text, len: usize) -> ValueRef;
     named_function = LLVMGetNamedFunctionWithLength(module: ModuleRef, name: Text, len: usize) -> ValueRef;
 
+    first_global = LLVMGetFirstGlobal(module: ModuleRef) -> ValueRef;
+    next_global = LLVMGetNextGlobal(global: ValueRef) -> ValueRef;
+    is_declaration = LLVMIsDeclaration(global: ValueRef) -> c_int;
+    section = LLVMGetSection(global: ValueRef) -> Text;
+    linkage = LLVMGetLinkage(global: ValueRef) -> c_int;
+    clone_module = LLVMCloneModule(module: ModuleRef) -> ModuleRef;
+    link = LLVMLinkModules2(into: ModuleRef, consumed: ModuleRef) -> c_int;
+    on_diagnostic = LLVMContextSetDiagnosticHandler(context: ContextRef, handler: extern "C" fn(OtherRef, *mut c_void), data: *mut c_void);
+
     type_of = LLVMTypeOf(value: ValueRef) -> TypeRef;
     type_kind = LLVMGetTypeKind(ty: TypeRef) -> c_int;
     is_sized = LLVMTypeIsSized(ty: TypeRef) -> c_int;

@@ -136,6 +136,7 @@ impl Reader<'_> {
             ty,
             address_space: api.address_space(api.type_of(value)),
             initializer: None,
+            is_managed: terminated_text(api.section(value)) == "managed",
             is_constant: api.is_constant(value) != 0 && api.is_set_by_host(value) == 0,
         };
         let id = self.module.globals.push(global);

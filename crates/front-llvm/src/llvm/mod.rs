@@ -5,6 +5,7 @@ mod api;
 mod constants;
 mod debug;
 mod functions;
+mod link;
 mod opcodes;
 
 use std::ffi::CString;
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 
 pub use api::Api;
 use api::*;
+pub use link::{Linked, read_programs};
 
 use warpvet_front_ptx::demangle;
 
@@ -33,6 +35,16 @@ pub struct Request<'a> {
 /// Gives the module with the wanted kernels and the names of all the user's kernels, or what is
 /// wrong with the IR.
 pub fn read(api: &Api, request: &Request) -> Result<(Module, Vec<String>), String> {
+    let context = new_context(api);
+    let result = parse(api, context, request).and_then(|module| {
+        let language = language(api, module)?;
+        Ok(Reader::new(api, context, module, request, language).read())
+    });
+    api.dispose_context(context);
+    result
+}
+
+fn new_context(api: &Api) -> ContextRef {
     // Otherwise the parser verifies any module that has debug information, and aborts the process
     // if it is invalid. LLVM's options belong to the process and may be set only once.
     static OPTIONS: Once = Once::new();
@@ -40,13 +52,7 @@ pub fn read(api: &Api, request: &Request) -> Result<(Module, Vec<String>), Strin
         let words = [c"warpvet".as_ptr(), c"-disable-auto-upgrade-debug-info".as_ptr()];
         api.set_options(2, words.as_ptr(), c"".as_ptr());
     });
-    let context = api.new_context();
-    let result = parse(api, context, request).and_then(|module| {
-        let language = language(api, module)?;
-        Ok(Reader::new(api, context, module, request, language).read())
-    });
-    api.dispose_context(context);
-    result
+    api.new_context()
 }
 
 fn parse(api: &Api, context: ContextRef, request: &Request) -> Result<ModuleRef, String> {
@@ -154,6 +160,11 @@ impl<'a> Reader<'a> {
                 names.push(name);
             }
         }
+        (self.finish(), names)
+    }
+
+    /// Reads all that the functions named so far can reach.
+    fn finish(mut self) -> Module {
         while let Some(unread) = self.unread.pop() {
             match unread {
                 Unread::Body(id, function) => self.read_body(id, function),
@@ -162,7 +173,7 @@ impl<'a> Reader<'a> {
                 }
             }
         }
-        (self.module, names)
+        self.module
     }
 
     fn kernel(&mut self, name: String, function: ValueRef) -> KernelEntry {

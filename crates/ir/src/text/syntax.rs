@@ -6,6 +6,7 @@ use std::sync::Arc;
 use cranelift_entity::EntityRef;
 
 use super::cursor::{Cursor, Parsed, quoted};
+use crate::host::{Allocator, HostOp, Reach};
 use crate::math::MathFn;
 use crate::spec::*;
 use crate::*;
@@ -44,6 +45,7 @@ words!("a type": Type);
 words!("`signed` or `unsigned`": Sign);
 words!("a kind of check": Kind);
 words!("an address space": Space);
+words!("a keyword": Allocator, Reach);
 words!("a keyword": UnaryOp, FloatOp, FloatRelation, Rounding, MathFn, Scope, Order, ClauseRole, Origin, Spelling, Queue);
 
 /// Structs that are their fields in a row.
@@ -146,6 +148,7 @@ variants!(Op:
     "arbitrary" => Arbitrary(what),
     "opaque" => Opaque(what),
     "unknown" => Unknown(what),
+    "host" => Host(op),
     "barrier" => Barrier { shared, global },
     "named_barrier" => NamedBarrier { wait },
     "grid_barrier" => GridBarrier,
@@ -160,6 +163,17 @@ variants!(Op:
     "subscript" => Subscript { array, count },
     "clause" => Clause(role, clause);
     Unary(UnaryOp), Binary(BinaryOp), Compare(Comparison), Cast(CastOp)
+);
+variants!(HostOp:
+    "allocate" => Allocate(allocator), "free" => Free(allocator),
+    "transfer" => Transfer { is_blocking }, "set" => Set, "launch" => Launch(kernel),
+    "create_stream" => CreateStream, "create_event" => CreateEvent, "record" => Record,
+    "follow" => Follow, "wait_stream" => WaitStream, "wait_event" => WaitEvent,
+    "wait_device" => WaitDevice, "reset" => Reset, "allow_shared" => AllowShared(kernel),
+    "arguments" => Arguments, "next_option" => NextOption,
+    "parse" => Parse(sign), "input" => Input(sign), "read_file" => ReadFile,
+    "outside" => Outside(usual), "random" => Random, "seed" => Seed, "text_length" => TextLength,
+    "order" => Order { stops }, "foreign" => Foreign { name, reach }
 );
 variants!(BinaryOp:
     "add" => Add, "sub" => Sub, "mul" => Mul, "mul_high" => MulHigh(sign), "div" => Div(sign),

@@ -58,7 +58,7 @@ pub(super) fn admits(op: &Op, args: &[Type], results: &[Type]) -> bool {
         | (Op::InSpace(_), [Ptr], [Bool])
         | (Op::AsyncCommit | Op::AsyncWait { .. } | Op::Forget(_) | Op::Fence(_), [], [])
         | (Op::Unset, [], [_])
-        | (Op::Arbitrary(_) | Op::Opaque(_) | Op::Unknown(_), _, _)
+        | (Op::Arbitrary(_) | Op::Opaque(_) | Op::Unknown(_) | Op::Host(_), _, _)
         | (Op::Barrier { .. } | Op::GridBarrier, [], [])
         | (Op::Barrier { .. }, [Bool], [I32])
         | (Op::NamedBarrier { .. }, [I32, I32], [])

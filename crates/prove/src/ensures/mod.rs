@@ -16,7 +16,7 @@ use crate::Task;
 use crate::algebra::{self, Effort};
 use crate::clause::{Ending, Lowering, Polarity};
 use crate::ledger::{Ledger, Question};
-use crate::path::Paths;
+
 use crate::term::{Atom, Cond, Head, Poly, Subst, Terms};
 use crate::threads::writer;
 use crate::trace::Trace;
@@ -115,7 +115,10 @@ impl Proof<'_> {
         for &store in &stores {
             let written = self.written_by(&case, &element, store, &stores);
             self.by_cases(written)?;
-            unwritten.facts.push(!self.certainly_writes(store, &element.offset));
+            let store = &self.trace.accesses[store];
+            let (start, happens) = writer::instance(self.terms, self.trace, store, &element.offset);
+            let is_there = self.terms.eq(&start, &element.offset);
+            unwritten.facts.push(!self.terms.and(happens, is_there));
         }
         let first = self.terms.input(element.object, element.scalar, element.offset.clone());
         self.terms.mark_read(&first);
@@ -274,28 +277,6 @@ impl Proof<'_> {
             );
         }
         Subst::new(self.terms, values)
-    }
-
-    /// A condition under which some instance of a store is certain to write at `offset`.
-    fn certainly_writes(&mut self, index: usize, offset: &Poly) -> Cond {
-        let (trace, store) = (self.trace, &self.trace.accesses[index]);
-        let counters = store.loops.iter().map(|&index| trace.loops[index].counter);
-        let free: Vec<Atom> = trace
-            .inputs
-            .thread_vars
-            .iter()
-            .chain(&trace.inputs.block_vars)
-            .copied()
-            .chain(counters)
-            .collect();
-        let (values, exists) = writer::guess(self.terms, trace, store, &free, &[], offset);
-        let (follows, mut instance) = (
-            trace.certainly_follows(self.terms, store.path, Paths::ROOT),
-            Subst::new(self.terms, values),
-        );
-        let place = instance.poly(self.terms, &store.offset);
-        let parts = [exists, instance.cond(self.terms, follows), self.terms.eq(&place, offset)];
-        self.terms.all(parts)
     }
 
     fn question(&mut self, Case { mut facts, mut fault, witnesses }: Case) -> Question {

@@ -128,6 +128,10 @@ impl Order {
     /// A question in which each comparison of floats has become one of ranks.
     pub fn question(&self, terms: &mut Terms, mut conds: Vec<Cond>, fault: Cond) -> Question {
         conds.push(fault);
+        // What the contract says of the floats that are read is compared by ranks too.
+        let is_float = |&atom: &Atom| matches!(terms.head(atom), Head::Input(_, scalar) if scalar.ty.is_float());
+        let inputs: Vec<Atom> = terms.reachable(&conds).into_iter().filter(is_float).collect();
+        conds.splice(0..0, inputs.into_iter().map(|input| terms.definition(input)));
         for _ in 0..MAX_COMPARISONS {
             let Some((flag, holds)) = terms
                 .reachable(&conds)

@@ -72,7 +72,7 @@ impl Exec<'_> {
         Arrival { state: State { path: self.merge_paths(&fork, &paths), intervals, cells }, args }
     }
 
-    fn merge_paths(&mut self, fork: &Fork, paths: &[Path]) -> Path {
+    pub(super) fn merge_paths(&mut self, fork: &Fork, paths: &[Path]) -> Path {
         let suffixes: Vec<Vec<Step>> =
             paths.iter().map(|&path| self.trace.paths.since(path, fork.prefix)).collect();
         let mut either = |part: fn(&Step) -> Cond| {

@@ -17,6 +17,7 @@ mod loops;
 mod memory;
 mod merge;
 mod pointers;
+mod scalars;
 mod summary;
 mod taint;
 mod value;
@@ -32,7 +33,9 @@ use warpvet_ir::*;
 pub use self::contents::is_justified;
 use self::loops::Frame;
 use self::memory::Cell;
-use self::value::Val;
+pub use self::merge::Fork;
+pub use self::scalars::Scalars;
+pub use self::value::{Form, Val};
 pub use self::warp::{has_bit, names_lane};
 use crate::Task;
 use crate::algebra::{self, Effort};
@@ -131,6 +134,13 @@ pub fn execute_first(
     terms: &mut Terms,
     inputs: Inputs,
 ) -> Option<Trace> {
+    let mut exec = start(task, plan, terms, inputs);
+    exec.run(0..blocks);
+    (!task.is_late()).then_some(exec.trace)
+}
+
+/// An execution whose thread is about to enter the kernel.
+fn start<'a>(task: &'a Task<'a>, plan: &'a Plan, terms: &'a mut Terms, inputs: Inputs) -> Exec<'a> {
     const UNROLLING_FUEL: i64 = 40_000;
     let everywhere = [inputs.thread_exists(terms), inputs.facts.clone()].concat();
     let start =
@@ -173,8 +183,7 @@ pub fn execute_first(
         exec.changed.extend(task.kernel.objects.keys());
     }
     exec.pending[task.kernel.entry()].push(Arrival { state, args: clock });
-    exec.run(0..blocks);
-    (!task.is_late()).then_some(exec.trace)
+    exec
 }
 
 impl Exec<'_> {

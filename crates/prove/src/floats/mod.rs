@@ -7,7 +7,7 @@
 //!
 //! For what stays open, `clues` guides the search for a witness and `limits` guides inference.
 
-mod arithmetic;
+pub mod arithmetic;
 mod assertions;
 mod bits;
 mod blend;

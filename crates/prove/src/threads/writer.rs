@@ -44,6 +44,19 @@ pub fn guess(
     (values, terms.all(exists))
 }
 
+/// Where an instance of `write`, in any block, starts that may be at `target`, and a condition under
+/// which it is certain to happen.
+pub fn instance(terms: &mut Terms, trace: &Trace, write: &Access, target: &Poly) -> (Poly, Cond) {
+    let counters = write.loops.iter().map(|&index| trace.loops[index].counter);
+    let indexes = trace.inputs.thread_vars.iter().chain(&trace.inputs.block_vars);
+    let free: Vec<Atom> = indexes.copied().chain(counters).collect();
+    let (values, exists) = guess(terms, trace, write, &free, &[], target);
+    let follows = trace.certainly_follows(terms, write.path, crate::path::Paths::ROOT);
+    let mut instance = Subst::new(terms, values);
+    let follows = instance.cond(terms, follows);
+    (instance.poly(terms, &write.offset), terms.and(exists, follows))
+}
+
 struct Guess<'a> {
     terms: &'a mut Terms,
     free: &'a [Atom],

@@ -178,6 +178,18 @@ impl<'a> Chooser<'a> {
         self.shape(&partial, question, values, &support)
     }
 
+    /// The smallest values of these variables, in their order, that may answer a question.
+    pub fn smallest_values(
+        &mut self,
+        question: &Question,
+        vars: &[Atom],
+    ) -> Option<Vec<(Atom, i128)>> {
+        let conds = [&question.facts[..], &[question.fault]].concat();
+        let start = Partial { conds, values: Vec::new() };
+        let chosen = self.fix_all(start, vars, &mut { MAX_RETREATS })?.values;
+        Some(chosen.into_iter().map(|(var, value)| (var, value.constant_term())).collect())
+    }
+
     fn is_float(&self, choice: Choice) -> bool {
         matches!(choice, Choice::Param(id) if matches!(self.kernel.params[id].kind, ParamKind::Scalar(scalar) if scalar.ty.is_float()))
     }

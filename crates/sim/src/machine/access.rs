@@ -51,6 +51,20 @@ impl Machine<'_> {
         request: Request,
         pending: &mut Mask,
     ) -> Option<Target> {
+        let target = self.find_target(step, request, pending)?;
+        if self.options.lists_touches {
+            self.note_touches(step, request, target);
+        }
+        Some(target)
+    }
+
+    #[inline]
+    fn find_target(
+        &mut self,
+        step: &Instruction,
+        request: Request,
+        pending: &mut Mask,
+    ) -> Option<Target> {
         let registers = &self.block.registers;
         let addresses = registers.lanes(request.pointer);
         if *pending != 0

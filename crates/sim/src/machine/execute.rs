@@ -52,6 +52,7 @@ impl Machine<'_> {
             Op::Opaque(_) => self.opaque(step, mask),
             Op::Unknown(what) => self.give_up(step, what, mask),
             Op::BoxBytes => self.give_up(step, "a tensor copy of unknown size", mask),
+            Op::Host(_) => self.give_up(step, "a call of the host's", mask),
 
             Op::Barrier { .. } => return self.arrive(step, pc, mask),
             Op::NamedBarrier { wait } => return self.arrive_by_name(step, pc, *wait, mask),

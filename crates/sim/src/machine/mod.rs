@@ -12,7 +12,7 @@
 //! | `grid`, `barrier`, `collective` | waiting for the grid, a block and a warp |
 //! | `ensures` | what must hold of memory at the end |
 //! | `cluster` | a cluster's barrier, and its blocks' shared memory |
-//! | `report`, `trace` | faults, and the events of traced threads |
+//! | `report`, `trace`, `touches` | faults, the events of traced threads, and the bytes touched |
 
 mod access;
 mod barrier;
@@ -30,6 +30,7 @@ mod registers;
 mod report;
 mod schedule;
 mod state;
+mod touches;
 mod trace;
 
 use std::time::Instant;
@@ -86,6 +87,7 @@ struct Machine<'a> {
     error: Option<SimError>,
     excluded_by: Option<Inst>,
     distance: Option<u64>,
+    touches: touches::Touches,
 }
 
 pub fn run(program: &Program, layout: &Layout, options: &Options) -> Result<Outcome, SimError> {
@@ -123,6 +125,7 @@ pub fn run(program: &Program, layout: &Layout, options: &Options) -> Result<Outc
         error: None,
         excluded_by: None,
         distance: None,
+        touches: touches::Touches::default(),
     };
     machine.run_grid();
     machine.check_ensures();
@@ -212,6 +215,7 @@ impl Machine<'_> {
             steps: self.steps,
             trace,
             memory: FinalMemory { pages },
+            touches: self.touches.list(),
         })
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
+use warpvet_ir::device::Device;
 use warpvet_ir::finding::{Finding, KernelReport, Level, Position, Verdict};
 use warpvet_ir::{Kernel, Kind, Kinds};
 use warpvet_prove::{ContractError, Infer, Options};
@@ -13,6 +14,7 @@ use warpvet_report::{CheckedKernel, Witness};
 
 use crate::error::{Located, contain_panic};
 use crate::load::Source;
+use crate::replay::program::ProgramFile;
 use crate::settings::ProveSettings;
 
 pub struct Proof {
@@ -22,9 +24,29 @@ pub struct Proof {
     pub is_editable: bool,
     /// The kernel, which is kept only if it has witnesses to save.
     pub refuted: Option<Kernel>,
+    /// The program that it was proved in.
+    pub program: Option<Arc<ProgramFile>>,
 }
 
 impl Proof {
+    pub fn new(source: &Arc<Source>, kernel: Kernel, report: KernelReport) -> Self {
+        let witnesses: BTreeMap<_, _> = (report.findings.iter().enumerate())
+            .filter_map(|(index, found)| {
+                Some((index, Witness::new(&kernel, found.witness.as_ref()?)))
+            })
+            .collect();
+        let file = &kernel.sources.files[kernel.sources.locations[kernel.loc].file];
+        let is_editable = !file.library && !source.is_compiled();
+        let refuted = (!witnesses.is_empty()).then_some(kernel);
+        Proof {
+            program: None,
+            source: source.clone(),
+            checked: CheckedKernel { report, witnesses, is_host: false },
+            is_editable,
+            refuted,
+        }
+    }
+
     /// Equal for two proofs that tell the user the same, as when two files include one kernel.
     pub fn identity(&self) -> impl Eq + std::hash::Hash + use<> {
         let KernelReport { name, position, inferred, checks, findings, .. } = &self.checked.report;
@@ -40,37 +62,30 @@ pub fn prove(
     z3: Option<&Path>,
 ) -> Result<Proof> {
     let start = Instant::now();
-    let options = Options {
-        device: source.device,
-        timeout: settings.shared.timeout,
-        infer: settings
-            .infer
-            .map_or(Infer::Auto, |infer| if infer { Infer::Always } else { Infer::Never }),
-        enabled: settings.shared.enabled,
-        z3: z3.map(Path::to_owned),
-    };
+    let options = options(source.device, settings, z3);
     let report = match contain_panic(|| warpvet_prove::prove(&kernel, &options)) {
         Ok(result) => {
             result.map_err(|ContractError { position, message }| Located { position, message })?
         }
         Err(why) => undecided(&kernel, &why, start),
     };
-    let witnesses: BTreeMap<_, _> = (report.findings.iter().enumerate())
-        .filter_map(|(index, found)| Some((index, Witness::new(&kernel, found.witness.as_ref()?))))
-        .collect();
-    let file = &kernel.sources.files[kernel.sources.locations[kernel.loc].file];
-    let is_editable = !file.library && !source.is_compiled();
-    let refuted = (!witnesses.is_empty()).then_some(kernel);
-    Ok(Proof {
-        source: source.clone(),
-        checked: CheckedKernel { report, witnesses },
-        is_editable,
-        refuted,
-    })
+    Ok(Proof::new(source, kernel, report))
+}
+
+pub fn options(device: &'static Device, settings: &ProveSettings, z3: Option<&Path>) -> Options {
+    Options {
+        device,
+        timeout: settings.shared.timeout,
+        infer: settings
+            .infer
+            .map_or(Infer::Auto, |infer| if infer { Infer::Always } else { Infer::Never }),
+        enabled: settings.shared.enabled,
+        z3: z3.map(Path::to_owned),
+    }
 }
 
 /// The report of a kernel about which nothing is known, not even that it can be launched.
-fn undecided(kernel: &Kernel, why: &str, start: Instant) -> KernelReport {
+pub fn undecided(kernel: &Kernel, why: &str, start: Instant) -> KernelReport {
     let mut checks = BTreeMap::new();
     for kind in kernel.checks().map(|check| check.kind).chain([Kind::InvalidLaunch]) {
         *checks.entry((kind, Verdict::Unproved)).or_default() += 1;

@@ -23,21 +23,22 @@ pub fn save(proofs: &mut [Proof], settings: &ProveSettings) {
 fn save_all(proofs: &mut [Proof], settings: &ProveSettings) -> Result<()> {
     let folder = &settings.witness_dir;
     let mut uses = HashMap::<String, u32>::new();
-    for Proof { source, checked, refuted, .. } in proofs {
-        let Some(kernel) = refuted else { continue };
-        std::fs::create_dir_all(folder)
-            .with_context(|| format!("cannot make {}", folder.display()))?;
-        let header = header(source, kernel, settings);
+    for Proof { source, checked, refuted, program, .. } in proofs {
         for (&index, witness) in &mut checked.witnesses {
+            std::fs::create_dir_all(folder)
+                .with_context(|| format!("cannot make {}", folder.display()))?;
             let finding = &checked.report.findings[index];
-            let Some(launch) = &finding.witness else { continue };
-            let name = name(&source.path, &kernel.name, finding);
+            let name = name(&source.path, &checked.report.name, finding);
             let path =
                 folder.join(match *uses.entry(name.clone()).and_modify(|n| *n += 1).or_insert(1) {
                     1 => format!("{name}.toml"),
                     later => format!("{name}.{later}.toml"),
                 });
-            launch_file::write(&path, &header, kernel, launch)?;
+            if let Some((program, input)) = program.as_ref().zip(witness.input.as_ref()) {
+                program.write(&path, input)?;
+            } else if let Some((kernel, launch)) = refuted.as_ref().zip(finding.witness.as_ref()) {
+                launch_file::write(&path, &header(source, kernel, settings), kernel, launch)?;
+            }
             witness.file = Some(path);
         }
     }

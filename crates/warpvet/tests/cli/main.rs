@@ -9,6 +9,7 @@ mod idioms;
 mod inference;
 mod manual;
 mod math;
+mod programs;
 mod projects;
 mod replay;
 mod run;

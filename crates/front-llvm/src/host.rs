@@ -1,0 +1,146 @@
+//! Compiles the host side of a program's files, links it, and lifts it from each entry.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use warpvet_ir::Kernel;
+use warpvet_ir::device::Device;
+use warpvet_toolchain::Toolchain;
+
+use crate::clang::{Compiler, Side};
+use crate::contracts::Contracts;
+use crate::lift::host::Entry;
+use crate::module::{self, ConstantKind, Module};
+use crate::{Error, Options, lift, llvm};
+
+/// The variables of a device module that the host can change, with their first bytes.
+pub(crate) fn variables(module: &Module) -> Vec<(String, Vec<u8>)> {
+    let globals = module.globals.values().filter(|global| !global.is_constant);
+    let first_bytes = |global: &module::Global| {
+        let value = global.initializer.as_ref();
+        let (mut bytes, mut addresses) = (Vec::new(), Vec::new());
+        let value = value.filter(|value| !matches!(value.kind, ConstantKind::Undefined))?;
+        lift::flatten(value, 0, &mut bytes, &mut addresses);
+        addresses.is_empty().then(|| (global.variable.name.clone(), bytes))
+    };
+    globals.filter_map(first_bytes).collect()
+}
+
+/// The compiled host side of one file.
+pub struct HostFile {
+    path: PathBuf,
+    bitcode: Vec<u8>,
+    contracts: Contracts,
+    /// Whether its contracts are compiled in, and their functions are entries.
+    has_entries: bool,
+    compiler: Compiler,
+    device: &'static Device,
+}
+
+/// Host code from one entry.
+pub struct HostCode {
+    pub host: Kernel,
+    /// The files that it is made of, as indexes. Launches count their kernels in this order.
+    pub files: Vec<usize>,
+    /// Functions that are left without code because several files define them.
+    pub ambiguous: Vec<String>,
+}
+
+/// Where a file's programs start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Entries {
+    Main,
+    /// In its host functions that have a `requires`.
+    Contracts,
+}
+
+/// What a file's text suggests, without compiling it.
+pub fn entries(path: &Path) -> Option<Entries> {
+    let text = std::fs::read(path).ok()?;
+    match warpvet_contract::defines_main(&text) {
+        true => Some(Entries::Main),
+        false => Contracts::new(path, text, true).has_host_entries().then_some(Entries::Contracts),
+    }
+}
+
+/// Compiles the host side of a `.cu` file, or a file of C or C++.
+pub fn compile(
+    path: &Path,
+    has_entries: bool,
+    options: &Options,
+    toolchain: &Toolchain,
+) -> Result<HostFile, Error> {
+    let text =
+        std::fs::read(path).map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
+    let side = match path.extension().and_then(|extension| extension.to_str()) {
+        _ if options.as_cuda => Side::CudaHost,
+        Some("cu") => Side::CudaHost,
+        Some("c") => Side::C,
+        _ => Side::Cpp,
+    };
+    let compiler = Compiler::for_host(path, side, options, toolchain)?;
+    let contracts = Contracts::new(path, text.clone(), true);
+    let has_entries = has_entries && side != Side::C && contracts.has_host_entries();
+    let bitcode = if has_entries {
+        let staged = contracts.stage()?;
+        compiler
+            .compile(path, &staged.text, &staged.flags)
+            .map_err(|error| contracts.explain(error))?
+    } else {
+        compiler.compile(path, &text, &[])?
+    };
+    Ok(HostFile {
+        path: path.to_owned(),
+        bitcode,
+        contracts,
+        has_entries,
+        compiler,
+        device: options.device,
+    })
+}
+
+/// Gives the host code from each entry. Each file comes with its kernels.
+pub fn link(
+    files: &[(&HostFile, &[Kernel])],
+    toolchain: &Toolchain,
+) -> Result<Vec<HostCode>, Error> {
+    let library = toolchain.clang()?.library;
+    let api = llvm::Api::open(&library)
+        .map_err(|cause| Error::Llvm { library, cause: cause.to_string() })?;
+    let is_library = |path: &Path| files.iter().any(|(file, _)| file.compiler.is_library(path));
+    let requests = files.iter().map(|(file, _)| llvm::Request {
+        path: &file.path,
+        ir: &file.bitcode,
+        from_source: true,
+        is_library: &is_library,
+        wants_kernel: &|_| false,
+    });
+    let is_entry = |file: usize, symbol: &str, path: &Path, line| {
+        let HostFile { contracts, has_entries, .. } = files[file].0;
+        symbol == "main"
+            || *has_entries
+                && !symbol.contains(lift::host::STUB)
+                && contracts.is_host_entry(path, line)
+    };
+    let programs = llvm::read_programs(&api, &requests.collect::<Vec<_>>(), &is_entry)
+        .map_err(|(path, cause)| Error::Link { path, cause })?;
+    let lift_entries = |mut linked: llvm::Linked| {
+        module::simplify(&mut linked.module);
+        let kernels: Vec<_> = linked.files.iter().flat_map(|&file| files[file].1).collect();
+        let HostFile { path, device, contracts, .. } = files[linked.files[0]].0;
+        let lift_entry = |&function| {
+            let constructors = &linked.constructors;
+            let entry = Entry { function, constructors, kernels: &kernels, device };
+            let mut host = lift::host::lift(&linked.module, &entry, path);
+            if !host.clauses.is_empty() {
+                contracts.bind_host(&mut host)?;
+            }
+            host.waivers.clear();
+            linked.files.iter().for_each(|&file| files[file].0.contracts.add_waivers(&mut host));
+            lift::host::normalize(&mut host);
+            Ok(HostCode { host, files: linked.files.clone(), ambiguous: linked.ambiguous.clone() })
+        };
+        linked.entries.iter().map(lift_entry).collect::<Vec<_>>()
+    };
+    programs.into_par_iter().flat_map(lift_entries).collect()
+}

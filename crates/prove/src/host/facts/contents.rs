@@ -1,0 +1,173 @@
+//! The ranges of the values that the host has put in a launch's buffers and float arguments.
+
+use warpvet_ir::spec::{Float, FloatNode, IntOp, Place, Span as Indexes};
+
+use super::phrase::{binary, both};
+use super::*;
+use crate::floats::span::Span;
+use crate::host::walk::{Source, SourceId, step_of};
+use crate::term::{Range, Subst};
+
+/// The values that an allocation may hold.
+struct Values {
+    /// Each with what held where it was stored.
+    integers: Vec<(Poly, Vec<Cond>)>,
+    floats: Span,
+}
+
+impl Draft<'_, '_> {
+    pub(super) fn state_contents(&mut self) {
+        let launched = self.launched;
+        for (id, (_, span)) in &launched.args {
+            let (ty, value) = (self.b.kernel.params[id].kind.ty(), param_value(&self.b.kernel, id));
+            if let Some(span) = span.filter(|_| ty.is_float()) {
+                self.require("the range of an argument".into(), |this| {
+                    float_bounds(span, ty, FloatNode::Arg(this.arg(value)))
+                });
+            }
+        }
+        let original = &self.walked.program.kernels[launched.kernel];
+        let usage = &self.walked.usages[launched.kernel];
+        for (&id, given) in &launched.given {
+            let scalar = original.objects[id].element.scalar;
+            let matters =
+                !original.requires.is_empty() || usage.steers.contains(id) || scalar.ty.is_float();
+            if !(matters && given.is_written && usage.reads.contains(id)) {
+                continue;
+            }
+            self.state_ensured(given);
+            let is_in_step = step_of(&self.starts[&id].1).is_multiple_of(scalar.ty.bytes());
+            if let Some(values) = self.values(given.source, scalar).filter(|_| is_in_step) {
+                self.state_values(id, scalar, &values);
+            }
+        }
+    }
+
+    fn values(&mut self, source: SourceId, scalar: Scalar) -> Option<Values> {
+        let (ty, width) = (scalar.ty, scalar.ty.bytes());
+        let mut values = Values { integers: Vec::new(), floats: Span::EMPTY };
+        let (mut pending, mut seen, mut constants) = (vec![source], Vec::new(), Vec::new());
+        while let Some(id) = pending.pop() {
+            if seen.contains(&id) {
+                continue;
+            }
+            seen.push(id);
+            match &self.walked.notes.sources[id] {
+                Source::Either(sources) => pending.extend(sources),
+                Source::Moved(source, step) if step.is_multiple_of(width) => pending.push(*source),
+                Source::Repeated(byte) => {
+                    constants.push(u64::from_le_bytes([*byte; 8]) & ty.mask())
+                }
+                Source::Bytes { bytes, length } => {
+                    let number = |chunk: &[u8]| {
+                        chunk.iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte))
+                    };
+                    constants.extend(bytes.chunks(width as usize).map(number));
+                    constants.extend((*length > bytes.len() as u64).then_some(0));
+                }
+                Source::Stored { ty: own, span: Some(span), .. } if *own == ty => {
+                    values.floats = values.floats.join(*span)
+                }
+                Source::Stored { ty: own, poly, path, .. } if *own == ty && ty.is_int() => {
+                    // The store may have been made in another iteration than the launch.
+                    let terms = &mut *self.walked.terms;
+                    let mut then = Subst::with_twins(terms, []);
+                    let facts = then.conds(terms, &self.walked.paths.facts(*path));
+                    let poly = then.poly(terms, poly);
+                    let poly = poly
+                        .as_constant()
+                        .map_or(poly, |bits| ty.interpret(bits as u64, scalar.sign).into());
+                    values.integers.push((poly, [facts, self.facts.clone()].concat()));
+                }
+                _ => return None,
+            }
+        }
+        if ty.is_float() {
+            let numbers = constants.iter().map(|&bits| eval::to_f64(ty, bits));
+            values.floats = numbers.fold(values.floats, |all, number| {
+                all.join(if number.is_nan() { Span::NAN } else { Span::point(number) })
+            });
+        } else {
+            let numbers = || constants.iter().map(|&bits| ty.interpret(bits, scalar.sign));
+            let ends = numbers().min().into_iter().chain(numbers().max());
+            values.integers.extend(ends.map(|end| (end.into(), self.facts.clone())));
+        }
+        Some(values)
+    }
+
+    fn state_values(&mut self, id: ObjectId, scalar: Scalar, values: &Values) {
+        let (pointer, stride) = (self.starts[&id].0, scalar.ty.bytes());
+        let text = format!("the range of the values in {}", self.b.kernel.objects[id].name);
+        let for_all = |this: &mut Self, claim: &dyn Fn(&mut Self, Place) -> Option<Bool>| {
+            this.require(text.clone(), |this| {
+                let pointer = this.arg(pointer);
+                let offset = binary(IntOp::Mul, Int::Bound(0), Int::Const(stride.into())).into();
+                let indexes = Indexes { start: Int::Const(0), end: Int::Len { pointer, stride } };
+                Some(Bool::Forall(
+                    indexes,
+                    claim(this, Place { pointer, offset, old: true, via: None })?.into(),
+                ))
+            });
+        };
+        if scalar.ty.is_float() {
+            return for_all(self, &|_, place| {
+                float_bounds(values.floats, scalar.ty, FloatNode::Load(place))
+            });
+        }
+        let limits = Range::from(scalar.ty.limits(scalar.sign));
+        let range_of = |(poly, facts): &(Poly, Vec<Cond>)| {
+            algebra::ranges(self.walked.terms, facts, std::slice::from_ref(poly))
+                .map(|ranges| ranges[0])
+        };
+        let hull = values.integers.iter().filter_map(range_of).reduce(Range::hull);
+        let Some(range) = hull.filter(|range| range.within(limits) && *range != limits) else {
+            return;
+        };
+        let ceilings = self.ceilings(values, range);
+        for_all(self, &|this, place| {
+            let value = Int::Load(place, scalar);
+            let mut parts = vec![
+                Bool::Compare(Relation::Le, Int::Const(range.lo), value.clone()),
+                Bool::Compare(Relation::Le, value.clone(), Int::Const(range.hi)),
+            ];
+            parts.extend(ceilings.iter().filter_map(|ceiling| {
+                Some(Bool::Compare(Relation::Le, value.clone(), this.integer(ceiling)?))
+            }));
+            parts.into_iter().reduce(both)
+        });
+    }
+
+    /// The launch's counts and lengths, or one less, that no value exceeds.
+    fn ceilings(&mut self, values: &Values, range: Range) -> Vec<Poly> {
+        let launched = self.launched;
+        let mut counts: Vec<Poly> =
+            self.integer_params().iter().map(|(id, ..)| launched.args[*id].0.clone()).collect();
+        for (&id, given) in &launched.given {
+            let stride = i128::from(self.b.kernel.objects[id].element.bytes).into();
+            counts.push(self.walked.terms.div(&(&given.bytes - &given.offset), &stride));
+        }
+        counts.sort_unstable();
+        counts.dedup();
+        let terms = &mut *self.walked.terms;
+        let mut is_ceiling = |ceiling: &Poly| {
+            values.integers.iter().all(|(poly, facts)| {
+                let claim = terms.le(poly, ceiling);
+                algebra::proves(terms, facts, claim, Effort::Quick)
+            })
+        };
+        let varying =
+            counts.into_iter().filter(|count| count.as_constant().is_none() && range.hi > 0);
+        varying.filter_map(|count| [&count - 1, count].into_iter().find(&mut is_ceiling)).collect()
+    }
+}
+
+fn float_bounds(span: Span, ty: Type, value: FloatNode) -> Option<Bool> {
+    let float = |node| Float { ty, node: Box::new(node) };
+    let end = |number, rounding| float(FloatNode::Const(eval::round_to(ty, number, rounding)));
+    let at_most = FloatRelation::Less | FloatRelation::Equal;
+    (span.is_finite() && !span.is_empty()).then(|| {
+        let above =
+            Bool::FloatCompare(at_most, end(span.lo(), Rounding::Down), float(value.clone()));
+        both(above, Bool::FloatCompare(at_most, float(value), end(span.hi(), Rounding::Up)))
+    })
+}

@@ -1,0 +1,224 @@
+//! Looks for inputs on which a run of the program has a fault.
+//!
+//! The prover says what number each instruction that reads input should get. Which words of the
+//! command line those are is found by running the program on placeholders.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use warpvet_ir::host::{HostOp, Program, ProgramInput};
+use warpvet_ir::*;
+
+use super::run::{self, Observed, Outcome, Trial, placeholder};
+use crate::Options;
+
+/// The number for each instruction that reads one. For `Arguments`, it is the count.
+pub type Answers = BTreeMap<Inst, i128>;
+
+/// The steps of a run that the prover suggests, of one that is a guess, of one that only looks for an
+/// option, and of all runs.
+const LED_STEPS: u64 = 60_000_000;
+const GUESSED_STEPS: u64 = 2_000_000;
+const PROBE_STEPS: u64 = 100_000;
+const ALL_STEPS: u64 = 150_000_000;
+const MAX_WORDS: usize = 8;
+
+pub struct Found {
+    pub observed: Observed,
+    pub input: ProgramInput,
+    /// Whether it was its run's first, and so is no consequence of another.
+    pub is_first: bool,
+}
+
+pub struct Search<'a> {
+    program: &'a Program,
+    options: &'a Options,
+    deadline: Instant,
+    kernels: Vec<Kernel>,
+    /// The words that make each instruction parse the placeholder that follows or ends them.
+    named: BTreeMap<Inst, String>,
+    tried: Vec<Answers>,
+    steps: u64,
+    pub found: Vec<Found>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(program: &'a Program, options: &'a Options, deadline: Instant) -> Self {
+        let kernels =
+            program.kernels.iter().map(|kernel| run::runnable(kernel, options.enabled)).collect();
+        let (named, tried, found) = Default::default();
+        let mut search =
+            Search { program, options, deadline, kernels, named, tried, steps: 0, found };
+        search.learn_options();
+        search
+    }
+
+    fn sites(&self, is_wanted: impl Fn(&HostOp) -> bool) -> Vec<Inst> {
+        let host = &self.program.host;
+        host.placed_insts()
+            .filter(|&inst| matches!(&host.insts[inst].op, Op::Host(op) if is_wanted(op)))
+            .collect()
+    }
+
+    fn run(&mut self, input: ProgramInput, answers: &Answers, max_steps: u64) -> Outcome {
+        let answer = |inst| answers.get(&inst).copied().unwrap_or(1);
+        let trial = Trial {
+            input,
+            answer: &answer,
+            stops_at_placeholder: max_steps == PROBE_STEPS,
+            max_steps,
+            deadline: self.deadline,
+        };
+        let outcome = run::run(self.program, &self.kernels, self.options, &trial);
+        self.steps += outcome.steps;
+        if crate::attempt::prints_leads() {
+            let Outcome { input, faults, unfinished, .. } = &outcome;
+            eprintln!("ran on {input:?}: {} faults, {unfinished:?}", faults.len());
+        }
+        outcome
+    }
+
+    /// Tries the letters that the program compares something with, and its texts that start with `-`.
+    fn learn_options(&mut self) {
+        if self.sites(|op| matches!(op, HostOp::Parse(_))).is_empty() {
+            return;
+        }
+        let host = &self.program.host;
+        let compared = host
+            .placed_insts()
+            .map(|inst| &host.insts[inst])
+            .filter(|inst| matches!(inst.op, Op::Compare(Comparison::Eq | Comparison::Ne)));
+        let letters = compared
+            .flat_map(|inst| &inst.args)
+            .filter_map(|&arg| u8::try_from(host.constant(arg)?).ok());
+        let mut options: Vec<String> = letters
+            .filter(u8::is_ascii_alphabetic)
+            .map(|letter| format!("-{}", char::from(letter)))
+            .collect();
+        options.extend(host.objects.values().filter_map(|object| {
+            let Initial::Bytes(bytes) = &object.initial else { return None };
+            let text = std::str::from_utf8(bytes).ok()?.trim_end_matches('\0');
+            (text.starts_with('-') && text.len() < 40 && !text.contains(char::is_whitespace))
+                .then(|| text.to_owned())
+        }));
+        options.sort();
+        options.dedup();
+        let mut site_of = |option: &str| {
+            let input = ProgramInput { arguments: named_words(option, 0), numbers: Vec::new() };
+            self.run(input, &Answers::new(), PROBE_STEPS).bound.first().map(|&(site, _)| site)
+        };
+        let positional = options.first().and_then(|_| site_of("-\u{1}"));
+        let named = options.into_iter().filter_map(|option| {
+            Some((site_of(&option).filter(|&site| Some(site) != positional)?, option))
+        });
+        self.named = named.collect();
+    }
+
+    /// The command lines that may give these answers, likeliest first.
+    fn command_lines(&self, answers: &Answers) -> Vec<Vec<String>> {
+        let mut options = Vec::new();
+        for (_, option) in self.named.iter().filter(|(site, _)| answers.contains_key(site)) {
+            options.extend(named_words(option, options.len()));
+        }
+        let wanted = self.sites(|op| matches!(op, HostOp::Parse(_)));
+        let least = wanted
+            .iter()
+            .filter(|site| answers.contains_key(site) && !self.named.contains_key(site))
+            .count();
+        let count =
+            self.sites(|op| *op == HostOp::Arguments).first().and_then(|site| answers.get(site));
+        let count = count
+            .map(|&count| (count - 1) as usize)
+            .filter(|&count| count <= MAX_WORDS && options.is_empty());
+        let mut counts: Vec<usize> = count.into_iter().collect();
+        counts.extend((least.min(1)..=MAX_WORDS).filter(|&other| Some(other) != count));
+        let line = |count| {
+            options
+                .iter()
+                .cloned()
+                .chain((options.len()..options.len() + count).map(placeholder))
+                .collect()
+        };
+        counts.into_iter().map(line).collect()
+    }
+
+    fn try_within(&mut self, answers: &Answers, max_steps: u64) {
+        if self.tried.contains(answers) || self.is_spent() {
+            return;
+        }
+        self.tried.push(answers.clone());
+        let mut wanted = self.sites(|op| matches!(op, HostOp::Parse(_)));
+        wanted.retain(|site| answers.contains_key(site));
+        for arguments in self.command_lines(answers) {
+            let Outcome { faults, mut input, bound, uses_device, unfinished, .. } =
+                self.run(ProgramInput { arguments, numbers: Vec::new() }, answers, max_steps);
+            if faults.iter().any(|fault| self.is_news(fault)) {
+                for (position, word) in input.arguments.iter_mut().enumerate() {
+                    *word = word.replace(&placeholder(position), "1");
+                }
+                let again = self.run(input, &Answers::new(), max_steps);
+                for (index, observed) in again.faults.into_iter().enumerate() {
+                    if self.is_news(&observed) {
+                        self.found.push(Found {
+                            observed,
+                            input: again.input.clone(),
+                            is_first: index == 0,
+                        });
+                    }
+                }
+            }
+            let is_answered = !bound.is_empty() || wanted.is_empty();
+            if is_answered && (uses_device || unfinished.is_some()) || !faults.is_empty() {
+                return;
+            }
+        }
+    }
+
+    fn is_news(&self, fault: &Observed) -> bool {
+        let identity = |observed: &Observed| {
+            (observed.kernel, observed.finding.kind, observed.finding.position.clone())
+        };
+        self.found.iter().all(|found| identity(&found.observed) != identity(fault))
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.steps >= ALL_STEPS || Instant::now() >= self.deadline
+    }
+
+    pub fn try_answers(&mut self, answers: &Answers) {
+        self.try_within(answers, LED_STEPS);
+    }
+
+    /// Tries small numbers in place of some of `usual`'s, for as long as `goes_on`.
+    pub fn explore(&mut self, usual: &Answers, goes_on: impl Fn(&Self) -> bool) {
+        const ROUNDS: usize = 48;
+        const NUMBERS: [i128; 16] = [2, 4, 3, 8, 16, 10, 5, 32, 33, 17, 64, 100, 0, 129, 257, 1025];
+        let mut sites = self.sites(|op| matches!(op, HostOp::Parse(_) | HostOp::Input(_)));
+        sites.retain(|site| usual.contains_key(site));
+        let mut random = fastrand::Rng::with_seed(1);
+        for round in 0..if sites.len() > 1 { ROUNDS } else { sites.len() * NUMBERS.len() } {
+            let mut answers = usual.clone();
+            for (index, &site) in sites.iter().enumerate() {
+                let choice = if index == round / NUMBERS.len() {
+                    round % NUMBERS.len()
+                } else {
+                    random.usize(..NUMBERS.len() / 2)
+                };
+                if index == round / NUMBERS.len() || random.u8(..4) > 0 {
+                    answers.insert(site, NUMBERS[choice]);
+                }
+            }
+            if goes_on(self) {
+                self.try_within(&answers, GUESSED_STEPS);
+            }
+        }
+    }
+}
+
+/// An option with its value, as the words from `position` on.
+fn named_words(option: &str, position: usize) -> Vec<String> {
+    match option.ends_with('=') {
+        true => vec![option.to_owned() + &placeholder(position)],
+        false => vec![option.to_owned(), placeholder(position + 1)],
+    }
+}

@@ -1,0 +1,65 @@
+//! What each kernel of a program may do with its objects, as far as its code alone shows.
+
+use std::time::Instant;
+
+use cranelift_entity::EntitySet;
+use warpvet_ir::*;
+
+use crate::survey::Survey;
+use crate::{Options, Task};
+
+pub struct Usage<'a> {
+    pub reads: EntitySet<ObjectId>,
+    pub writes: EntitySet<ObjectId>,
+    /// Those whose values can decide a branch, an address or a check.
+    pub steers: EntitySet<ObjectId>,
+    /// Whether it may touch memory through a pointer that is none of its objects'.
+    pub strays: bool,
+    /// For executing it. One that cannot be executed has none.
+    pub task: Option<Task<'a>>,
+}
+
+/// Whether an object is a variable of the device that outlives a launch.
+pub fn is_variable(object: &Object) -> bool {
+    object.bytes.is_some() && object.initial == Initial::Input
+}
+
+impl<'a> Usage<'a> {
+    pub fn new(
+        kernel: &'a Kernel,
+        survey: &'a Survey,
+        options: &Options,
+        deadline: Instant,
+    ) -> Self {
+        let (mut reads, mut writes, mut strays) = (EntitySet::new(), survey.writes.clone(), false);
+        let mut steers = EntitySet::new();
+        for inst in kernel.placed_insts().map(|inst| &kernel.insts[inst]) {
+            let read = match inst.op {
+                Op::Load(_) | Op::Atomic(..) => &inst.args[..1],
+                Op::Copy { .. } | Op::AsyncCopy { .. } => &inst.args[1..2],
+                Op::Background(BackgroundOp::Copy(_)) | Op::Unknown(_) => {
+                    writes.extend(kernel.objects.keys());
+                    reads.extend(kernel.objects.keys());
+                    strays |= matches!(inst.op, Op::Unknown(_));
+                    continue;
+                }
+                Op::Store(_) | Op::Fill { .. } => &[],
+                _ => continue,
+            };
+            reads.extend(read.iter().flat_map(|&pointer| survey.targets(kernel, pointer)));
+            if inst.results.iter().any(|&result| survey.matters.contains(result)) {
+                steers.extend(survey.targets(kernel, inst.args[0]));
+            }
+            let mut pointers = read.iter().chain(&inst.args[..1]);
+            strays |= pointers.any(|&pointer| survey.provenance.objects(pointer).is_none());
+        }
+        let mut task = Task::new(kernel, survey, options, deadline);
+        task.unsized_objects.clear();
+        strays |= kernel.objects.values().any(|object| object.holder.is_some());
+        Usage { reads, writes, steers, strays, task: survey.flow.is_reducible().then_some(task) }
+    }
+
+    pub fn touches(&self, object: ObjectId) -> bool {
+        self.reads.contains(object) || self.writes.contains(object)
+    }
+}

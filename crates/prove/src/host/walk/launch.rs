@@ -1,0 +1,217 @@
+//! A launch: its checks, the facts that reach its kernel, and what it leaves in memory.
+
+use super::footprint::Footprint;
+use super::memory::{Place, Residence};
+use super::order::Extent;
+use super::*;
+
+/// What the host knows of the memory that one of a kernel's objects lies in.
+#[derive(Clone)]
+pub struct Given {
+    pub allocation: ObjectId,
+    pub offset: Poly,
+    /// Of the whole allocation.
+    pub bytes: Poly,
+    /// What its address is a multiple of.
+    pub align: u64,
+    /// Whether all that the kernel reads of it has been written.
+    pub is_written: bool,
+    pub source: SourceId,
+}
+
+#[derive(Clone)]
+pub struct Launched {
+    pub inst: Inst,
+    pub kernel: usize,
+    pub path: Path,
+    pub grid: [Poly; 3],
+    pub block: [Poly; 3],
+    pub shared_bytes: Poly,
+    /// For each parameter, its number, or a float's bits and what that is within.
+    pub args: PrimaryMap<ParamId, (Poly, Option<FloatSpan>)>,
+    /// By the kernel's objects. A pointer that is null or not understood has none.
+    pub given: BTreeMap<ObjectId, Given>,
+    pub null: Vec<ObjectId>,
+}
+
+impl Launched {
+    /// Conditions that are made of the numbers which the launch depends on.
+    pub fn probes(&self, kernel: &Kernel, terms: &mut Terms) -> Vec<Cond> {
+        let sizes = self.given.values().flat_map(|given| [&given.offset, &given.bytes]);
+        let integers = self.args.iter().filter(|(id, _)| kernel.params[*id].kind.ty().is_int());
+        let shape = self.grid.iter().chain(&self.block).chain([&self.shared_bytes]);
+        let polys = shape.chain(sizes).chain(integers.map(|(_, (number, _))| number));
+        polys.map(|poly| terms.equation(poly - poly.constant_term())).collect()
+    }
+}
+
+impl Walk<'_> {
+    pub(super) fn launch(&mut self, inst: Inst, index: usize) {
+        let (kernel, args) = (&self.program.kernels[index], &self.host.insts[inst].args);
+        let [grid, block] = [0, 3]
+            .map(|first| [0, 1, 2].map(|axis| self.number(args[first + axis], Sign::Unsigned)));
+        let (shared_bytes, stream) = (self.number(args[6], Sign::Unsigned), self.poly(args[7]));
+        let (mut numbers, mut pointers, mut objects) = (PrimaryMap::new(), Vec::new(), Vec::new());
+        for (param, &arg) in kernel.params.values().zip(&args[8..]) {
+            let number = match param.kind {
+                ParamKind::Scalar(Scalar { ty, sign }) if ty.is_int() => self.number(arg, sign),
+                ParamKind::Scalar(_) => self.poly(arg),
+                ParamKind::Pointer { object, .. } => {
+                    pointers.push(arg);
+                    objects.push(object);
+                    Poly::ZERO
+                }
+            };
+            numbers.push((number, self.span(arg)));
+        }
+        let (given, null, path) = (BTreeMap::new(), Vec::new(), self.scalars.path());
+        let launched = Launched {
+            inst,
+            kernel: index,
+            path,
+            grid,
+            block,
+            shared_bytes,
+            args: numbers,
+            given,
+            null,
+        };
+        self.check_shape(&launched);
+        self.for_each_case(&pointers, |this, places| {
+            this.launch_on(
+                launched.clone(),
+                objects.iter().copied().zip(places.iter().cloned()).collect(),
+                &stream,
+            );
+            Vec::new()
+        });
+    }
+
+    fn check_shape(&mut self, launched: &Launched) {
+        let (kernel, device) = (&self.program.kernels[launched.kernel], self.task.device);
+        let most_shared = self.program.max_dynamic_shared(launched.kernel, device);
+        let terms = self.terms();
+        let inputs = launched.inputs(kernel, terms);
+        let mut limits = inputs.limits(kernel, device, terms);
+        limits.push(terms.le(&launched.shared_bytes, &i128::from(most_shared).into()));
+        limits.extend(
+            launched.grid.iter().chain(&launched.block).map(|size| terms.lt(&Poly::ZERO, size)),
+        );
+        for (size, required) in launched.block.iter().zip(kernel.rules.block.into_iter().flatten())
+        {
+            limits.push(terms.zero(size - i128::from(required)));
+        }
+        let legal = terms.all(limits);
+        self.require(
+            launched.inst,
+            Kind::InvalidLaunch,
+            legal,
+            "the device may refuse this launch".into(),
+        );
+    }
+
+    fn launch_on(
+        &mut self,
+        mut launched: Launched,
+        mut places: Vec<(ObjectId, Place)>,
+        stream: &Poly,
+    ) {
+        let (kernel, usage) =
+            (&self.program.kernels[launched.kernel], &self.usages[launched.kernel]);
+        let inst = launched.inst;
+        for (id, object) in
+            kernel.objects.iter().filter(|(_, object)| crate::host::usage::is_variable(object))
+        {
+            places.extend(
+                self.device_variable(object).map(|variable| (id, Place::In(variable, Poly::ZERO))),
+            );
+        }
+        for (object, place) in places {
+            match place {
+                Place::In(allocation, offset) => {
+                    let given = self.given(allocation, offset);
+                    launched.given.insert(object, given);
+                }
+                Place::Null => launched.null.push(object),
+                Place::Unknown if usage.touches(object) => {
+                    let name = &kernel.objects[object].name;
+                    self.doubt(
+                        inst,
+                        Kind::AddressSpace,
+                        format!("the allocation that `{name}` points into is not known"),
+                    );
+                    self.write_astray(Residence::is_usable_on_device);
+                }
+                Place::Unknown => {}
+            }
+        }
+        launched.path = self.scalars.path();
+        let mut footprint = Footprint::new(launched.clone());
+        let mut touches = Vec::new();
+        for (&object, given) in
+            launched.given.iter_mut().filter(|(object, _)| usage.touches(**object))
+        {
+            let (id, data) = (given.allocation, &kernel.objects[object]);
+            let is_usable = self.allocations[id].residence.is_usable_on_device();
+            self.demand(
+                inst,
+                Kind::AddressSpace,
+                is_usable.into(),
+                format!("`{}` points to host memory", data.name),
+            );
+            self.check_alive(inst, id, Cond::FALSE);
+            if !given.is_written
+                && usage.reads.contains(object)
+                && !self.memory[&id].written.spans.is_empty()
+            {
+                let all = Extent::linear(&Poly::ZERO, &given.bytes, false);
+                given.is_written = self.is_written(id, &all, Some(&data.element)) || {
+                    let reads = self.extents(&mut footprint, object, true);
+                    reads.iter().all(|read| self.is_written(id, read, Some(&data.element)))
+                };
+            }
+            if self.tracks_order {
+                touches.push((id, self.extents(&mut footprint, object, false)));
+            }
+        }
+        self.enqueue(inst, stream, touches);
+        for (&object, given) in
+            launched.given.iter().filter(|(object, _)| usage.writes.contains(**object))
+        {
+            self.forget_values(given.allocation);
+            if !self.memory[&given.allocation].written.is_whole {
+                self.note_certain_writes(&mut footprint, object);
+            }
+        }
+        let after: BTreeMap<_, _> = launched
+            .given
+            .iter()
+            .map(|(&object, given)| (object, self.memory[&given.allocation].source))
+            .collect();
+        for (_, &source) in after.iter().filter(|(object, _)| usage.writes.contains(**object)) {
+            self.notes.sources[source] =
+                Source::Launched { launched: Rc::new(launched.clone()), after: after.clone() };
+        }
+        if usage.strays {
+            self.write_astray(Residence::is_usable_on_device);
+            if self.tracks_order {
+                self.doubt(inst, Kind::MissingSync, "what this kernel touches is not known".into());
+            }
+        }
+        self.notes.launches.push(launched);
+    }
+
+    fn given(&mut self, allocation: ObjectId, offset: Poly) -> Given {
+        let (base, bytes) = (self.base(allocation), self.size(allocation));
+        let (is_written, source) =
+            (self.settle_written(allocation), self.memory[&allocation].source);
+        Given {
+            allocation,
+            offset,
+            bytes,
+            align: super::memory::step_of(&base),
+            is_written,
+            source,
+        }
+    }
+}

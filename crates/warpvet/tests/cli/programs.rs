@@ -1,0 +1,138 @@
+//! Whole programs. Each in `tests/programs` is proved as it stands, and each `FAILS IF` line in it
+//! gives a small edit and the kind of fault that it makes.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::support::*;
+
+const KERNEL: &str = "\
+__global__ void clear(int *y, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = 0;
+}
+";
+
+fn folder() -> PathBuf {
+    repository().join("crates/warpvet/tests/programs")
+}
+
+fn programs() -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().unwrap() == "cu").collect()
+}
+
+fn program(body: &str) -> Project {
+    let source =
+        format!("{KERNEL}int unknown(int *);\nint main(int argc, char **argv) {{\n{body}\n}}\n");
+    Project::new().with("p.cu", source)
+}
+
+#[test]
+fn programs_are_silver() {
+    check_all(&programs(), |path| {
+        let report =
+            Run::of(Project::new().command("prove --format json").arg(path)).exits(0).json();
+        let host = items(&report["kernels"]).find(|entry| entry["host"] == true).unwrap();
+        assert_eq!((&host["name"], &host["level"]), (&"main".into(), &"silver".into()));
+    });
+}
+
+#[test]
+fn near_misses_fail() {
+    let mut cases = Vec::new();
+    for source in programs().into_iter().map(|path| fs::read_to_string(path).unwrap()) {
+        for edit in source.lines().filter_map(|line| line.strip_prefix("// FAILS IF `")) {
+            let (edit, kind) = edit.rsplit_once("`: ").unwrap();
+            let (old, new) = edit.split_once("` BECOMES `").unwrap();
+            cases.push((source.replacen(old, new, 1), kind.to_owned()));
+        }
+    }
+    check_all(&cases, |(source, kind)| {
+        let project = Project::new().with("edited.cu", source);
+        let faults = Run::of(project.command("prove edited.cu --format json -I").arg(folder()))
+            .exits(1)
+            .faults();
+        assert!(faults.iter().any(|fault| fault["kind"] == **kind), "{faults:#?}");
+    });
+}
+
+#[test]
+fn files_are_linked_and_a_witness_names_the_input_and_the_calls() {
+    let main = "#include <stdlib.h>\nvoid run(int n);\nint main(int argc, char **argv) {\n\
+        int n = argc > 1 ? atoi(argv[1]) : 0;\n if (n > 0 && n < 1000) run(n);\n}\n";
+    let library = |length: &str| {
+        format!(
+            "{KERNEL}extern \"C\" void run(int n) {{\nint *y;\ncudaMalloc(&y, 4 * {length});\n\
+            clear<<<(n + 31) / 32, 32>>>(y, n);\n}}\n"
+        )
+    };
+    let project = Project::new().with("src/main.c", main).with("src/lib.cu", library("n"));
+    project.run("prove src").exits(0).says("program `main` (src/main.c:3): proved, level silver");
+    project.run("prove src --no-host").exits(3).says("conditional");
+
+    let project = project.with("src/lib.cu", library("(n < 40 ? n : 40)"));
+    let fault =
+        project.run("prove src/main.c src/lib.cu --format json").exits(1).faults().remove(0);
+    assert_eq!(fault["witness"]["arguments"], serde_json::json!(["41"]));
+    let lines =
+        Vec::from_iter(items(&fault["related"]).map(|place| place["line"].as_u64().unwrap()));
+    assert_eq!(lines, [8, 7]);
+    let replayed =
+        Run::of(project.command("replay").arg(fault["witness"]["file"].as_str().unwrap()));
+    replayed.exits(1).says("writes y[40]");
+}
+
+#[test]
+fn a_fault_that_rests_on_a_forgotten_value_is_unproved() {
+    let launch = "int *y;\ncudaMalloc(&y, 16);\nclear<<<1, 32>>>(y, n);";
+    program(&format!("int n = 4, other;\nunknown(&other);\n{launch}")).run("prove p.cu").exits(0);
+    program(&format!("int n = 5;\nunknown(&n);\n{launch}"))
+        .run("prove p.cu")
+        .exits(3)
+        .says("unproved");
+}
+
+#[test]
+fn a_function_with_no_source_may_free_what_it_is_given() {
+    let body = "int *y;\ncudaMalloc(&y, 16);\nunknown(y);\nclear<<<1, 32>>>(y, 4);";
+    program(body).run("prove p.cu").exits(3).says("use-after-free");
+}
+
+#[test]
+fn a_call_of_the_runtime_that_is_not_modelled_is_unproved() {
+    let body = "int *y;\ncudaMalloc(&y, 16);\ncudaGraphLaunch(0, 0);";
+    program(body).run("prove p.cu").exits(3).says("`cudaGraphLaunch` is not understood");
+}
+
+#[test]
+fn a_float_quotient_is_exact_only_while_the_float_holds_its_numerator() {
+    let run = |most: &str| {
+        let body = format!(
+            "int n = atoi(argv[1]), *y, last;\nif (n < 1 || n > {most}) return 1;\ncudaMalloc(&y, 4l * n);\n\
+            clear<<<ceilf(float(n) / 256), 256>>>(y, n);\ncudaMemcpy(&last, y + n - 1, 4, cudaMemcpyDeviceToHost);\nreturn last;"
+        );
+        program(&body).run("prove p.cu --timeout 3")
+    };
+    run("1 << 24").exits(0);
+    assert_ne!(run("(1 << 24) + 1").says("uninitialized").status, Some(0));
+}
+
+#[test]
+fn a_host_function_with_a_contract_is_an_entry() {
+    let run = |length: &str| {
+        let source = format!(
+            "{KERNEL}constexpr int kMost = 1000;\n//@ requires 0 < n && n <= kMost && len(y) >= {length}\n\
+            void clear_all(int *y, int n) {{ clear<<<(n + 31) / 32, 32>>>(y, n); }}\n"
+        );
+        Project::new().with("lib.cu", source).run("prove lib.cu")
+    };
+    run("n").exits(0).says("program `clear_all`");
+    run("n - 1").exits(3).says("out-of-bounds");
+}
+
+#[test]
+fn a_waiver_covers_host_code() {
+    let body = "int *y;\ncudaMalloc(&y, 16);\ncudaFree(y);\ncudaFree(y); //@ allow invalid-free: it is ignored";
+    program(body).run("prove p.cu").exits(0).says("waived: it is ignored");
+}
