@@ -68,7 +68,8 @@ pub struct LaunchConfig {
 impl LaunchConfig {
     pub fn new(shape: Shape, stream: Handle, attributes: &[LaunchAttribute]) -> Self {
         let Shape { grid, block, dynamic_shared } = shape;
-        let (attribute_count, attributes) = (attributes.len() as u32, attributes.as_ptr());
+        let attribute_count = attributes.len() as u32;
+        let attributes = if attributes.is_empty() { std::ptr::null() } else { attributes.as_ptr() };
         LaunchConfig { grid, block, dynamic_shared, stream, attributes, attribute_count }
     }
 }

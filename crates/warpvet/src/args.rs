@@ -135,7 +135,7 @@ pub struct ProveArgs {
 
 #[derive(Args)]
 pub struct RunArgs {
-    /// The program and its arguments
+    /// The program and its arguments; or CUDA sources and flags for nvcc, then -- and the arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
     /// Where to run it

@@ -1,5 +1,6 @@
 //! `warpvet run`.
 
+mod build;
 mod child;
 mod collect;
 mod naming;
@@ -29,8 +30,6 @@ const IN_MEMORY: &str = "/dev/shm";
 
 pub fn run(args: RunArgs) -> Result<Exit> {
     let RunArgs { ref command, ref shared, error_exitcode, launch_skip, launch_count, .. } = args;
-    let (program, arguments) = command.split_first().context("no program is named")?;
-    let arguments = arguments.strip_prefix(&["--".into()]).unwrap_or(arguments);
     let settings = SettingsFile::find(shared, Path::new("."))?.for_run(shared.clone())?;
     let pattern = settings.shared.destination.file.as_deref().map(Pattern::parse).transpose()?;
     Api::load().context("the program was not run, and nothing was checked")?;
@@ -49,12 +48,13 @@ pub fn run(args: RunArgs) -> Result<Exit> {
         mapped: mapped.path().into(),
         cache: files::absolute(&Toolchain::locate().cache_dir())?,
     };
-    let mut command = Command::new(program);
-    command.args(arguments).env(SETTINGS_VARIABLE, for_processes.save()?);
+    let mut command = build::command(command, &for_processes.journals)?;
+    command.env(SETTINGS_VARIABLE, for_processes.save()?);
     preload(&mut command, &for_processes.journals)?;
     // CuPy's own cache holds code that was compiled without its PTX.
     command.env("CUPY_CACHE_DIR", for_processes.cache.join("cupy"));
-    let (id, status) = child::run(command).with_context(|| cannot_run(Path::new(program)))?;
+    let cannot_run = cannot_run(Path::new(command.get_program()));
+    let (id, status) = child::run(command).context(cannot_run)?;
 
     let read = for_processes.read_journals().context("cannot read what the program recorded")?;
     let worst = report(&read, (id, status), &settings, pattern.as_ref())?;

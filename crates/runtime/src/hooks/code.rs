@@ -94,6 +94,9 @@ hooks! {
     cuLibraryGetKernel (out: *mut Handle, library: Handle, name: *const c_char) |call| {
         call.then(|watch| watch.catalog.add(read(out), Owner::Library(library), cuda::text(name)));
     }
+    cuLibraryEnumerateKernels (out: *mut Handle, count: u32, library: Handle) |call| {
+        call.then(|watch| watch.catalog.add_kernels(watch.api, library, slice(out, count as usize)));
+    }
     cuKernelGetFunction (out: *mut Handle, kernel: Handle) |call| {
         call.then(|watch| watch.catalog.add_instance(read(out), kernel));
     }

@@ -109,6 +109,10 @@ hooks! {
     cuIpcGetMemHandle | cuMemPoolExportPointer (out: *mut c_void, address: u64) |call| {
         call.then(|watch| watch.assume_written(address));
     }
+    // Network and storage libraries do this before a device of theirs writes the memory.
+    cuPointerSetAttribute (value: *const c_void, attribute: u32, address: u64) |call| {
+        call.then(|watch| watch.assume_written(address));
+    }
     cuIpcOpenMemHandle | cuIpcOpenMemHandle_v2 (out: *mut u64, handle: IpcHandle, flags: u32) |call| {
         mapped(call, out);
     }

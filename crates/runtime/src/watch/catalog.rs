@@ -152,14 +152,28 @@ impl Catalog {
     /// The driver is asked about a handle that the program got in a way that we do not see.
     pub fn function(&self, api: &Api, handle: Handle) -> Option<Function> {
         self.functions.get(&handle).cloned().or_else(|| {
-            let module = get!(api, cuFuncGetModule(_, handle)).ok();
-            let name = match module {
-                Some(_) => get!(api, cuFuncGetName(_, handle)),
-                None => get!(api, cuKernelGetName(_, handle)),
+            let Ok(module) = get!(api, cuFuncGetModule(_, handle)) else {
+                let symbol = cuda::text(get!(api, cuKernelGetName(_, handle)).ok()?);
+                let owner = Owner::Library(std::ptr::null_mut());
+                return Some(Function { symbol, owner, is_kernel: true });
             };
-            let owner = self.origin(Owner::Module(module.unwrap_or_default()));
-            Some(Function { symbol: cuda::text(name.ok()?), owner, is_kernel: module.is_none() })
+            let symbol = cuda::text(get!(api, cuFuncGetName(_, handle)).ok()?);
+            // A graph names a library's kernel by its function in one context.
+            let library = self.functions.iter().find(|&(&kernel, known)| {
+                let instance = || get!(api, cuKernelGetFunction(_, kernel));
+                known.is_kernel && known.symbol == symbol && instance() == Ok(handle)
+            });
+            let owner = library.map_or(self.origin(Owner::Module(module)), |it| it.1.owner);
+            Some(Function { symbol, owner, is_kernel: false })
         })
+    }
+
+    pub fn add_kernels(&mut self, api: &Api, library: Handle, kernels: &[Handle]) {
+        for &kernel in kernels.iter().filter(|kernel| !kernel.is_null()) {
+            if let Ok(name) = get!(api, cuKernelGetName(_, kernel)) {
+                self.add(kernel, Owner::Library(library), cuda::text(name));
+            }
+        }
     }
 
     pub fn image(&self, owner: Owner) -> Option<Rc<Image>> {

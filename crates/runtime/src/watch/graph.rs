@@ -48,6 +48,7 @@ pub enum Work {
 
 pub struct KernelWork {
     pub function: Handle,
+    pub symbol: String,
     pub shape: Shape,
     pub attributes: Vec<LaunchAttribute>,
     pub layout: Vec<Range<u32>>,
@@ -241,9 +242,9 @@ impl Watch {
         attributes: Vec<LaunchAttribute>,
     ) -> Result<KernelWork, Reason> {
         let unknown = "its graph has a kernel whose arguments cannot be read";
-        let layout =
-            self.catalog.function(self.api, function).ok_or(unknown)?.layout(self.api, function);
+        let known = self.catalog.function(self.api, function).ok_or(unknown)?;
+        let layout = known.layout(self.api, function);
         let params = arguments.pack(&layout).ok_or(unknown)?.into_vec();
-        Ok(KernelWork { function, shape, attributes, layout, params })
+        Ok(KernelWork { function, symbol: known.symbol, shape, attributes, layout, params })
     }
 }

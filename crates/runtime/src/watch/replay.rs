@@ -27,18 +27,18 @@ pub struct Captured {
     tensors: Vec<Range<u64>>,
 }
 
-impl Watch {
-    fn key(&self, work: &KernelWork) -> Option<LaunchKey> {
-        Some((self.catalog.function(self.api, work.function)?.symbol, work.params.clone()))
-    }
+fn key(work: &KernelWork) -> LaunchKey {
+    (work.symbol.clone(), work.params.clone())
+}
 
+impl Watch {
     pub fn captured(&mut self, site: Site, node: KernelNode) {
         let Ok(work) = aside(self.api, || self.kernel_work(node, Vec::new())) else { return };
         let bounds = |(_, pointer)| self.tensors.bounds(pointer);
         let tensors = Vec::from_iter(candidates(&work.layout, &work.params).filter_map(bounds));
-        let Some(key) = self.key(&work) else { return };
-        let known = self.captured.entry(key).or_insert(Captured { site, tensors: tensors.clone() });
-        // Two launches look alike, so neither's own facts can be used.
+        let known =
+            self.captured.entry(key(&work)).or_insert(Captured { site, tensors: tensors.clone() });
+        // Two launches look alike, so the bounds of neither can be used.
         if known.tensors != tensors {
             known.tensors.clear();
         }
@@ -99,10 +99,8 @@ impl Watch {
         self.host.order.wait_device(None);
         let mut is_named = false;
         for node in graph.nodes.iter().filter(|node| node.is_enabled) {
-            if let Work::Kernel(work) = &node.work
-                && let Some(function) = self.catalog.function(self.api, work.function)
-            {
-                let name = warpvet_front_ptx::demangle(&function.symbol);
+            if let Work::Kernel(work) = &node.work {
+                let name = warpvet_front_ptx::demangle(&work.symbol);
                 self.log.launches(&name, Outcome::Unchecked(reason.into())).add_one();
                 is_named = true;
             }
@@ -196,7 +194,7 @@ impl Watch {
         let original = || unsafe {
             (api.cuLaunchKernelEx)((&raw const config).cast(), function, arguments.each, null_mut())
         };
-        let captured = self.key(work).and_then(|key| self.captured.get(&key));
+        let captured = self.captured.get(&key(work));
         let (site, tensors) =
             captured.map_or((site, Vec::new()), |it| (it.site, it.tensors.clone()));
         let node = KernelNode { function, shape, arguments };

@@ -101,6 +101,18 @@ fn calls_are_checked_and_keep_their_results() {
 }
 
 #[test]
+fn a_python_program_gets_its_own_lines() {
+    let script = "import ctypes\ndriver = ctypes.CDLL('libcuda.so.1')\n\
+        def release():\n    driver.cuMemFree_v2(ctypes.c_uint64(1 << 40))\nrelease()\n";
+    let project = Project::new().with("script.py", script);
+    Run::of(&mut command(&project, "python3 script.py"))
+        .exits(1)
+        .says("error[invalid-free]")
+        .says("host: release (script.py:4)\n")
+        .says("<module> (script.py:5)");
+}
+
+#[test]
 fn findings_survive_a_crash() {
     let report = report("PROGRAM free 9", 1);
     assert_eq!((findings(&report).len(), &report["ending"]), (2, &json!("was ended by signal 9")));

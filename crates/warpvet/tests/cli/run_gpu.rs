@@ -126,6 +126,16 @@ fn ptx_is_found_in_every_kind_of_build() {
 }
 
 #[test]
+fn source_is_built_first() {
+    if architecture().is_some() && works("nvcc", &["--version"]) {
+        let project = Project::new().with("a b.cu", read("builds.cu").1);
+        assert_eq!(project.run("run 'a b.cu' -O2 -- 32").exits(0).stdout, "31\n");
+        project.run("run 'a b.cu' -- 33").exits(1).says("--> a b.cu:");
+        project.with("bad.cu", "int").run("run bad.cu").exits(2).says("nvcc cannot build bad.cu");
+    }
+}
+
+#[test]
 fn libraries_cause_no_false_alarm() {
     check_cuda("libraries.cu");
 }
