@@ -53,7 +53,7 @@ fn loaded_file(call: &Call, owner: fn(Handle) -> Owner, out: *mut Handle, path: 
 
 fn found_variable(call: &Call, owner: Owner, name: *const c_char) {
     let site = call.site();
-    call.then(|watch| drop(watch.variable(site, owner, &cuda::text(name))));
+    call.then(|watch| _ = watch.variable(site, owner, &cuda::text(name)));
 }
 
 hooks! {

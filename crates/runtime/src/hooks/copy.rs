@@ -106,6 +106,10 @@ hooks! {
     (to: u64, array: Handle, offset: u64, bytes: u64) |call| {
         copy(call, [Some(Span::linear(to, bytes, None)), None], None);
     }
+    cuMemcpyHtoA_v2 | cuMemcpyHtoA_v2_ptds | cuMemcpyDtoA_v2 | cuMemcpyDtoA_v2_ptds
+    (array: Handle, offset: u64, from: u64, bytes: u64) |call| {
+        copy(call, [None, Some(Span::linear(from, bytes, None))], None);
+    }
     cuMemcpy3DBatchAsync_v2 | cuMemcpy3DBatchAsync_v2_ptsz (a: u64, b: u64, c: u64, d: u64) |call| {
         not_followed(call);
     }

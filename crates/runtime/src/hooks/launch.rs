@@ -37,6 +37,14 @@ hooks! {
         let together = LaunchAttribute { id: LaunchAttribute::COOPERATIVE, value: [1; 8] };
         launch(call, KernelNode { function, shape, arguments }, stream, &[together]);
     }
+    // Those with fewer parameters ignore the rest.
+    cuLaunch | cuLaunchGrid | cuLaunchGridAsync | cuLaunchCooperativeKernelMultiDevice
+    (a: u64, b: u64, c: u64, d: u64) |call| {
+        call.then(|watch| {
+            watch.written.assume_all();
+            watch.log.gap(None, "launches through the driver's deprecated functions");
+        });
+    }
     cuLaunchKernelEx | cuLaunchKernelEx_ptsz
     (config: *const LaunchConfig, function: Handle, each: Pointers, extra: Pointers) |call| {
         if let [config] = slice(config, 1) {

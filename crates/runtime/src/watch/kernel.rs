@@ -1,6 +1,7 @@
 //! One kernel in one context: its variants, and their code on the device.
 
 use std::cell::RefCell;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
@@ -207,11 +208,11 @@ impl Source {
     ) -> Result<Option<Rc<Loaded>>, Reason> {
         let Guarded { variant, loaded, .. } = &mut self.variants[variant];
         let Some(code) = variant.code(stage) else { return Ok(None) };
-        if !loaded.contains_key(&stage) {
+        if let Entry::Vacant(new) = loaded.entry(stage) {
             let compile =
                 || aside(api, || compile(api, code, &self.interface, &self.options, inherit));
             let module = self.modules.entry(blake3::hash(code.ptx.as_bytes()));
-            loaded.insert(stage, module.or_insert_with(compile).clone()?);
+            new.insert(module.or_insert_with(compile).clone()?);
         }
         Ok(loaded.get(&stage).cloned())
     }

@@ -191,6 +191,14 @@ fn contracts_and_waivers_come_from_the_settings() {
 }
 
 #[test]
+fn a_tensor_has_its_own_bounds() {
+    let project =
+        Project::new().with("warpvet.toml", "kernels.fill.requires = ['bytes(param_0) == 100']");
+    Run::of(&mut command(&project, "PROGRAM tensor")).exits(0);
+    Run::of(&mut command(&project, "PROGRAM launch fill 1 1")).exits(1);
+}
+
+#[test]
 fn a_second_run_uses_the_cache_and_survives_its_damage() {
     let project = Project::new();
     let run = || Run::of(&mut command(&project, "PROGRAM overlap")).exits(1).stderr;

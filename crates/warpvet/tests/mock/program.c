@@ -76,6 +76,15 @@ int main(int argc, char **argv) {
         CU(GraphLaunch, graph, second);
     } else if (IS("launch")) {
         printf("%d\n", LAUNCH(argv[3], atoi(argv[4]), 0, y, atoi(argv[5]))); // launched
+    } else if (IS("tensor")) {
+        // As PyTorch's libraries call each other: a block of a pool, then a tensor of 100 bytes.
+        void (*take)() = dlsym(RTLD_DEFAULT, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
+        void (*wrap)() = dlsym(RTLD_DEFAULT, "_ZN3c1010TensorImplC1EONS_7StorageENS_"
+                                             "14DispatchKeySetEN6caffe28TypeMetaE");
+        u64 storage[] = {0, 1, y + 512, 0, 0, 1, 100};
+        take(y + 512, 512l, 0l, 0l, 1);
+        wrap(NULL, &(u64 *){storage}, 0l, 6l);
+        LAUNCH("fill", 1, 0, y + 512, 1);
     } else if (IS("copy")) {
         CU(MemcpyHtoD, y + 1, image, 1024l); // copied
     } else if (IS("free")) {
