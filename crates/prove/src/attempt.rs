@@ -53,6 +53,7 @@ impl Attempt {
         }
         loop {
             let mut terms = Terms::until(task.deadline);
+            terms.allow(task.allowance);
             let inputs = Inputs::new(task.kernel, task.device, &plan.fixed, &mut terms)
                 .ok_or(Abandoned::NoLaunch)?;
             let trace = exec::execute(task, plan, &mut terms, inputs)
@@ -121,6 +122,8 @@ impl Attempt {
     /// Fills the ledger. Says so if it has changed the plan to one that would do better.
     fn decide(&mut self, task: &Task, plan: &mut Plan) -> bool {
         let Attempt { terms, trace, ledger } = self;
+        let may_retry = task.allowance.is_none();
+        terms.allow(task.allowance.map(|steps| steps / 3));
         if plan.postponed.contains(Kind::Uninitialized) {
             let reads = task.kernel.checks().filter(|check| check.kind == Kind::Uninitialized);
             reads.for_each(|check| ledger.block(check, ""));
@@ -130,9 +133,12 @@ impl Attempt {
         let is_load = |inst: &Inst| matches!(task.kernel.insts[*inst].op, Op::Load(_));
         let doubtful: Vec<Inst> =
             ledger.leads.iter().map(|lead| lead.checks[0].inst).filter(is_load).collect();
-        if doubtful.into_iter().fold(false, |more, inst| plan.followed.insert(inst) | more) {
+        if may_retry
+            && doubtful.into_iter().fold(false, |more, inst| plan.followed.insert(inst) | more)
+        {
             return true;
         }
+        terms.allow(task.allowance);
         for obligation in &trace.obligations {
             let question = || Question::new(trace.paths.facts(obligation.path), !obligation.claim);
             match obligation.proved {
@@ -155,7 +161,9 @@ impl Attempt {
             let check = Check { inst, kind: Kind::OutOfBounds };
             order::doubt(task, trace, ledger, check, Paths::ROOT, "its object is not known");
         }
+        terms.allow(task.allowance);
         let trust = convergence::decide(task, terms, trace, ledger);
+        terms.allow(task.allowance);
         races::decide(task, terms, trace, ledger, trust);
         crate::ensures::decide(task, terms, trace, ledger);
         trace.unknown.iter().for_each(|&inst| block_affected(task, ledger, inst));
@@ -165,7 +173,7 @@ impl Attempt {
                 return true;
             }
         }
-        let is_stuck = !ledger.leads.is_empty() && !plan.hasty && !task.is_late();
+        let is_stuck = !ledger.leads.is_empty() && !plan.hasty && may_retry && !task.is_late();
         is_stuck
             && trace.could_track_contents
             && !std::mem::replace(&mut plan.tracks_contents, true)

@@ -11,6 +11,8 @@ use crate::term::{Atom, Cond, Head, Poly, Range, Shape, Subst, Terms};
 
 /// The most operations to evaluate, and the most cases to hand back to the algebra.
 const MAX_WORK: i128 = 4_000_000;
+/// What a step of the algebra costs.
+const OPERATIONS_PER_STEP: i128 = 32;
 const MAX_RESIDUES: usize = 1100;
 const MAX_VALUES: i128 = 1 << 16;
 
@@ -19,7 +21,7 @@ const MAX_VALUES: i128 = 1 << 16;
 pub struct Overlap(pub [(Poly, Poly); 2]);
 
 pub fn refutes(terms: &mut Terms, question: &Question) -> bool {
-    if terms.is_spent() {
+    if terms.is_exhausted() {
         return false;
     }
     let facts = algebra::relevant(terms, &question.facts, question.fault);
@@ -256,6 +258,8 @@ impl Search<'_> {
                 .filter(|&&fact| crate::term::overlap(vars, &self.terms.support(fact))),
         );
         let tests = conds.iter().map(|&cond| tape.cond(self.terms, cond)).collect();
+        let work = self.cases(vars).min(MAX_VALUES) * tape.operations.len() as i128;
+        self.terms.charge((work.min(MAX_WORK / 8) / OPERATIONS_PER_STEP) as i64);
         (tape, tests)
     }
 

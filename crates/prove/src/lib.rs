@@ -105,6 +105,8 @@ struct Task<'a> {
     checks_meetings: bool,
     /// Whether a thread goes on after a fault, so that a check that is not proved is not assumed.
     survives_faults: bool,
+    /// The steps that each part of an attempt may take, if they are limited.
+    allowance: Option<i64>,
     setting: Setting,
 }
 
@@ -132,6 +134,7 @@ impl<'a> Task<'a> {
             unsized_objects: infer::unsized_objects(kernel),
             waives_races: insts().any(|inst| inst.waived.contains(Kind::DataRace)),
             survives_faults: false,
+            allowance: None,
             checks_meetings: insts().all(|inst| {
                 !matches!(inst.op, Op::Barrier { .. } | Op::NamedBarrier { .. })
                     || inst.checks.contains(Kind::BarrierDivergence)

@@ -19,6 +19,10 @@ use crate::threads::coverage;
 use crate::trace::{Access, Trace};
 use crate::{Options, Task};
 
+/// What each part of a proof may take. A guard takes the driver far longer to compile.
+const STEPS: i64 = 200_000;
+const STEPS_PER_CHECK: i64 = 500;
+const FOOTPRINT_STEPS: i64 = 40_000;
 /// How many questions may go into tightening one end of a footprint.
 const MAX_PROBES: usize = 80;
 
@@ -49,7 +53,9 @@ pub struct Footprint {
 pub fn residue(kernel: &Kernel, objects: &[ObjectId], options: &Options) -> Option<Residue> {
     let survey = Survey::new(kernel);
     let deadline = Instant::now() + options.timeout;
-    let mut task = Task { survives_faults: true, ..Task::new(kernel, &survey, options, deadline) };
+    let allowance = Some(STEPS + STEPS_PER_CHECK * kernel.checks().count() as i64);
+    let mut task =
+        Task { survives_faults: true, allowance, ..Task::new(kernel, &survey, options, deadline) };
     let mut attempt = Attempt::new(&task, &mut Plan::default()).ok()?;
     let mut open: BTreeSet<Check> = attempt.ledger.open().into_iter().collect();
     if open.iter().any(|check| check.kind == Kind::DataRace) && rests_on_races(&task, &attempt) {
@@ -61,6 +67,7 @@ pub fn residue(kernel: &Kernel, objects: &[ObjectId], options: &Options) -> Opti
     let Attempt { terms, trace, .. } = &mut attempt;
     let mut footprints = BTreeMap::new();
     for (&object, writes) in objects.iter().flat_map(|object| [(object, false), (object, true)]) {
+        terms.allow(Some(FOOTPRINT_STEPS));
         let is_own =
             |it: &&Access| it.object == object && if writes { it.writes } else { it.reads };
         let accesses: Vec<&Access> = trace.accesses.iter().filter(is_own).collect();
@@ -111,11 +118,12 @@ fn footprint(
         starts.push(End { value: -start, most: -range.lo, facts: facts.clone() });
         ends.push(End { value: end, most: range.hi, facts });
     }
-    let hull = Range::new(-greatest(task, terms, starts)?, greatest(task, terms, ends)?);
+    let hull = Range::new(-greatest(terms, starts)?, greatest(terms, ends)?);
     let clamp = |end: i128| end.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
     (hull.lo < hull.hi).then(|| Footprint {
         offsets: clamp(hull.lo)..clamp(hull.hi),
-        is_covered: !task.is_late() && coverage::fills(terms, trace, accesses, hull.lo..hull.hi),
+        is_covered: !terms.is_exhausted()
+            && coverage::fills(terms, trace, accesses, hull.lo..hull.hi),
         room: room.min(hull.hi).max(0) as u64,
     })
 }
@@ -129,13 +137,13 @@ struct End {
 
 /// A bound on all of `ends`. Propagation overshoots by up to a block's worth of a ragged launch,
 /// so the highest are lowered by galloping and bisection.
-fn greatest(task: &Task, terms: &mut Terms, mut ends: Vec<End>) -> Option<i128> {
+fn greatest(terms: &mut Terms, mut ends: Vec<End>) -> Option<i128> {
     ends.sort_by_key(|end| -end.most);
     let (mut bound, mut probes) = (None::<i128>, 0);
     for End { value, mut most, facts } in ends {
         let mut least = bound.unwrap_or(terms.range(&value).lo).max(most - (1 << 40));
         let mut stride = 0;
-        while least < most && probes < MAX_PROBES && !task.is_late() {
+        while least < most && probes < MAX_PROBES {
             let probe = most - stride.min((most - least) / 2);
             let reached = terms.at_least_zero(&value - probe);
             if algebra::refutes(terms, &facts, reached, Effort::Quick) {

@@ -16,7 +16,7 @@ use crate::variant::{Pointer, Reach};
 use crate::{Error, Launch, Variant};
 
 /// The backstop for a kernel on which the prover's step budgets add up to too much.
-const TIME_LIMIT: Duration = Duration::from_secs(2);
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Region {

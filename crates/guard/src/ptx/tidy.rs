@@ -24,8 +24,11 @@ fn displace_addresses(body: &mut Body) {
     }
 }
 
-/// The variable that a load or store names, and the offset, width and operand of each element.
-fn transfers(step: &Step) -> Option<(usize, Vec<(i64, u32, &Arg)>)> {
+/// The offset, width and operand of one element of a load or store.
+type Element<'a> = (i64, u32, &'a Arg);
+
+/// The variable that a load or store names, and its elements.
+fn transfers(step: &Step) -> Option<(usize, Vec<Element<'_>>)> {
     let (address, values) = match (step.opcode.as_str(), &step.args[..]) {
         ("ld", [values, address]) | ("st", [address, values]) => (address, values),
         _ => return None,

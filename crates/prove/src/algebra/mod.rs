@@ -41,7 +41,7 @@ pub fn refutes(terms: &mut Terms, facts: &[Cond], goal: Cond, effort: Effort) ->
     if goal == Cond::FALSE || facts.contains(&!goal) || facts.contains(&Cond::FALSE) {
         return true;
     }
-    if terms.is_spent() {
+    if terms.is_exhausted() {
         return false;
     }
     let facts = relevant(terms, facts, goal);

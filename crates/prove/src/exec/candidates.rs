@@ -1,6 +1,6 @@
 //! Guesses at a loop's invariants. A wrong guess is dropped, so none needs to be right.
 
-use warpvet_ir::{Sign, Type};
+use warpvet_ir::{Kind, Sign, Type};
 
 use super::Exec;
 use super::summary::{Form, Rehearsal, Slot};
@@ -36,6 +36,7 @@ impl Exec<'_> {
                 );
             }
         }
+        self.before_wrapping(rehearsal, &mut candidates);
         let is_open = |slot: &&Slot| {
             slot.matters
                 && (slot.ty.is_int() || slot.ty == Type::Ptr)
@@ -88,6 +89,31 @@ impl Exec<'_> {
             }
         }
         candidates
+    }
+
+    /// An optimiser tests a loop's variable after its step, where nothing says that the step did not
+    /// wrap. It did not if the loop ends long before it could.
+    fn before_wrapping(&mut self, rehearsal: &Rehearsal, candidates: &mut Vec<Cond>) {
+        if !self.kernel.inexpressible.contains(Kind::IntOverflow) {
+            return;
+        }
+        let facts = self.trace.paths.facts(rehearsal.entry);
+        for slot in rehearsal.slots.iter().filter(|slot| slot.matters && slot.ty != Type::Ptr) {
+            if !matches!(slot.form, Form::Stepping { .. }) {
+                continue;
+            }
+            let polys = [slot.first.clone(), self.growth(slot)];
+            let Some(ranges) = algebra::ranges(self.terms, &facts, &polys) else { continue };
+            let (first, step, limits) = (ranges[0], ranges[1], window(slot.ty, slot.sign));
+            let iterations = match step {
+                Range { lo: 1.., hi } => (limits.hi - first.hi) / hi / 2,
+                Range { lo, hi: ..0 } => (limits.lo - first.lo) / lo / 2,
+                _ => 0,
+            };
+            if iterations > 0 {
+                candidates.push(self.terms.le(&rehearsal.counter.into(), &iterations.into()));
+            }
+        }
     }
 
     /// Bounds from a variable's first value and its growth. Gives the range of that growth.

@@ -107,6 +107,8 @@ pub struct Terms {
     /// The steps that the algebra has taken on these terms, and when it must give up.
     pub work: i64,
     pub deadline: Option<Instant>,
+    /// The work after which questions get no answer, until more is allowed.
+    work_limit: i64,
 }
 
 impl Terms {
@@ -125,6 +127,7 @@ impl Terms {
             overflowed: false,
             work: 0,
             deadline: None,
+            work_limit: i64::MAX,
         };
         // Monomials use 0 for no atom.
         terms.var("", Range::ALL, Role::Input);
@@ -149,6 +152,21 @@ impl Terms {
     /// Whether further work on these terms is pointless.
     pub fn is_spent(&self) -> bool {
         self.overflowed || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// Limits the steps that all further questions take together.
+    pub fn allow(&mut self, steps: Option<i64>) {
+        self.work_limit = steps.map_or(i64::MAX, |steps| self.work + steps);
+    }
+
+    /// Counts work outside the algebra against the limit.
+    pub fn charge(&mut self, steps: i64) {
+        self.work_limit -= steps;
+    }
+
+    /// Whether further questions get no answer.
+    pub fn is_exhausted(&self) -> bool {
+        self.work >= self.work_limit || self.is_spent()
     }
 
     pub fn function(&mut self, range: Range) -> Function {

@@ -20,6 +20,8 @@ use crate::trace::{Access, Mark, Ordering, Trace};
 
 /// Only the latest so many writes that might cover a read are tried.
 const MAX_WRITES: usize = 80;
+/// So many of the first writes are tried together before any other.
+const FILLING_WRITES: usize = 2;
 /// How many iterations back a pipelined loop's write is looked for.
 const MAX_LAG: i128 = 4;
 /// How many separate written ranges are kept from an enumeration.
@@ -33,6 +35,9 @@ pub fn decide(
     ledger: &mut Ledger,
     followed: &EntitySet<Inst>,
 ) {
+    // With an allowance, one doubtful read settles it that the object gets a shadow.
+    let mut shadowed = EntitySet::new();
+
     for (index, read) in trace.accesses.iter().enumerate() {
         let check = Check { inst: read.inst, kind: Kind::Uninitialized };
         let object = &task.kernel.objects[read.object];
@@ -47,7 +52,7 @@ pub fn decide(
         {
             continue;
         }
-        if task.is_late() {
+        if terms.is_exhausted() || shadowed.contains(read.object) {
             ledger.block(check, crate::OUT_OF_TIME);
             continue;
         }
@@ -58,7 +63,9 @@ pub fn decide(
             continue;
         };
         if !followed.contains(read.inst) {
-            ledger.ask(task, terms, &[check], Question::new(facts, uncovered));
+            if !ledger.ask(task, terms, &[check], Question::new(facts, uncovered)) {
+                shadowed.extend(task.allowance.map(|_| read.object));
+            }
             continue;
         }
         for each in trace.uses.iter().filter(|each| each.access == index) {
@@ -142,6 +149,9 @@ impl Cover<'_> {
         };
         let mut writes: Vec<(usize, &Access)> =
             self.trace.accesses.iter().enumerate().filter(may_cover).collect();
+        if writes.len() > FILLING_WRITES && self.is_filled_by(&writes[..FILLING_WRITES]) {
+            return None;
+        }
         // The first write is most often the one that fills the object; after it, the latest.
         let first = writes.first().map(|write| write.0);
         writes.sort_by_key(|&(index, _)| {
@@ -201,6 +211,19 @@ impl Cover<'_> {
             covers.push(self.terms.within(&target, Range::new(range.lo, range.hi + 1 - unit)));
         }
         Some(!self.terms.any(covers))
+    }
+
+    /// Whether these writes cover all that the read can reach, so that the many after them, as in
+    /// a sorting network, need no look.
+    fn is_filled_by(&mut self, writes: &[(usize, &Access)]) -> bool {
+        let read = &self.trace.accesses[self.reader];
+        let mut extent = read.extent(self.terms);
+        if self.task.kernel.insts[read.inst].checks.contains(Kind::OutOfBounds) {
+            let size = self.terms.range(&self.trace.inputs.objects[read.object].bytes);
+            extent = extent.meet(Range::new(0, size.hi - 1));
+        }
+        let writers: Vec<usize> = writes.iter().map(|write| write.0).collect();
+        self.enumerated(&writers).into_iter().any(|run| extent.within(run))
     }
 
     /// That the reader is a copy which takes these bytes to where nothing ever reads them.

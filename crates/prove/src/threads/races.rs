@@ -22,6 +22,9 @@ use crate::trace::{Access, Interval, Mark, Ordering, Trace};
 
 /// A check with more open questions than this is given up.
 const MAX_LEADS: usize = 12;
+/// About what it costs to build a question.
+const STEPS_PER_QUESTION: i64 = 200;
+const MAX_OPEN_ACCESSES: usize = 4;
 
 /// Where the second thread is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -264,6 +267,15 @@ impl Races<'_, '_> {
             && (self.relation != Relation::SameThread || a.asynchronous || b.asynchronous)
     }
 
+    /// With an allowance, a few open questions settle it that an access's object gets a shadow.
+    fn is_shadowed(&self, access: usize) -> bool {
+        let object = self.access(access).object;
+        let is_open = |it: &&Access| it.object == object && self.leads.contains_key(&it.inst);
+        self.task.allowance.is_some()
+            && self.leads.len() > MAX_OPEN_ACCESSES
+            && self.trace.accesses.iter().filter(is_open).count() > MAX_OPEN_ACCESSES
+    }
+
     fn decide_families(&mut self, a: &[usize], b: &[usize]) {
         if !self.conflict(self.access(a[0]), self.access(b[0])) {
             return;
@@ -273,7 +285,7 @@ impl Races<'_, '_> {
             .chain(b)
             .flat_map(|&index| race_checks(self.task, self.access(index).inst))
             .collect();
-        if self.task.is_late() {
+        if self.terms.is_exhausted() || self.is_shadowed(a[0]) {
             return checks
                 .into_iter()
                 .for_each(|check| self.ledger.block(check, crate::OUT_OF_TIME));
@@ -434,6 +446,7 @@ impl Races<'_, '_> {
         let other_block = (self.relation == Relation::OtherBlock)
             .then(|| inputs.block_idx.clone().map(|index| self.other.poly(self.terms, &index)));
         let mut facts = trace.paths.facts(own.path);
+        self.terms.charge(STEPS_PER_QUESTION);
         let their_facts = self.other.conds(self.terms, &trace.paths.facts(theirs.path));
         facts.extend(their_facts.into_iter().filter(|fact| !trace.paths.everywhere.contains(fact)));
         Question {
