@@ -76,6 +76,7 @@ struct Splicer<'a> {
     syncs: Reg,
     /// How many faults it has reported.
     faults: Reg,
+    has_products: bool,
     is_guarded: bool,
 }
 
@@ -102,6 +103,7 @@ pub fn splice(
         epoch,
         syncs,
         faults,
+        has_products: plan.body.has(|step| step.is(&["wgmma"])),
         is_guarded: !plan.tracked.is_empty(),
     };
     this.start();

@@ -81,7 +81,8 @@ impl Splicer<'_> {
             let same = rest.extract_if(.., |it| it.site == site || joins_marks && is_mark(it));
             self.record(same.collect(), &thread);
         }
-        if is_counted {
+        // An exit would make the assembler wait for each `wgmma` in turn.
+        if is_counted && !self.has_products {
             emit!(self.out, "add.u32 {0}, {0}, 1;", self.faults);
             let is_stuck = op!(self.out, 1, "setp.ge.u32", self.faults, MAX_FAULTS);
             emit!(self.out, "@{is_stuck} exit;");

@@ -155,3 +155,17 @@ KERNEL asserts(const int *p) {
 
 __device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 KERNEL recursive(int *out) { *out = fibonacci(*out); }
+
+// PROVED 2 32 1000 count:1000 unset:1000
+// FAULTY 2 32 1000 count:1000 unset:999
+KERNEL strided(int n, const int *from, int *to) {
+    for (int i = blockIdx.x * 32 + threadIdx.x; i < n; i += 64)
+        to[i] = from[i]; // <- out-of-bounds
+}
+
+// FAULTY 1 1 zeros:4 1073741824 -1073741824
+KERNEL wraps_around(int *out, unsigned step, unsigned stop) {
+#pragma unroll 1
+    for (unsigned i = 0; i != stop; i += step)
+        out[(int)i >> 30] = 1; // <- out-of-bounds
+}

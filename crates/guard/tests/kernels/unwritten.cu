@@ -89,3 +89,23 @@ KERNEL padding(Padded *p, const int *index, int4 *out) {
 KERNEL even_bytes(char *p) { p[2 * threadIdx.x] = 1; }
 
 KERNEL one_byte(const char *p, int *out, int i) { *out = p[i]; }
+
+// PROVED 1 16 count:32 16
+// FAULTY 1 16 count:32 15
+KERNEL merges(int *keys, int filled) {
+    __shared__ int s[32];
+    s[threadIdx.x] = keys[threadIdx.x];
+    if (threadIdx.x < filled)
+        s[threadIdx.x + 16] = keys[threadIdx.x + 16];
+#pragma unroll 1
+    for (unsigned stride = 16; stride; stride /= 2) {
+        __syncthreads();
+        unsigned at = 2 * threadIdx.x - (threadIdx.x & (stride - 1));
+        int low = s[at];
+        int high = s[at + stride]; // <- uninitialized
+        if (low < high)
+            s[at] = high, s[at + stride] = low;
+    }
+    __syncthreads();
+    keys[threadIdx.x] = s[threadIdx.x];
+}

@@ -69,6 +69,7 @@ pub fn has_example(terms: &mut Terms, facts: &[Cond], goal: Cond, effort: Effort
     }
     let (conds, tries) = ([&facts[..], &[goal]].concat(), effort as u32 / 100);
     terms.work += EASY;
+    terms.charge(i64::from(tries) * conds.len().min(64) as i64);
     sample::satisfies(terms, &conds, |atom| system.bound(terms, atom).0, tries)
 }
 

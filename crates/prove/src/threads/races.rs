@@ -23,7 +23,7 @@ use crate::trace::{Access, Interval, Mark, Ordering, Trace};
 /// A check with more open questions than this is given up.
 const MAX_LEADS: usize = 12;
 /// About what it costs to build a question.
-const STEPS_PER_QUESTION: i64 = 200;
+const STEPS_PER_QUESTION: i64 = 30;
 const MAX_OPEN_ACCESSES: usize = 4;
 
 /// Where the second thread is.
