@@ -159,6 +159,7 @@ impl<'a> Plan<'a> {
                 || step.is(&["cvta"]) && step.modifiers.iter().any(|it| it.starts_with("param"))
                 || step.is(&["call"]) && step.args.iter().any(|arg| arg.to_string() == "malloc")
         });
+        self.is_opaque = body.has(|step| step.is(&["mapa"]));
         for (index, (step, facts)) in self.steps().enumerate() {
             let accesses = step.accesses();
             if accesses.is_empty() {

@@ -122,6 +122,7 @@ impl Handovers {
         used.extend(kernel.blocks.values().flat_map(|block| block.terminator.args()));
         let is_opaque = |inst: &InstData| match inst.op {
             Op::NamedBarrier { .. } => kernel.constant(inst.args[1]) != Some(0),
+            Op::ClusterArrive { .. } | Op::ClusterWait | Op::Mbarrier(_) => true,
             Op::Unknown(_) | Op::Background(_) => true,
             _ => false,
         };

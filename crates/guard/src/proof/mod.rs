@@ -59,7 +59,8 @@ pub struct Proof {
 /// The addresses of an instruction, and whether it writes each.
 fn addresses(op: &Op, args: &[Value]) -> Vec<(Value, bool)> {
     match op {
-        Op::Load(_) => vec![(args[0], false)],
+        Op::Load(_) | Op::Background(BackgroundOp::Read(_)) => vec![(args[0], false)],
+        Op::Background(BackgroundOp::Write(_)) => vec![(args[0], true)],
         Op::Store(_) | Op::Fill { .. } | Op::Atomic(..) => vec![(args[0], true)],
         Op::Copy { .. } | Op::AsyncCopy { .. } | Op::Background(BackgroundOp::Copy(_)) => {
             vec![(args[0], true), (args[1], false)]

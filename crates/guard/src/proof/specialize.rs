@@ -87,6 +87,12 @@ impl Specialized {
             pinned: EntitySet::new(),
         };
         this.drop_matrix_reads(body);
+        // A launch says nothing of its tensor maps or its clusters.
+        for inst in this.kernel.insts.values_mut() {
+            if matches!(inst.op, Op::BoxBytes | Op::MapShared) {
+                inst.op = Op::Unknown("a tensor map or another block's address".into());
+            }
+        }
         this.name_variables(body, launch);
         for (param, slot) in this.kernel.params.keys().zip(&slots) {
             if let Some(buffer) = pointers.iter().position(|pointer| pointer == slot) {
