@@ -156,7 +156,8 @@ KERNEL asserts(const int *p) {
 __device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 KERNEL recursive(int *out) { *out = fibonacci(*out); }
 
-// PROVED 2 32 1000 count:1000 unset:1000
+// PROVED 2 32 1024 count:1024 unset:1024
+// CLEAN 2 32 1000 count:1000 unset:1000
 // FAULTY 2 32 1000 count:1000 unset:999
 KERNEL strided(int n, const int *from, int *to) {
     for (int i = blockIdx.x * 32 + threadIdx.x; i < n; i += 64)
