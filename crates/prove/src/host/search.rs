@@ -37,7 +37,9 @@ pub struct Search<'a> {
     kernels: Vec<Kernel>,
     /// The words that make each instruction parse the placeholder that follows or ends them.
     named: BTreeMap<Inst, String>,
-    tried: Vec<Answers>,
+    /// The options that take no number.
+    switches: Vec<String>,
+    tried: Vec<(Answers, Vec<String>)>,
     steps: u64,
     pub found: Vec<Found>,
 }
@@ -46,9 +48,9 @@ impl<'a> Search<'a> {
     pub fn new(program: &'a Program, options: &'a Options, deadline: Instant) -> Self {
         let kernels =
             program.kernels.iter().map(|kernel| run::runnable(kernel, options.enabled)).collect();
-        let (named, tried, found) = Default::default();
+        let (named, switches, tried, found) = Default::default();
         let mut search =
-            Search { program, options, deadline, kernels, named, tried, steps: 0, found };
+            Search { program, options, deadline, kernels, named, switches, tried, steps: 0, found };
         search.learn_options();
         search
     }
@@ -80,7 +82,7 @@ impl<'a> Search<'a> {
 
     /// Tries the letters that the program compares something with, and its texts that start with `-`.
     fn learn_options(&mut self) {
-        if self.sites(|op| matches!(op, HostOp::Parse(_))).is_empty() {
+        if self.sites(|op| *op == HostOp::Arguments).is_empty() {
             return;
         }
         let host = &self.program.host;
@@ -108,10 +110,16 @@ impl<'a> Search<'a> {
             self.run(input, &Answers::new(), PROBE_STEPS).bound.first().map(|&(site, _)| site)
         };
         let positional = options.first().and_then(|_| site_of("-\u{1}"));
-        let named = options.into_iter().filter_map(|option| {
-            Some((site_of(&option).filter(|&site| Some(site) != positional)?, option))
-        });
-        self.named = named.collect();
+        let sites: Vec<_> = options
+            .iter()
+            .map(|option| site_of(option).filter(|&site| Some(site) != positional))
+            .collect();
+        for (option, site) in options.into_iter().zip(sites) {
+            match site {
+                Some(site) => _ = self.named.insert(site, option),
+                None => self.switches.push(option),
+            }
+        }
     }
 
     /// The command lines that may give these answers, likeliest first.
@@ -131,7 +139,8 @@ impl<'a> Search<'a> {
             .map(|&count| (count - 1) as usize)
             .filter(|&count| count <= MAX_WORDS && options.is_empty());
         let mut counts: Vec<usize> = count.into_iter().collect();
-        counts.extend((least.min(1)..=MAX_WORDS).filter(|&other| Some(other) != count));
+        let most = if options.is_empty() { MAX_WORDS } else { least + 1 };
+        counts.extend((least.min(1)..=most).filter(|&other| Some(other) != count));
         let line = |count| {
             options
                 .iter()
@@ -142,14 +151,17 @@ impl<'a> Search<'a> {
         counts.into_iter().map(line).collect()
     }
 
-    fn try_within(&mut self, answers: &Answers, max_steps: u64) {
-        if self.tried.contains(answers) || self.is_spent() {
+    /// Runs the program on these answers, with the words `last` at the end of its command line.
+    fn try_within(&mut self, answers: &Answers, last: &[String], max_steps: u64) {
+        let attempt = (answers.clone(), last.to_vec());
+        if self.tried.contains(&attempt) || self.is_spent() {
             return;
         }
-        self.tried.push(answers.clone());
+        self.tried.push(attempt);
         let mut wanted = self.sites(|op| matches!(op, HostOp::Parse(_)));
         wanted.retain(|site| answers.contains_key(site));
-        for arguments in self.command_lines(answers) {
+        for mut arguments in self.command_lines(answers) {
+            arguments.extend_from_slice(last);
             let Outcome { faults, mut input, bound, uses_device, unfinished, .. } =
                 self.run(ProgramInput { arguments, numbers: Vec::new() }, answers, max_steps);
             if faults.iter().any(|fault| self.is_news(fault)) {
@@ -186,10 +198,10 @@ impl<'a> Search<'a> {
     }
 
     pub fn try_answers(&mut self, answers: &Answers) {
-        self.try_within(answers, LED_STEPS);
+        self.try_within(answers, &[], LED_STEPS);
     }
 
-    /// Tries small numbers in place of some of `usual`'s, for as long as `goes_on`.
+    /// Tries small numbers in place of some of `usual`'s, and then each switch, for as long as `goes_on`.
     pub fn explore(&mut self, usual: &Answers, goes_on: impl Fn(&Self) -> bool) {
         const ROUNDS: usize = 48;
         const NUMBERS: [i128; 16] = [2, 4, 3, 8, 16, 10, 5, 32, 33, 17, 64, 100, 0, 129, 257, 1025];
@@ -209,7 +221,17 @@ impl<'a> Search<'a> {
                 }
             }
             if goes_on(self) {
-                self.try_within(&answers, GUESSED_STEPS);
+                self.try_within(&answers, &[], GUESSED_STEPS);
+            }
+        }
+        for switch in self.switches.clone() {
+            for names in 0..3 {
+                let last = Vec::from_iter(
+                    [switch.clone()].into_iter().chain(std::iter::repeat_n("file".into(), names)),
+                );
+                if goes_on(self) {
+                    self.try_within(usual, &last, GUESSED_STEPS);
+                }
             }
         }
     }

@@ -133,6 +133,6 @@ fn a_host_function_with_a_contract_is_an_entry() {
 
 #[test]
 fn a_waiver_covers_host_code() {
-    let body = "int *y;\ncudaMalloc(&y, 16);\ncudaFree(y);\ncudaFree(y); //@ allow invalid-free: it is ignored";
+    let body = "int *y;\ncudaMalloc(&y, 16);\nclear<<<1, 4>>>(y, 4);\ncudaFree(y);\ncudaFree(y); //@ allow invalid-free: it is ignored";
     program(body).run("prove p.cu").exits(0).says("waived: it is ignored");
 }

@@ -7,7 +7,7 @@ __managed__ unsigned finished;
 
 __global__ void reverse(const unsigned *first, unsigned *values, int n) {
     extern __shared__ unsigned staged[];
-    for (int i = threadIdx.x; i < n; i += blockDim.x) staged[i] = first[i % 64];
+    for (int i = threadIdx.x; i < n; i += blockDim.x) staged[i] = first[i % 64] + table[0];
     __syncthreads();
     for (int i = threadIdx.x; i < n; i += blockDim.x) values[i] = staged[n - 1 - i];
     if (threadIdx.x == 0) finished = 1;

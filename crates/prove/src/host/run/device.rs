@@ -56,12 +56,7 @@ impl Machine<'_> {
             shared_bytes,
         );
         let step = self.take_faults(&[]).and_then(|()| {
-let most = self.program.max_dynamic_shared(index, self.options.device);
-if shared_bytes > most {
- let message = format!("the launch asks for {shared_bytes} bytes of shared memory, but without `cudaFuncSetAttribute` it may have {most}");
- self.report(inst, Kind::InvalidLaunch, message, &[]);
- return Err(Stop(None));
-}
+            self.admit_shared(inst, index, shared_bytes)?;
             let Some(outcome) = self.simulate(kernel, &mut launch, &blocks)? else {
                 blocks.values().for_each(|&base| self.memory.forget(base));
                 return Ok(());
@@ -74,6 +69,19 @@ if shared_bytes > most {
             .iter_mut()
             .for_each(|fault| fault.launch = Some((index, shown.clone())));
         step
+    }
+
+    fn admit_shared(&mut self, inst: Inst, index: usize, bytes: u64) -> Step {
+        let most = self.program.max_dynamic_shared(index, self.options.device);
+        if bytes <= most {
+            return Ok(());
+        }
+        let message = format!(
+            "the launch asks for {bytes} bytes of shared memory, but without \
+            `cudaFuncSetAttribute` it may have {most}"
+        );
+        self.report(inst, Kind::InvalidLaunch, message, &[]);
+        Err(Stop(None))
     }
 
     fn bind(

@@ -112,11 +112,20 @@ impl Walk<'_> {
         let key = (vec![self.poly(args[0]), self.poly(args[1])], self.host.ty(results[0]));
         let is_fixed =
             matches!(self.places(&key.0[0])[..], [(_, Place::In(id, _))] if id == self.outside());
-        if let Some(known) = self.parsed.get(&key).filter(|_| is_fixed) {
+        // Each case of a `switch` over the options has its own number, so that a witness can tell them apart.
+        let survey = self.task.survey;
+        let comes_first = |earlier: Inst| {
+            survey.block_of[earlier]
+                .zip(survey.block_of[inst])
+                .is_some_and(|(a, b)| survey.flow.dominates(a, b))
+        };
+        if let Some((_, known)) =
+            self.parsed.get(&key).filter(|known| is_fixed && comes_first(known.0))
+        {
             return known.clone();
         }
         let number = self.input(key.1, sign, vec![inst]);
-        self.parsed.insert(key, number.clone());
+        self.parsed.insert(key, (inst, number.clone()));
         number
     }
 

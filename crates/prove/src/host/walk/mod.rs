@@ -112,7 +112,8 @@ pub struct Walk<'a> {
     spans: SecondaryMap<Value, Option<FloatSpan>>,
     /// What the command line holds, as a function of the address for each type.
     texts: FxHashMap<Type, Function>,
-    parsed: FxHashMap<(Vec<Poly>, Type), Val>,
+    /// What each text gave, and where.
+    parsed: FxHashMap<(Vec<Poly>, Type), (Inst, Val)>,
     /// The inputs that were ever stored in each field.
     stored_inputs: FxHashMap<(ObjectId, u64), Vec<Inst>>,
     /// Numbers streams, events and pending work.
