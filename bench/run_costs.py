@@ -18,7 +18,8 @@ MIB = 1 << 20
 def measure(command: list[str], scratch: str) -> dict[str, list[str]]:
     """The fields of each line that the program prints, by the line's first word."""
     caches = {"WARPVET_HOME": f"{scratch}/home", "CUDA_CACHE_PATH": f"{scratch}/driver"}
-    done = subprocess.run(command, env=os.environ | caches, capture_output=True, text=True)
+    env = os.environ | caches
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")
     return {words[0]: words[1:] for words in map(str.split, done.stdout.splitlines())}

@@ -35,7 +35,8 @@ macro_rules! get {
     }};
     ($api:expr, $name:ident($subject:expr, _)) => {{
         let mut result = unsafe { std::mem::zeroed() };
-        $crate::cuda::call!($api, $name($subject, $crate::cuda::untyped(&mut result))).map(|()| result)
+        let place = $crate::cuda::untyped(&mut result);
+        $crate::cuda::call!($api, $name($subject, place)).map(|()| result)
     }};
 }
 pub(crate) use {call, get};

@@ -95,7 +95,8 @@ hooks! {
         call.then(|watch| watch.catalog.add(read(out), Owner::Library(library), cuda::text(name)));
     }
     cuLibraryEnumerateKernels (out: *mut Handle, count: u32, library: Handle) |call| {
-        call.then(|watch| watch.catalog.add_kernels(watch.api, library, slice(out, count as usize)));
+        let kernels = || slice(out, count as usize);
+        call.then(|watch| watch.catalog.add_kernels(watch.api, library, kernels()));
     }
     cuKernelGetFunction (out: *mut Handle, kernel: Handle) |call| {
         call.then(|watch| watch.catalog.add_instance(read(out), kernel));

@@ -131,10 +131,12 @@ hooks! {
     cuMemsetD8Async | cuMemsetD8Async_ptsz (to: u64, value: u8, count: u64, stream: Handle) |call| {
         fill(call, rows(1, to, 0, count, 1), Some(stream));
     }
-    cuMemsetD16Async | cuMemsetD16Async_ptsz (to: u64, value: u16, count: u64, stream: Handle) |call| {
+    cuMemsetD16Async | cuMemsetD16Async_ptsz
+    (to: u64, value: u16, count: u64, stream: Handle) |call| {
         fill(call, rows(2, to, 0, count, 1), Some(stream));
     }
-    cuMemsetD32Async | cuMemsetD32Async_ptsz (to: u64, value: u32, count: u64, stream: Handle) |call| {
+    cuMemsetD32Async | cuMemsetD32Async_ptsz
+    (to: u64, value: u32, count: u64, stream: Handle) |call| {
         fill(call, rows(4, to, 0, count, 1), Some(stream));
     }
     cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds

@@ -60,7 +60,8 @@ hooks! {
             call.answer(watch.launch_graph(site, lane, instance, &|| call.run()));
         });
     }
-    cuGraphExecUpdate (instance: Handle, graph: Handle, node: *mut Handle, result: *mut c_int) |call| {
+    cuGraphExecUpdate
+    (instance: Handle, graph: Handle, node: *mut Handle, result: *mut c_int) |call| {
         call.then(|watch| watch.instantiate(instance, graph));
     }
     cuGraphExecUpdate_v2 (instance: Handle, graph: Handle, result: *mut c_void) |call| {
@@ -69,7 +70,8 @@ hooks! {
     cuGraphExecKernelNodeSetParams (instance: Handle, node: Handle, new: *const KernelNode) |call| {
         call.then(|watch| watch.change_node(instance, node, Change::Kernel(read(new))));
     }
-    cuGraphExecKernelNodeSetParams_v2 (instance: Handle, node: Handle, new: *const KernelNodeV2) |call| {
+    cuGraphExecKernelNodeSetParams_v2
+    (instance: Handle, node: Handle, new: *const KernelNodeV2) |call| {
         call.then(|watch| watch.change_node(instance, node, Change::Kernel(read(new).flatten())));
     }
     cuGraphExecMemcpyNodeSetParams

@@ -49,7 +49,8 @@ hooks! {
     (config: *const LaunchConfig, function: Handle, each: Pointers, extra: Pointers) |call| {
         if let [config] = slice(config, 1) {
             let LaunchConfig { grid, block, dynamic_shared, stream, .. } = *config;
-            let (shape, arguments) = (Shape { grid, block, dynamic_shared }, Arguments { each, extra });
+            let shape = Shape { grid, block, dynamic_shared };
+            let arguments = Arguments { each, extra };
             let attributes = slice(config.attributes, config.attribute_count as usize);
             launch(call, KernelNode { function, shape, arguments }, stream, attributes);
         }

@@ -113,7 +113,8 @@ hooks! {
     cuPointerSetAttribute (value: *const c_void, attribute: u32, address: u64) |call| {
         call.then(|watch| watch.assume_written(address));
     }
-    cuIpcOpenMemHandle | cuIpcOpenMemHandle_v2 (out: *mut u64, handle: IpcHandle, flags: u32) |call| {
+    cuIpcOpenMemHandle | cuIpcOpenMemHandle_v2
+    (out: *mut u64, handle: IpcHandle, flags: u32) |call| {
         mapped(call, out);
     }
     cuMemHostGetDevicePointer_v2 (out: *mut u64, host: u64, flags: u32) |call| {

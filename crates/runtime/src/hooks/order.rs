@@ -80,7 +80,8 @@ hooks! {
         call.then(|watch| watch.assume_written(address));
         wait_for_stream(call, stream);
     }
-    cuStreamBatchMemOp | cuStreamBatchMemOp_ptsz | cuStreamBatchMemOp_v2 | cuStreamBatchMemOp_v2_ptsz
+    cuStreamBatchMemOp | cuStreamBatchMemOp_ptsz | cuStreamBatchMemOp_v2
+        | cuStreamBatchMemOp_v2_ptsz
     (stream: Handle, count: u32, operations: *mut c_void, flags: u32) |call| {
         call.then(|watch| watch.written.assume_all());
         unseen_order(call);

@@ -105,7 +105,8 @@ impl Watch {
             };
             let most: i32 = get!(self.api, cuFuncGetAttribute(_, key, function)).ok()?;
             (shared > most as u64).then(|| {
-                format!("the launch has {shared} bytes of dynamic shared memory, but the kernel has opted in to {most}")
+                let used = format!("the launch has {shared} bytes of dynamic shared memory");
+                format!("{used}, but the kernel has opted in to {most}")
             })
         })
     }

@@ -67,7 +67,7 @@ impl Watch {
                 {
                     let (Floats { count, name, .. }, found) = (tensors[index], after[index]);
                     let mut message = format!(
-                        "the launch leaves NaN in {found} of the {count} elements of a {name} tensor"
+                        "the launch leaves NaN in {found} of a {name} tensor's {count} elements"
                     );
                     if before.iter().any(|&count| count > 0) {
                         message += ", though its tensors held some before";
