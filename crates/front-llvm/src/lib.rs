@@ -11,6 +11,7 @@ pub mod host;
 mod lift;
 mod llvm;
 mod module;
+mod questions;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

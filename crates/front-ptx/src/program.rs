@@ -136,6 +136,7 @@ impl<'a> Program<'a> {
         let signature = survey::survey(&draft, &entry.header, pointers)?;
         let mut kernel = self.lift_with(entry, Some(&signature))?;
         transform::normalize(&mut kernel);
+        transform::forbid_private_atomics(&mut kernel);
         transform::settle_nullable(&mut kernel);
         elements::describe(&mut kernel);
         let slots = signature.fields.iter().enumerate().flat_map(|(param, fields)| {

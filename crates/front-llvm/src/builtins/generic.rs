@@ -8,6 +8,7 @@ use warpvet_ir::{
     Rounding, Type, UnaryOp, Value, eval,
 };
 
+use super::opencl::control::equals;
 use super::{Call, Scalars, libdevice};
 use crate::lift::fail;
 
@@ -36,6 +37,19 @@ pub fn lift(call: &mut Call, name: &str) -> Option<Scalars> {
         (["trap" | "debugtrap" | "ubsantrap"], _) => fail(call.b, "no trap is reached"),
         (["assume"], &[condition]) => {
             call.b.effect(Op::Assert("the condition of `__builtin_assume`".into()), &[condition]);
+        }
+        (["assume"], &[_, pointer, align, ref offset @ ..]) => {
+            let b = &mut *call.b;
+            let address = b.reinterpret(pointer, Type::I64);
+            let address = offset.iter().fold(address, |address, &offset| {
+                let offset = b.resize(offset, Type::I64, Signed);
+                b.binary(Sub, address, offset)
+            });
+            let align = b.resize(align, Type::I64, Unsigned);
+            let excess = b.binary(Rem(Unsigned), address, align);
+            let is_aligned = equals(b, excess, 0);
+            let text = "the pointer has the alignment that `__builtin_assume_aligned` promises";
+            b.effect(Op::Assert(text.into()), &[is_aligned]);
         }
         (["memcpy" | "memmove", ..], &[to, from, bytes, _]) => {
             let bytes = call.b.resize(bytes, Type::I64, Unsigned);

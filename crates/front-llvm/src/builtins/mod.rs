@@ -8,6 +8,7 @@ mod generic;
 pub mod libdevice;
 mod nvvm;
 pub mod opencl;
+mod printf;
 mod runtime;
 
 use std::path::Path;
@@ -15,6 +16,8 @@ use std::path::Path;
 use warpvet_ir::{Builder, Def, Initial, Op, Quantity, Type, Value};
 
 pub use assembly::{assembly, settle_unmodelled};
+pub use nvvm::check_shuffle_width;
+pub use printf::reads_strings;
 
 pub use crate::lift::Scalars;
 use crate::lift::results;

@@ -2,9 +2,10 @@
 //! left to the PTX front end.
 
 use smallvec::smallvec;
-use warpvet_ir::{Access, Op, Quantity, ShuffleMode, Type};
+use warpvet_ir::{Access, BinaryOp, Builder, Op, Quantity, ShuffleMode, Type, Value};
 
 use super::assembly::instruction;
+use super::opencl::control::equals;
 use super::{Call, Scalars};
 
 /// `name` is without its `llvm.nvvm.`.
@@ -14,6 +15,16 @@ pub fn lift(call: &mut Call, name: &str) -> Option<Scalars> {
         let (opcode, operands) = as_ptx(call, &words)?;
         Some(instruction(call, &opcode, &operands))
     })
+}
+
+/// Any other width gives undefined results. It cannot be told from the intrinsic's operands.
+pub fn check_shuffle_width(b: &mut Builder, width: Value) {
+    let widths = (0..=warpvet_ir::WARP_SIZE.ilog2()).map(|power| 1 << power);
+    let is_valid = widths.fold(b.constant(Type::Bool, 0), |so_far, valid| {
+        let matches = equals(b, width, valid);
+        b.binary(BinaryOp::Or, so_far, matches)
+    });
+    b.effect(Op::Assert("a shuffle's width is a power of two, up to 32".into()), &[is_valid]);
 }
 
 /// The commonest ones, and those that are no instruction.

@@ -22,7 +22,7 @@ pub fn lift(call: &mut Call) -> Option<Scalars> {
             fail(call.b, &text);
         }
         (RETYPE, lanes) => return Some(lanes.into()),
-        ("vprintf" | "printf", _) => return Some(call.opaque(Op::Opaque("printf".into()))),
+        ("vprintf" | "printf", _) => return super::printf::lift(call),
         ("__cudaCDP2GetParameterBuffer" | "__cudaCDP2LaunchDevice", _) => {
             return Some(call.opaque(Op::Unknown("a launch from device code".into())));
         }

@@ -130,6 +130,9 @@ impl Contracts {
         self.overlay.prepare(&mut kernel, &identify);
         transform::attach_float_checks(&mut kernel);
         transform::simplify(&mut kernel);
+        if crate::questions::answer(&mut kernel) {
+            transform::simplify(&mut kernel);
+        }
         transform::settle_nullable(&mut kernel);
         if !kernel.clauses.is_empty() {
             self.overlay.bind(&mut kernel, &identify)?;
@@ -140,6 +143,7 @@ impl Contracts {
             warpvet_contract::require(&mut kernel, clause, Origin::Contract)?;
         }
         crate::builtins::settle_unmodelled(&mut kernel);
+        transform::forbid_private_atomics(&mut kernel);
         transform::attach_checks(&mut kernel);
         Ok(kernel)
     }

@@ -88,11 +88,25 @@ impl Lifter<'_> {
         } else if self.work >= MAX_WORK {
             format!("a call of `{name}`, in a kernel of more than {MAX_WORK} instructions")
         } else {
+            if self.is_shuffle(id) && !self.stack.last().is_some_and(|&id| self.is_shuffle(id)) {
+                builtins::check_shuffle_width(
+                    &mut self.b,
+                    site.args[site.args.len() - 1].scalars[0],
+                );
+            }
             let args = function.params.iter().zip(site.args);
             let args = args.map(|(param, arg)| self.pass(param, arg)).collect();
             return self.inline(id, args, Some(self.b.loc), site.in_loop);
         };
         self.unknown(obstacle, site.args, site.result)
+    }
+
+    /// Whether it is one of the library's shuffles, whose last parameter is the width.
+    fn is_shuffle(&self, id: FunctionId) -> bool {
+        let Function { name, params, place, .. } = &self.module.functions[id];
+        name.starts_with("__shfl")
+            && place.is_some_and(|place| self.module.places[place].file.library)
+            && params.last().is_some_and(|last| last.name.ends_with("width"))
     }
 
     fn pass(&mut self, param: &Parameter, arg: &Lifted) -> Lifted {

@@ -59,16 +59,21 @@ impl<'m> Lifter<'m> {
             self.b.loc = self.loc(place, caller);
         }
         self.stack.push(id);
+        let mut steps = lifetimes::Steps::new();
         walk.pending.insert(BlockId::new(0), self.b.block);
         while let Some((block, start)) = walk.pending.pop_first() {
             self.b.block = start;
             frame.in_loop = in_loop || walk.may_repeat[block.index()];
             self.work += function.blocks[block].len();
             for &instr in &function.blocks[block] {
+                if !function.scopes.is_empty() {
+                    steps.push((self.b.kernel.insts.next_key(), instr));
+                }
                 self.step(&mut frame, &mut walk, block, instr);
             }
         }
         self.stack.pop();
+        self.lifetimes.note(&self.b.kernel, &frame, steps);
         self.b.loc = caller.unwrap_or(self.b.kernel.loc);
         let result = self.join(walk.returns, &function.result);
         // A pointer to one of its variables must not find the value still there.

@@ -137,6 +137,13 @@ impl Lifter<'_> {
         Some(())
     }
 
+    /// Notes it if the next instruction reads or writes a bit-field of the unit at `address`.
+    fn note_bit_field(&mut self, address: &Lifted, memory: Memory) {
+        if let Some(bits) = memory.field_bits {
+            self.bit_fields.insert(self.b.kernel.insts.next_key(), (address.scalars[0], bits));
+        }
+    }
+
     pub(super) fn alloca(
         &mut self,
         ty: &Ty,
@@ -186,6 +193,7 @@ impl Lifter<'_> {
                         return (self.b.constant(ty, 0), ty.bits());
                     }
                     let address = self.b.offset(from.scalars[0], (start + offset) as i64);
+                    self.note_bit_field(from, memory);
                     (
                         self.b.value(Op::Load(memory.access(start + offset)), &[address], ty),
                         ty.bits(),
@@ -229,6 +237,7 @@ impl Lifter<'_> {
                     value = self.resize(value, ty, Sign::Unsigned);
                 }
                 let address = self.b.offset(to.scalars[0], (start + offset) as i64);
+                self.note_bit_field(to, memory);
                 self.b.effect(Op::Store(memory.access(start + offset)), &[address, value]);
             }
         }

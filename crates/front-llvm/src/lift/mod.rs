@@ -1,10 +1,12 @@
 //! Lifts one kernel of a [`Module`] to the kernel IR, inlining every call on the way.
 
 mod arithmetic;
+mod bit_fields;
 mod calls;
 mod control;
 mod globals;
 pub mod host;
+mod lifetimes;
 mod memory;
 mod odd_ints;
 mod params;
@@ -65,6 +67,8 @@ struct Lifter<'m> {
     opencl: opencl::State,
     /// Present when it is host code that is lifted.
     host: Option<host::State<'m>>,
+    lifetimes: lifetimes::Lifetimes,
+    bit_fields: bit_fields::Fields,
 }
 
 /// One inlined call.
@@ -100,6 +104,8 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
     lifter.inline(entry.function, args, None, false);
     lifter.b.terminate(warpvet_ir::Terminator::Exit);
     if module.from_source {
+        lifter.lifetimes.guard(&mut lifter.b);
+        bit_fields::shadow(&mut lifter.b, &lifter.bit_fields);
         memory::align_as_laid_out(&mut lifter.b.kernel);
     }
     lifter.b.kernel
@@ -119,6 +125,8 @@ impl<'m> Lifter<'m> {
             addresses: globals::Addresses::default(),
             assembly: InlineAssembly::default(),
             opencl: opencl::State::default(),
+            lifetimes: Default::default(),
+            bit_fields: Default::default(),
             host: None,
         }
     }

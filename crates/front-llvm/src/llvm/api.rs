@@ -167,6 +167,10 @@ functions! {
     successor = LLVMGetSuccessor(instr: ValueRef, index: c_uint) -> BlockRef;
     case_value = LLVMGetSwitchCaseValue(instr: ValueRef, index: c_uint) -> ValueRef;
     argument_count = LLVMGetNumArgOperands(call: ValueRef) -> c_uint;
+    bundle_count = LLVMGetNumOperandBundles(call: ValueRef) -> c_uint;
+    bundle = LLVMGetOperandBundleAtIndex(call: ValueRef, index: c_uint) -> OtherRef;
+    bundle_tag = LLVMGetOperandBundleTag(bundle: OtherRef, len: *mut usize) -> Text;
+    dispose_bundle = LLVMDisposeOperandBundle(bundle: OtherRef);
     callee = LLVMGetCalledValue(call: ValueRef) -> ValueRef;
     assembly = LLVMGetInlineAsmAsmString(value: ValueRef, len: *mut usize) -> Text;
     constraints = LLVMGetInlineAsmConstraintString(value: ValueRef, len: *mut usize) -> Text;

@@ -18,7 +18,6 @@ mod kind {
     pub const COMPOSITE_TYPE: u32 = 13;
     pub const SUBROUTINE_TYPE: u32 = 14;
     pub const SUBPROGRAM: u32 = 17;
-    pub const LEXICAL_BLOCK: u32 = 18;
     pub const LEXICAL_BLOCK_FILE: u32 = 19;
     pub const NAMESPACE: u32 = 20;
 }
@@ -50,6 +49,7 @@ mod slot {
     pub const ELEMENTS: u32 = 6;
     pub const IDENTIFIER: u32 = 9;
     pub const RETAINED_TYPES: u32 = 5;
+    pub const VARIABLE_SCOPE: u32 = 0;
     pub const VARIABLE_NAME: u32 = 1;
     pub const VARIABLE_TYPE: u32 = 3;
 }
@@ -103,6 +103,20 @@ impl Reader<'_> {
             .take_while(|&scope| kinds.contains(&self.api.metadata_kind(scope)))
     }
 
+    /// `scope` and those around it, up to its function.
+    pub(super) fn local_scopes(&self, scope: MetadataRef) -> impl Iterator<Item = MetadataRef> {
+        std::iter::successors(Some(scope), |&scope| {
+            let is_function = self.api.metadata_kind(scope) == kind::SUBPROGRAM;
+            self.child(scope, slot::SCOPE).filter(|_| !is_function)
+        })
+        .take(MAX_CHAIN)
+    }
+
+    pub(super) fn variable_scope(&self, variable: MetadataRef) -> Option<MetadataRef> {
+        let mut scopes = self.local_scopes(self.child(variable, slot::VARIABLE_SCOPE)?);
+        scopes.find(|&scope| self.api.metadata_kind(scope) != kind::LEXICAL_BLOCK_FILE)
+    }
+
     pub(super) fn qualified_name(&self, function: ValueRef) -> String {
         let Some(subprogram) = self.api.subprogram(function).present() else {
             return demangle(&self.api.name(function));
@@ -149,8 +163,7 @@ impl Reader<'_> {
         inlined_at: Option<PlaceId>,
     ) -> PlaceId {
         if !self.debug.function_names.contains_key(&scope) {
-            let kinds = [kind::SUBPROGRAM, kind::LEXICAL_BLOCK, kind::LEXICAL_BLOCK_FILE];
-            let name = (self.scopes(scope, &kinds))
+            let name = (self.local_scopes(scope))
                 .find(|&scope| self.api.metadata_kind(scope) == kind::SUBPROGRAM)
                 .map(|subprogram| self.child_text(subprogram, slot::NAME));
             self.debug.function_names.insert(scope, name.unwrap_or_default().into());

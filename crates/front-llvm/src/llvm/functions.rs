@@ -1,9 +1,15 @@
 //! Reads functions: their parameters, blocks, operands and variables.
 
+use std::ops::RangeInclusive;
+
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::{SmallVec, smallvec};
 
 use super::*;
+
+/// `LLVMDbgRecordKind`.
+const DECLARE: i32 = 1;
+const VALUE: i32 = 2;
 
 /// What the values and blocks of the function being read have become.
 #[derive(Default)]
@@ -41,6 +47,7 @@ impl Reader<'_> {
             never_returns: attribute(u32::MAX, "noreturn").is_some(),
             instrs: PrimaryMap::new(),
             blocks: PrimaryMap::new(),
+            scopes: Vec::new(),
         };
         let id = self.module.functions.push(function);
         self.functions.insert(value, id);
@@ -97,13 +104,48 @@ impl Reader<'_> {
             }
             self.module.functions[id].blocks.push(listed);
         }
+        let place = self.module.functions[id].place.map(|place| &self.module.places[place]);
+        if self.module.from_source && place.is_some_and(|place| !place.file.library) {
+            let values: Vec<ValueRef> = blocks().flat_map(instrs).collect();
+            self.module.functions[id].scopes = self.variable_scopes(&values, &body, &locals);
+        }
         self.module.functions[id].instrs = body;
+    }
+
+    /// A variable's life spans the instructions that lie in its scope or that name it.
+    fn variable_scopes(
+        &self,
+        values: &[ValueRef],
+        body: &PrimaryMap<InstrId, Instr>,
+        locals: &Locals,
+    ) -> Vec<(InstrId, RangeInclusive<InstrId>)> {
+        let api = self.api;
+        let mut spans = FxHashMap::<MetadataRef, (InstrId, InstrId)>::default();
+        let mut uses = SecondaryMap::<InstrId, Option<(InstrId, InstrId)>>::new();
+        let mut declared = Vec::new();
+        for (&value, (id, instr)) in values.iter().zip(body) {
+            let location = api.debug_location(value).present();
+            for scope in location.into_iter().flat_map(|at| self.local_scopes(api.scope(at))) {
+                spans.entry(scope).or_insert((id, id)).1 = id;
+            }
+            for used in instr.args.iter().filter_map(Operand::instr) {
+                uses[used].get_or_insert((id, id)).1 = id;
+            }
+            let records = api.first_record(value).chain(|record| api.next_record(record));
+            declared.extend(records.filter(|&record| api.record_kind(record) == DECLARE));
+        }
+        let lives = declared.into_iter().filter_map(|record| {
+            let alloca = locals.values.get(&api.record_value(record, 0))?.instr()?;
+            matches!(body[alloca].opcode, Opcode::Alloca { .. }).then_some(())?;
+            let scope = self.variable_scope(api.record_variable(record))?;
+            let ((first, last), (first_use, last_use)) = (*spans.get(&scope)?, uses[alloca]?);
+            Some((alloca, first.min(first_use)..=last.max(last_use)))
+        });
+        lives.collect()
     }
 
     /// The variables that are declared just before `instr`, with their addresses.
     fn declarations(&mut self, instr: ValueRef, locals: &Locals) -> Vec<(Operand, Arc<Variable>)> {
-        const DECLARE: i32 = 1;
-        const VALUE: i32 = 2;
         let api = self.api;
         let records = api.first_record(instr).chain(|record| api.next_record(record));
         records

@@ -165,6 +165,7 @@ impl Reader<'_> {
             atomic: (ordering != 0).then(|| self.atomicity(value, ordering)),
             lanes: ALL_LANES,
             is_bit_field: self.api.name(value).starts_with("bf.load"),
+            field_bits: None,
         }
     }
 
@@ -257,7 +258,22 @@ impl Reader<'_> {
         for (align, least) in aligns.iter_mut().zip(demanded.into_iter().flatten()) {
             *align = least.max(*align);
         }
+        if self.promises_alignment(value) {
+            // The pointer, the alignment and any offset become arguments.
+            aligns.resize(api.operand_count(value) as usize - 1, 1);
+        }
         Opcode::Call { callee, aligns }
+    }
+
+    /// Whether a call is the `llvm.assume` that `__builtin_assume_aligned` becomes.
+    fn promises_alignment(&self, call: ValueRef) -> bool {
+        let api = self.api;
+        api.bundle_count(call) == 1 && api.name(api.callee(call)) == "llvm.assume" && {
+            let bundle = api.bundle(call, 0);
+            let tag = text(|len| api.bundle_tag(bundle, len));
+            api.dispose_bundle(bundle);
+            tag == "align"
+        }
     }
 }
 

@@ -3,12 +3,14 @@
 //! LLVM's own objects are read once, on one thread. After that a function can be inlined any
 //! number of times, into kernels that are lifted in parallel.
 
+mod bit_fields;
 mod folded;
 mod simplify;
 mod source_type;
 mod ty;
 mod vector_signs;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -87,6 +89,8 @@ pub struct Function {
     pub instrs: PrimaryMap<InstrId, Instr>,
     /// The first is the entry. A declaration has none.
     pub blocks: PrimaryMap<BlockId, Vec<InstrId>>,
+    /// The `alloca` of each of the user's variables, and the instructions that its life spans.
+    pub scopes: Vec<(InstrId, RangeInclusive<InstrId>)>,
 }
 
 impl Function {
@@ -214,11 +218,20 @@ pub struct Memory {
     pub lanes: Lanes,
     /// Whether it reads the bytes around a bit-field.
     pub is_bit_field: bool,
+    /// The first bit and the count of bits that it is about, if only a bit-field is.
+    pub field_bits: Option<(u64, u64)>,
 }
 
 impl Memory {
     pub fn plain(align: u64) -> Self {
-        Memory { align, volatile: false, atomic: None, lanes: ALL_LANES, is_bit_field: false }
+        Memory {
+            align,
+            volatile: false,
+            atomic: None,
+            lanes: ALL_LANES,
+            is_bit_field: false,
+            field_bits: None,
+        }
     }
 }
 

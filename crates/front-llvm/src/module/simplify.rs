@@ -20,13 +20,14 @@ pub fn simplify(module: &mut Module) {
         }
         merge_blocks(function);
         let users = users(function);
+        bit_fields::mark(function, &users);
         narrow_vector_accesses(function, &users);
         forward_single_stores(function, &users);
         hold_returned_structs(function, &users);
     }
 }
 
-type Users = SecondaryMap<InstrId, Vec<InstrId>>;
+pub type Users = SecondaryMap<InstrId, Vec<InstrId>>;
 
 /// The users of each result, in the order of the function's text.
 fn users(function: &Function) -> Users {
@@ -188,6 +189,8 @@ fn hold_returned_structs(function: &mut Function, users: &Users) {
                 .is_some_and(|at| matches!(instrs[at].opcode, Opcode::Alloca { .. }))
         {
             instrs[load].opcode = Opcode::Hold;
+            // The caller reads it.
+            function.scopes.retain(|&(alloca, _)| instrs[load].args[0].instr() != Some(alloca));
         }
     }
 }

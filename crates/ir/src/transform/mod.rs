@@ -27,6 +27,7 @@ pub use boxes::{size_boxes, tensor_maps};
 pub use checks::{attach_checks, attach_float_checks, select_checks};
 pub use exempt::apply_float_exemptions;
 pub use nullable::settle_nullable;
+pub use spaces::forbid_private_atomics;
 
 use self::promote::Guess;
 use crate::{Builder, Kernel};

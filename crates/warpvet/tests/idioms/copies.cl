@@ -23,3 +23,13 @@ __kernel void vector_sign(__global uint4 *x) {
 // FAILS IF `as_uint4(x[0])` BECOMES `as_int4(x[0])`
 // FAILS IF `as_uint4(x[0])` BECOMES `convert_int4(x[0])`
 // FAILS IF `as_uint4(x[0])` BECOMES `vload4(0, (__global int *)x)`
+
+//@ requires get_local_size(0) == 32 && get_num_groups(0) <= 4 && len(x) >= 256 && 0 < n && n < 32
+__kernel void same_arguments(__global const int *x, int n) {
+    __local int tile[64];
+    event_t loaded = async_work_group_copy(tile + n, x + 32 * get_group_id(0), n, 0);
+    wait_group_events(1, &loaded);
+    printf("%d %s\n", n, "copied");
+}
+// FAILS IF `get_group_id(0), n` BECOMES `get_group_id(0), get_local_id(0)`
+// FAILS IF `tile + n` BECOMES `tile + get_local_id(0) / 16`

@@ -5,11 +5,11 @@
 //! and no other access.
 
 use smallvec::smallvec;
-use warpvet_ir::BinaryOp::{Add, And, Min, Mul, Or, Sub, Xor};
+use warpvet_ir::BinaryOp::{Add, And, Min, Mul, Or, Shr, Sub, Xor};
 use warpvet_ir::Sign::Unsigned;
 use warpvet_ir::{Builder, Comparison, Op, Quantity, Scalar, Sign, Type, Value};
 
-use super::control::{differs, repeat, when};
+use super::control::{differs, repeat, switch, when};
 use super::signature::padded;
 use super::sync::RENDEZVOUS;
 use super::work_item::group_size;
@@ -37,6 +37,7 @@ pub fn lift(call: &mut Call, signature: &Signature, state: &mut State) -> Option
     let strides = if call.args[0].ty.kind == LOCAL_MEMORY { [one, stride] } else { [stride, one] };
     call.name_axis(Quantity::ThreadIdx, 0);
     let b = &mut *call.b;
+    meet_only_if_same(b, &[to, from, count, stride]);
     b.effect(RENDEZVOUS, &[]);
     let copies = is_copier(b);
     when(b, copies, |b| {
@@ -51,6 +52,25 @@ pub fn lift(call: &mut Call, signature: &Signature, state: &mut State) -> Option
     });
     b.effect(Op::AsyncCommit, &[]);
     Some(smallvec![open_event(b, state, event)])
+}
+
+/// Every work-item must pass the same arguments. Those that differ in a bit part at a barrier.
+fn meet_only_if_same(b: &mut Builder, args: &[Value]) {
+    for &arg in args {
+        if b.kernel.values[arg].def.is_leaf() {
+            continue;
+        }
+        let bits = b.reinterpret(arg, Type::I64);
+        let width = b.constant(Type::I64, 64);
+        repeat(b, width, |b, position| {
+            let lowered = b.binary(Shr(Unsigned), bits, position);
+            let bit = b.binary_const(And, lowered, 1);
+            switch(b, bit, &[(); 2], |b, ()| {
+                b.effect(RENDEZVOUS, &[]);
+                Vec::new()
+            });
+        });
+    }
 }
 
 fn is_copier(b: &mut Builder) -> Value {

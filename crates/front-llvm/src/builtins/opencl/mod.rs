@@ -2,7 +2,7 @@
 
 mod async_copy;
 mod atomic;
-mod control;
+pub mod control;
 mod convert;
 mod geometric;
 mod group;
