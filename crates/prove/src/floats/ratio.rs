@@ -115,7 +115,7 @@ impl Relations<'_, '_> {
             return self.is_below(own.inputs[0], other.inputs[0], at);
         }
         self.solver.is_tested_below(a, b, &graph.nodes[at])
-            || self.bounds(b, Fold::Greatest, a, (path, None), &|_, leaf| Some(leaf))
+            || self.bounds(b, Fold::Greatest, a, (path, None), None)
     }
 
     fn takes_in(
@@ -138,7 +138,7 @@ impl Relations<'_, '_> {
         };
         [Fold::Sum, Fold::Greatest]
             .into_iter()
-            .any(|fold| self.bounds(node, fold, part, (path, sender), &size_of))
+            .any(|fold| self.bounds(node, fold, part, (path, sender), Some(&size_of)))
             || is_natural && !rooted && sender.is_none() && self.is_below(part, node, at)
     }
 }

@@ -26,6 +26,9 @@ const MAX_OPERATIONS: usize = 600;
 /// The sizes of the groups of threads whose first thread is tried as a fold's certain member.
 const GROUPS: [usize; 6] = [1 << 10, 32, 16, 8, 4, 2];
 
+/// Gives the value that a member is the square or the magnitude of.
+type Peel<'a> = &'a dyn Fn(&Solver, NodeId) -> Option<NodeId>;
+
 /// A node that goes into a fold, and whose copies do.
 #[derive(Clone, Copy)]
 pub struct Share {
@@ -138,9 +141,7 @@ impl Relations<'_, '_> {
                 };
                 return lemma.result = Some(oriented(Span::between(lo, hi)));
             }
-            if !seen[1 - side].nan
-                && self.bounds(whole, fold, part, (path, None), &|_, leaf| Some(leaf))
-            {
+            if !seen[1 - side].nan && self.bounds(whole, fold, part, (path, None), None) {
                 let error = self.error_of(part);
                 let least = fold.upward(seen[1 - side]).lo();
                 lemma.bound_operand(
@@ -232,8 +233,11 @@ impl Relations<'_, '_> {
         fold: Fold,
         part: NodeId,
         (path, sender): (Path, Option<Path>),
-        peel: &dyn Fn(&Solver, NodeId) -> Option<NodeId>,
+        peel: Option<Peel>,
     ) -> bool {
+        // Behind a square or a magnitude, a low value need not be a small one.
+        let only_zero_is_low = fold == Fold::Sum || peel.is_some();
+        let peel = peel.unwrap_or(&|_, leaf| Some(leaf));
         let graph = self.solver.graph;
         let mut members = Vec::new();
         for mut share in self.shares(whole, fold, sender.unwrap_or(path)) {
@@ -263,8 +267,7 @@ impl Relations<'_, '_> {
                 let mut facts = self.solver.trace.paths.facts(path);
                 facts.push(when);
                 let span = fold.upward(self.solver.spans[case]);
-                let is_low =
-                    if fold == Fold::Sum { span.abs().hi() == 0.0 } else { span.hi() <= least };
+                let is_low = span.hi() <= least && (!only_zero_is_low || span.abs().hi() == 0.0);
                 is_low
                     || self.solver.proves(&facts[..facts.len() - 1], !when)
                     || [false, true].into_iter().any(|any_thread| {
