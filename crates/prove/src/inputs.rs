@@ -326,15 +326,25 @@ impl Inputs {
         requirement: &spec::Requirement,
         earlier: &[Cond],
     ) -> (Vec<Cond>, Vec<Universal>) {
-        let args = requirement
-            .args
+        let condition = &kernel.clauses[requirement.clause].condition;
+        self.hypothesis(kernel, terms, (condition, &requirement.args), earlier)
+    }
+
+    /// As [`Self::requirement`], for a condition over these arguments.
+    pub fn hypothesis(
+        &self,
+        kernel: &Kernel,
+        terms: &mut Terms,
+        (condition, args): (&spec::Bool, &[Value]),
+        earlier: &[Cond],
+    ) -> (Vec<Cond>, Vec<Universal>) {
+        let args = args
             .iter()
             .map(|&arg| (kernel.ty(arg), self.leaf(kernel, arg).unwrap_or_default()))
             .collect();
         let mut lowering = Lowering::at_start(kernel, self, terms, args);
         lowering.given = earlier.to_vec();
-        let cond =
-            lowering.condition(&kernel.clauses[requirement.clause].condition, Polarity::Hypothesis);
+        let cond = lowering.condition(condition, Polarity::Hypothesis);
         lowering.separate(cond)
     }
 

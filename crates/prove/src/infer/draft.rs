@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use cranelift_entity::EntitySet;
-use warpvet_ir::spec::Origin;
+use warpvet_ir::spec::{Bool, Int, IntOp, Origin, Place, Relation};
 use warpvet_ir::{Block, Check, FileId, Kernel, Op, Quantity, Terminator, WARP_SIZE};
 
 use crate::Task;
@@ -166,7 +166,28 @@ fn launches(kernel: &Kernel, inputs: &Inputs, terms: &mut Terms, facts: &[Cond])
             }
         }
     }
-    wishes.into_iter().map(|wish| !algebra::refutes(terms, facts, wish, Effort::Quick)).collect()
+    let mut facts = facts.to_vec();
+    for requirement in &kernel.requires {
+        if let Some(spread) = spread(&kernel.clauses[requirement.clause].condition) {
+            facts.extend(inputs.hypothesis(kernel, terms, (&spread, &requirement.args), &[]).0);
+        }
+    }
+    wishes.into_iter().map(|wish| !algebra::refutes(terms, &facts, wish, Effort::Quick)).collect()
+}
+
+/// What `distinct` implies and the algebra cannot see: of n values, two are n - 1 or more apart.
+fn spread(clause: &Bool) -> Option<Bool> {
+    let Bool::Distinct { pointer, scalar, span } = clause else { return None };
+    let binary = |op, a: Int, b: Int| Int::Binary(op, a.into(), b.into());
+    let [least, greatest] = [0, 1].map(|depth| {
+        let offset = binary(IntOp::Mul, Int::Bound(depth), Int::Const(scalar.ty.bytes().into()));
+        Int::Load(Place { pointer: *pointer, via: None, offset: offset.into(), old: true }, *scalar)
+    });
+    let count = binary(IntOp::Sub, span.end.clone(), span.start.clone());
+    let room = binary(IntOp::Add, binary(IntOp::Sub, greatest, least), Int::Const(1));
+    let fits = Bool::Compare(Relation::Le, count.clone(), room);
+    let some_pair = Bool::Exists(span.clone(), Bool::Exists(span.clone(), fits.into()).into());
+    Some(Bool::Or(Bool::Compare(Relation::Le, count, Int::Const(0)).into(), some_pair.into()))
 }
 
 /// The number of integer parameters that have no value above 1 left, or only one small one.

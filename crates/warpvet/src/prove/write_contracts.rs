@@ -24,6 +24,20 @@ pub fn write(proofs: &[Proof]) -> Vec<Error> {
             ));
             continue;
         }
+        let equations = |proof: &Proof| -> Vec<String> {
+            let clauses = proof.checked.report.inferred.iter();
+            clauses.filter(|clause| clause.contains(" == ")).cloned().collect()
+        };
+        let mut instances =
+            proofs.iter().filter(|other| other.checked.report.position == report.position);
+        if instances.any(|other| equations(other) != equations(proof)) {
+            let name = &report.name;
+            output::print_warning(&format!(
+                "`{name}` needs other equations than its template's other instances, so write them \
+                 in terms of the template's parameters"
+            ));
+            continue;
+        }
         let file = &report.position.file;
         let clauses =
             by_file.entry(file.canonicalize().unwrap_or_else(|_| file.clone())).or_default();

@@ -69,3 +69,12 @@ fn flags_say_how_much_is_inferred() {
     assert_eq!(inferred("partial.cu --block 32 --grid 4 --no-infer", 1), "[]");
     assert_eq!(inferred("partial.cu --block 32 --grid 4", 3), r#"["len(y) >= min(128, n)"]"#);
 }
+
+#[test]
+fn instances_whose_clauses_contradict_each_other_are_not_written() {
+    let source = "template <int N> __global__ void k() { assert(blockDim.x == N); }\n\
+                  template __global__ void k<32>();\ntemplate __global__ void k<64>();\n";
+    let project = Project::new().with("k.cu", source);
+    project.run("prove k.cu --write-contracts").exits(3).says("template's parameters");
+    project.run("prove k.cu").exits(3);
+}

@@ -62,3 +62,10 @@ __global__ void stated(int *y, int n) {
     y[threadIdx.x] = tile[threadIdx.x];
 }
 // FAILS out-of-bounds
+
+// Distinct places among four would leave four threads.
+__global__ void pigeonholes(const int *place) {
+    __shared__ int slot[4];
+    slot[place[threadIdx.x]] = threadIdx.x;
+}
+// FAILS data-race
