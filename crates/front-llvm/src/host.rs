@@ -21,7 +21,7 @@ pub(crate) fn variables(module: &Module) -> Vec<(String, Vec<u8>)> {
         let (mut bytes, mut addresses) = (Vec::new(), Vec::new());
         let value = value.filter(|value| !matches!(value.kind, ConstantKind::Undefined))?;
         lift::flatten(value, 0, &mut bytes, &mut addresses);
-        addresses.is_empty().then(|| (global.variable.name.clone(), bytes))
+        addresses.is_empty().then(|| (warpvet_ir::host::identity(&global.symbol).to_owned(), bytes))
     };
     globals.filter_map(first_bytes).collect()
 }

@@ -1,7 +1,7 @@
 //! A whole program: host code in the same IR as a kernel, and the kernels that it launches.
 //!
 //! Host code is a [`Kernel`] of one thread whose calls into the GPU's runtime and the C library are
-//! [`Op::Host`]. Its private objects are the host's variables, its constant ones are
+//! [`Op::Host`](crate::Op::Host). Its private objects are the host's variables, its constant ones are
 //! literals, and its global ones are the device variables that it names. Calls of the runtime
 //! succeed. `Exit` and `Abort` both end the program.
 
@@ -9,26 +9,20 @@ use std::sync::Arc;
 
 use strum::{Display, EnumString};
 
-use crate::device::Device;
-use crate::{Kernel, Op, Sign, Space};
+use crate::{Kernel, Sign};
 
 #[derive(Clone, Debug)]
 pub struct Program {
     pub host: Kernel,
     /// What [`HostOp::Launch`] counts in.
     pub kernels: Vec<Kernel>,
-    /// Each device variable's name, with the bytes that it starts with before its zeros.
+    /// Each device variable's [`identity`], with the bytes that it starts with before its zeros.
     pub variables: Vec<(String, Vec<u8>)>,
 }
 
-impl Program {
-    /// The most bytes of dynamic shared memory that a launch of a kernel may ask for.
-    pub fn max_dynamic_shared(&self, kernel: usize, device: &Device) -> u64 {
-        let opts_in = Op::Host(HostOp::AllowShared(kernel as u32));
-        let has_opted_in = self.host.insts.values().any(|inst| inst.op == opts_in);
-        let total = if has_opted_in { device.max_shared } else { device.max_static_shared };
-        total.saturating_sub(self.kernels[kernel].static_bytes(Space::Shared))
-    }
+/// The part of a device variable's symbol that the host and the device agree on.
+pub fn identity(symbol: &str) -> &str {
+    symbol.split('.').next().and_then(|name| name.split("__static__").next()).unwrap_or(symbol)
 }
 
 /// What a run of a program is given from outside. Files that it reads in bulk hold zeros.
@@ -54,7 +48,8 @@ pub enum HostOp {
     /// `(to: ptr, pitch: i64, i8, bytes: i64, rows: i64, stream)`.
     Set,
     /// `(grid: 3 i32, block: 3 i32, shared_bytes: i64, stream, ...)`, with one more argument for each
-    /// parameter of this one of [`Program::kernels`].
+    /// parameter of this one of [`Program::kernels`], and last the most shared bytes that the
+    /// kernel is allowed, as an `i64`.
     Launch(u32),
     /// `(is_non_blocking: bool) -> ptr`.
     CreateStream,
@@ -72,8 +67,6 @@ pub enum HostOp {
     WaitDevice,
     /// `()`: the host waits, and all that the runtime has allocated is freed.
     Reset,
-    /// `()`: this kernel may have more shared memory than a launch gets by default.
-    AllowShared(u32),
 
     /// `() -> (count: i32, ptr)`: the command line.
     Arguments,

@@ -9,7 +9,7 @@ use super::*;
 #[derive(Default)]
 pub(super) struct Addresses {
     pub variables: FxHashMap<GlobalId, Value>,
-    functions: FxHashMap<FunctionId, Value>,
+    pub functions: FxHashMap<FunctionId, Value>,
     dynamic_shared: Option<ObjectId>,
 }
 

@@ -169,7 +169,7 @@ variants!(HostOp:
     "transfer" => Transfer { is_blocking }, "set" => Set, "launch" => Launch(kernel),
     "create_stream" => CreateStream, "create_event" => CreateEvent, "record" => Record,
     "follow" => Follow, "wait_stream" => WaitStream, "wait_event" => WaitEvent,
-    "wait_device" => WaitDevice, "reset" => Reset, "allow_shared" => AllowShared(kernel),
+    "wait_device" => WaitDevice, "reset" => Reset,
     "arguments" => Arguments, "next_option" => NextOption,
     "parse" => Parse(sign), "input" => Input(sign), "read_file" => ReadFile,
     "outside" => Outside(usual), "random" => Random, "seed" => Seed, "text_length" => TextLength,

@@ -346,6 +346,7 @@ fn assumptions(host: &Kernel) -> Vec<String> {
     let mut sentences = vec![
         "calls of the runtime succeed, on one device, and the host's own accesses are in bounds"
             .to_owned(),
+        "floats from outside or from a kernel are finite, and nothing is thrown".to_owned(),
     ];
     let unfollowed = host.placed_insts().filter_map(|inst| match &host.insts[inst].op {
         Op::Host(HostOp::Foreign { name, reach }) if *reach != host::Reach::Arguments => {

@@ -24,6 +24,11 @@ pub fn is_variable(object: &Object) -> bool {
     object.bytes.is_some() && object.initial == Initial::Input
 }
 
+/// What tells such a variable from others of its name.
+pub fn identity(object: &Object) -> &str {
+    object.symbol.as_deref().map_or(&object.name, host::identity)
+}
+
 impl<'a> Usage<'a> {
     pub fn new(
         kernel: &'a Kernel,

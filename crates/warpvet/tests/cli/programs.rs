@@ -136,3 +136,70 @@ fn a_waiver_covers_host_code() {
     let body = "int *y;\ncudaMalloc(&y, 16);\nclear<<<1, 4>>>(y, 4);\ncudaFree(y);\ncudaFree(y); //@ allow invalid-free: it is ignored";
     program(body).run("prove p.cu").exits(0).says("waived: it is ignored");
 }
+
+/// Each body is proved with the first text in place of its `@`, and with the second it is not.
+#[test]
+fn what_calls_and_libraries_do_is_not_overlooked() {
+    const DECLARATIONS: &str = "#include <getopt.h>
+        namespace a { __constant__ int n; } namespace b { __constant__ int n; }
+        __global__ void at_b(int *y) { y[b::n] = 0; }
+        __global__ void to_int(float *x, float a) { if (!(*x < 0 || *x > 5)) *x = (int)*x + (a - a); }
+        __global__ void rows(int **rows) { if (*rows) **rows = 0; }
+        int count = 1; extern \"C\" void customize();
+        int compare(const void *, const void *) { return ++count; }";
+    let cases = [
+        (
+            "cudaFuncSetAttribute(clear, cudaFuncAttributeMaxDynamicSharedMemorySize, @); clear<<<1, 1, 99000>>>(y, 1);",
+            "99000",
+            "98000",
+        ),
+        (
+            "cudaFuncSetAttribute(clear, cudaFuncAttribute@, 99000); clear<<<1, 1, 99000>>>(y, 1);",
+            "MaxDynamicSharedMemorySize",
+            "PreferredSharedMemoryCarveout",
+        ),
+        (
+            "int big = 9; cudaMemcpyToSymbol(a::n, &count, 4); cudaMemcpyToSymbol(b::n, &@, 4); at_b<<<1, 1>>>(y);",
+            "count",
+            "big",
+        ),
+        ("cudaMemset(y, @, 4); to_int<<<1, 1>>>((float *)y, 1);", "0", "0xff"),
+        ("cudaMemset(y, 0, 4); to_int<<<1, 1>>>((float *)y, @);", "1", "INFINITY"),
+        ("int own[4]; clear<<<1, 4>>>(y, 4); if (argc > 1) @[0] = 1;", "own", "y"),
+        ("int own[4]; fread(@, 4, 4, stdin); clear<<<1, 4>>>(y, 4);", "own", "y"),
+        ("int own[4]; int got = fread(own, 4, 4, stdin); clear<<<1, @>>>(y, 4);", "got + 1", "got"),
+        ("int *z; cudaMalloc(&z, @ * sizeof(int)); clear<<<1, 1>>>(z, 1);", "1", "-1"),
+        (
+            "int other; option all[] = {{\"all\", 0, &@, 9}, {}}; getopt_long(argc, argv, \"\", all, 0); clear<<<1, 9>>>(y, count);",
+            "other",
+            "count",
+        ),
+        ("@; clear<<<1, 9>>>(y, count);", "", "customize()"),
+        ("int own[2] = {}; @; clear<<<1, 9>>>(y, count + 3);", "", "qsort(own, 2, 4, compare)"),
+        (
+            "if (argc < 2 || atoi(argv[1])) return 1; int n = 9; @; clear<<<1, 9>>>(y, n);",
+            "n = atoi(argv[1])",
+            "sscanf(argv[1], \"%d\", &n)",
+        ),
+    ];
+    let is_accepted = |body: String| {
+        let source = format!(
+            "{KERNEL}{DECLARATIONS}\nint main(int argc, char **argv) {{\n\
+             int *y; cudaMalloc(&y, 16);\n{body}\n}}\n"
+        );
+        let report = Project::new().with("p.cu", source).run("prove p.cu --format json").json();
+        let is_launched = |entry: &&serde_json::Value| {
+            entry["host"] == true
+                || body.contains(&format!("{}<<<", entry["name"].as_str().unwrap()))
+        };
+        let mut entries = items(&report["kernels"]).filter(is_launched);
+        entries.all(|entry| entry["status"] == "proved" || entry["status"] == "conditional")
+    };
+    check_all(&cases, |(body, sound, faulty)| {
+        assert!(is_accepted(body.replace('@', sound)), "{body} with {sound}");
+        assert!(!is_accepted(body.replace('@', faulty)), "{body} with {faulty}");
+    });
+    let dangling = "int *z; cudaMalloc(&z, 4); cudaFree(z);\n\
+        cudaMemcpy(y, &z, 8, cudaMemcpyHostToDevice); rows<<<1, 1>>>((int **)y);";
+    assert!(!is_accepted(dangling.to_owned()));
+}

@@ -68,4 +68,4 @@ __global__ void pigeonholes(const int *place) {
     __shared__ int slot[4];
     slot[place[threadIdx.x]] = threadIdx.x;
 }
-// FAILS data-race
+// FAILS out-of-bounds

@@ -51,6 +51,10 @@ const QUESTIONS: [&str; 10] = [
 const LIBRARIES: [&str; 9] =
     ["cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nccl", "npp", "nvtx"];
 
+pub fn is_nvidias(name: &str) -> bool {
+    is_runtime(name) || LIBRARIES.iter().any(|library| name.starts_with(library))
+}
+
 /// Whether a function belongs to CUDA's runtime or driver.
 pub fn is_runtime(name: &str) -> bool {
     let starts = |prefix| {
@@ -229,9 +233,14 @@ impl Lifter<'_> {
 
     fn launching(&mut self, name: &str, args: &[Value]) -> Option<()> {
         match (name, args) {
-            ("cudaFuncSetAttribute", &[stub, _, _]) => {
+            ("cudaFuncSetAttribute", &[stub, attribute, value]) => {
+                const MAX_DYNAMIC_SHARED: u64 = 8;
                 let index = self.kernel_at(stub)?;
-                self.emit(HostOp::AllowShared(index as u32), &[], &[]);
+                let wanted = self.b.constant(self.b.ty(attribute), MAX_DYNAMIC_SHARED);
+                let is_limit = self.compare(Comparison::Eq, attribute, wanted);
+                let (limit, bytes) =
+                    (self.shared_limit(index), self.resize(value, Type::I64, Sign::Signed));
+                self.when(is_limit, |this| this.put(limit, bytes));
             }
             ("__cudaPushCallConfiguration", [_, _, _, _, _, _]) => {
                 self.state().configurations.push(args.into());
@@ -265,6 +274,8 @@ impl Lifter<'_> {
                 args.extend([shared, stream]);
                 let kernels = self.state().kernels;
                 args.extend(kernels[index].params.values().map(|param| self.argument(list, param)));
+                let limit = self.shared_limit(index);
+                args.push(self.fetch(limit, 0, Type::I64));
                 // The launch is placed where the user wrote it, not at the kernel's first line.
                 let here = &self.b.kernel.sources.locations[self.b.loc];
                 let is_in_stub =
@@ -275,6 +286,24 @@ impl Lifter<'_> {
             _ => return None,
         }
         Some(())
+    }
+
+    /// The address of the most bytes of dynamic shared memory that a kernel is now allowed.
+    fn shared_limit(&mut self, kernel: usize) -> Value {
+        if let Some(&known) = self.state().shared_limits.get(&kernel) {
+            return known;
+        }
+        let State { kernels, device, .. } = *self.state();
+        let bytes =
+            device.max_static_shared.saturating_sub(kernels[kernel].static_bytes(Space::Shared));
+        let element = warpvet_ir::Scalar { ty: Type::I64, sign: Sign::Signed };
+        let limit = self.b.variable("the limit on shared memory", 8, 8, element.into());
+        let (entry, bytes) = (self.b.kernel.entry(), self.size(bytes));
+        let resume = std::mem::replace(&mut self.b.block, entry);
+        self.put(limit, bytes);
+        self.b.block = resume;
+        self.state().shared_limits.insert(kernel, limit);
+        limit
     }
 
     fn kernel_at(&mut self, address: Value) -> Option<usize> {

@@ -48,10 +48,10 @@ const OTHERS: &str = "__cxa_allocate_exception __cxa_free_exception basename exi
 
 /// Whether a function with no code is the standard library's.
 pub fn is_library(symbol: &str) -> bool {
-    let is_cpp = ["_ZSt", "_ZNS", "_ZNKS", "__", "omp_", "cu", "nv"]
+    let is_cpp = ["_ZSt", "_ZNS", "_ZNKS", "__", "omp_", "nvml"]
         .iter()
         .any(|start| symbol.starts_with(start));
-    is_cpp || OTHERS.split(' ').any(|name| name == symbol)
+    is_cpp || cuda::is_nvidias(symbol) || OTHERS.split(' ').any(|name| name == symbol)
 }
 
 /// The type that a conversion of `scanf`, such as `lu`, stores.
@@ -212,16 +212,24 @@ impl Lifter<'_> {
             }
             ("sscanf", &[text, format, to]) => {
                 let (_, conversions) = self.conversions(format, 1).filter(|found| found.0)?;
-                let number = self.parse(text, None, conversions[0])[0];
+                // One that fails leaves the old value, so it need not agree with `atoi` of the text.
+                let base = self.outside(Type::I32, 10);
+                let number = self.parse(text, Some(base), conversions[0])[0];
                 self.put(to, number);
                 self.outside(Type::I32, 1)
             }
             ("fread", &[to, size, count, _]) => {
                 let bytes = self.binary(BinaryOp::Mul, size, count);
                 self.read_file(to, bytes);
-                count
+                let missing = self.outside(self.b.ty(count), 0);
+                let missing = self.binary(BinaryOp::Min(Sign::Unsigned), missing, count);
+                self.binary(BinaryOp::Sub, count, missing)
             }
-            ("getopt" | "getopt_long", &[_, _, options, ..]) => {
+            ("getopt" | "getopt_long", &[_, _, options, ref tables @ ..]) => {
+                // A long option may set a flag, and its own index.
+                if !tables.is_empty() {
+                    self.foreign(name, Reach::Arguments, tables, &[]);
+                }
                 let found =
                     self.emit(HostOp::NextOption, &[options], &[Type::I32, Type::Ptr, Type::I32]);
                 self.set_variable("optarg", found[1]);

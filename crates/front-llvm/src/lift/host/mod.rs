@@ -7,7 +7,7 @@ mod relevance;
 
 use rustc_hash::FxHashSet;
 use warpvet_ir::device::Device;
-use warpvet_ir::host::{Allocator, HostOp, Reach};
+use warpvet_ir::host::{Allocator, HostOp, Reach, identity};
 use warpvet_ir::{Access, BinaryOp, Initial, Object, Sign, Space, Terminator, transform};
 
 pub use self::cuda::STUB;
@@ -21,6 +21,8 @@ pub(super) struct State<'m> {
     configurations: Vec<Scalars>,
     /// By the address that the host has for a device variable, that of the variable.
     symbols: FxHashMap<Value, Value>,
+    /// By the kernel's number.
+    shared_limits: FxHashMap<usize, Value>,
 }
 
 pub struct Entry<'m> {
@@ -36,8 +38,13 @@ pub fn lift<'m>(module: &'m Module, entry: &Entry<'m>, path: &Path) -> Kernel {
     let function = &module.functions[entry.function];
     let mut lifter = Lifter::new(module, entry.function, &function.name, path);
     let Entry { kernels, device, .. } = *entry;
-    lifter.host =
-        Some(State { kernels, device, configurations: Vec::new(), symbols: FxHashMap::default() });
+    lifter.host = Some(State {
+        kernels,
+        device,
+        configurations: Vec::new(),
+        symbols: FxHashMap::default(),
+        shared_limits: FxHashMap::default(),
+    });
     let args = match function.symbol.as_str() {
         "main" => lifter.command_line(function),
         _ => lifter.params(function),
@@ -132,7 +139,8 @@ impl<'m> Lifter<'m> {
         let (name, bytes) = (&global.variable.name, global.ty.bytes);
         let element = global.variable.element.clone().unwrap_or_else(|| global.ty.element());
         let mut place_in = |space| {
-            let object = Object::new(name, space, Some(bytes), global.align, element.clone());
+            let mut object = Object::new(name, space, Some(bytes), global.align, element.clone());
+            object.symbol = (space == Space::Global).then(|| global.symbol.clone());
             let object = self.b.kernel.objects.push(object);
             self.b.address_of(object)
         };
@@ -141,6 +149,13 @@ impl<'m> Lifter<'m> {
             on_device.filter(|_| global.is_managed).unwrap_or_else(|| place_in(Space::Private));
         self.addresses.variables.insert(id, address);
         if let Some(variable) = on_device {
+            let is_namesake = |other: &&Global| {
+                is_on_device(other) && identity(&other.symbol) == identity(&global.symbol)
+            };
+            if self.module.globals.values().filter(is_namesake).count() > 1 {
+                let what = format!("`{name}`, a device variable that several files each define");
+                self.b.effect(Op::Unknown(what.into()), &[]);
+            }
             self.state().symbols.insert(address, variable);
             return address;
         }
@@ -225,7 +240,8 @@ impl<'m> Lifter<'m> {
             Some(place) => module.places[place].file.library,
             None => libc::is_library(&function.symbol),
         };
-        if !is_library {
+        let calls_back = self.addresses.functions.values().any(|address| args.contains(address));
+        if !is_library || calls_back {
             let variables = module.globals.iter().filter(|(_, global)| !global.is_constant);
             let own = variables.filter(|(_, global)| !is_on_device(global));
             args.extend(own.map(|(id, _)| self.global(id)).collect::<Vec<_>>());

@@ -20,7 +20,8 @@ impl Draft<'_, '_> {
         let launched = self.launched;
         for (id, (_, span)) in &launched.args {
             let (ty, value) = (self.b.kernel.params[id].kind.ty(), param_value(&self.b.kernel, id));
-            if let Some(span) = span.filter(|_| ty.is_float()) {
+            if let Some(span) = span.filter(|&span| ty.is_float() && is_telling(span, ty)) {
+                self.b.kernel.params[id].may_be_nonfinite |= !span.is_finite();
                 self.require("the range of an argument".into(), |this| {
                     float_bounds(span, ty, FloatNode::Arg(this.arg(value)))
                 });
@@ -110,9 +111,13 @@ impl Draft<'_, '_> {
             });
         };
         if scalar.ty.is_float() {
-            return for_all(self, &|_, place| {
-                float_bounds(values.floats, scalar.ty, FloatNode::Load(place))
-            });
+            if is_telling(values.floats, scalar.ty) {
+                self.b.kernel.objects[id].may_be_nonfinite |= !values.floats.is_finite();
+                for_all(self, &|_, place| {
+                    float_bounds(values.floats, scalar.ty, FloatNode::Load(place))
+                });
+            }
+            return;
         }
         let limits = Range::from(scalar.ty.limits(scalar.sign));
         let range_of = |(poly, facts): &(Poly, Vec<Cond>)| {
@@ -161,11 +166,17 @@ impl Draft<'_, '_> {
     }
 }
 
+/// Floats that may have any size come from outside, and are taken to be finite.
+fn is_telling(span: Span, ty: Type) -> bool {
+    span.is_finite() || span.size() < Format::of(ty).largest
+}
+
 fn float_bounds(span: Span, ty: Type, value: FloatNode) -> Option<Bool> {
     let float = |node| Float { ty, node: Box::new(node) };
     let end = |number, rounding| float(FloatNode::Const(eval::round_to(ty, number, rounding)));
-    let at_most = FloatRelation::Less | FloatRelation::Equal;
-    (span.is_finite() && !span.is_empty()).then(|| {
+    let mut at_most = FloatRelation::Less | FloatRelation::Equal;
+    at_most.extend(span.nan.then_some(FloatRelation::Unordered));
+    (!span.is_empty()).then(|| {
         let above =
             Bool::FloatCompare(at_most, end(span.lo(), Rounding::Down), float(value.clone()));
         both(above, Bool::FloatCompare(at_most, float(value), end(span.hi(), Rounding::Up)))

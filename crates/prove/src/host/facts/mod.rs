@@ -129,8 +129,17 @@ impl Walked<'_> {
 
     /// Whether a launch meets all that its kernel's own proof assumes and its contract does not say.
     pub fn meets_standing_assumptions(&mut self, launched: &Launched) -> bool {
+        let told = self.draft(launched, false, |_, _| {}).kernel;
         let (kernel, usage) =
             (&self.program.kernels[launched.kernel], &self.usages[launched.kernel]);
+        let nonfinite = |kernel: &Kernel| {
+            let params = kernel.params.values().map(|param| param.may_be_nonfinite);
+            let objects = kernel.objects.values().map(|object| object.may_be_nonfinite);
+            params.chain(objects).filter(|&is_lifted| is_lifted).count()
+        };
+        if nonfinite(&told) > nonfinite(kernel) {
+            return false;
+        }
         let facts = self.paths.facts(launched.path);
         let rules = &kernel.rules;
         let named_block = rules.block.map_or(rules.named_block, |_| [true; 3]);

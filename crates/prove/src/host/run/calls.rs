@@ -66,7 +66,6 @@ impl Machine<'_> {
                     self.model.free(&inst, address, pool(allocator), None);
                 }
             }
-            HostOp::AllowShared(_) => {}
             _ => self.call_library(inst, op)?,
         }
         Ok(())
@@ -139,11 +138,12 @@ impl Machine<'_> {
     }
 
     pub(super) fn device_variable(&mut self, object: &Object) -> Step<u64> {
-        if let Some(&address) = self.variables.get(&object.name) {
+        let identity = crate::host::usage::identity(object);
+        if let Some(&address) = self.variables.get(identity) {
             return Ok(address);
         }
         let bytes = object.bytes.unwrap_or(0);
-        let block = match self.program.variables.iter().find(|(name, _)| *name == object.name) {
+        let block = match self.program.variables.iter().find(|(name, _)| name == identity) {
             Some((_, first)) => self.memory.holding(first, bytes)?,
             None => self.memory.allocate(bytes, Byte::Forgotten)?,
         };
@@ -155,7 +155,7 @@ impl Machine<'_> {
             is_written: true,
             is_owned: false,
         };
-        self.variables.insert(object.name.clone(), block.base);
+        self.variables.insert(identity.to_owned(), block.base);
         self.model.allocate(&Self::no_site(), allocation.clone(), None);
         Ok(allocation.address)
     }

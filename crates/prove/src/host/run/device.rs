@@ -56,7 +56,7 @@ impl Machine<'_> {
             shared_bytes,
         );
         let step = self.take_faults(&[]).and_then(|()| {
-            self.admit_shared(inst, index, shared_bytes)?;
+            self.check_shared_limit(inst, shared_bytes)?;
             let Some(outcome) = self.simulate(kernel, &mut launch, &blocks)? else {
                 blocks.values().for_each(|&base| self.memory.forget(base));
                 return Ok(());
@@ -71,14 +71,15 @@ impl Machine<'_> {
         step
     }
 
-    fn admit_shared(&mut self, inst: Inst, index: usize, bytes: u64) -> Step {
-        let most = self.program.max_dynamic_shared(index, self.options.device);
+    fn check_shared_limit(&mut self, inst: Inst, bytes: u64) -> Step {
+        let args = &self.host.insts[inst].args;
+        let most = self.used(args[args.len() - 1])?;
         if bytes <= most {
             return Ok(());
         }
         let message = format!(
-            "the launch asks for {bytes} bytes of shared memory, but without \
-            `cudaFuncSetAttribute` it may have {most}"
+            "the launch asks for {bytes} bytes of shared memory, but until `cudaFuncSetAttribute` \
+             allows more it may have {most}"
         );
         self.report(inst, Kind::InvalidLaunch, message, &[]);
         Err(Stop(None))

@@ -13,6 +13,15 @@ impl Walk<'_> {
             this.scalars.set(results[index], val);
         };
         match *op {
+            HostOp::TextLength | HostOp::Parse(_) | HostOp::Order { stops: true } => {
+                self.check_first_bytes(inst, false)
+            }
+            HostOp::Foreign { reach: host::Reach::Arguments, .. } => {
+                self.check_first_bytes(inst, true)
+            }
+            _ => {}
+        }
+        match *op {
             HostOp::Allocate(allocator) => {
                 let pointer = self.make(inst, allocator);
                 give(self, 0, pointer);
@@ -53,7 +62,6 @@ impl Walk<'_> {
                     }
                 }
             }
-            HostOp::AllowShared(_) => {}
 
             HostOp::Arguments => {
                 let count = self.variable("argc", Range::new(1, 1 << 24));
@@ -81,6 +89,7 @@ impl Walk<'_> {
             HostOp::ReadFile => {
                 let bytes = self.number(args[1], Sign::Unsigned);
                 self.for_each_case(&args[..1], |this, places| {
+                    this.check_access(inst, &places[0], &bytes, true);
                     this.write(&places[0], &bytes, Source::Unknown, Vec::new());
                     Vec::new()
                 });
@@ -103,6 +112,17 @@ impl Walk<'_> {
             HostOp::Foreign { reach, .. } => {
                 self.call_foreign(inst, reach != host::Reach::Everything)
             }
+        }
+    }
+
+    /// The host's libraries use what their pointers lead to, as the host's own code would.
+    fn check_first_bytes(&mut self, inst: Inst, writes: bool) {
+        for &arg in self.host.insts[inst].args.iter().filter(|&&arg| self.host.ty(arg) == Type::Ptr)
+        {
+            self.for_each_case(&[arg], |this, places| {
+                this.check_access(inst, &places[0], &1.into(), writes);
+                Vec::new()
+            });
         }
     }
 
@@ -138,6 +158,9 @@ impl Walk<'_> {
         let is_modest =
             self.terms().within(&bytes, Range::new(0, i128::from(Object::MAX_BYTES) - 1));
         if !self.scalars.holds(is_modest) {
+            if allocator != Allocator::Heap && self.scalars.holds(!is_modest) {
+                self.doubt(inst, Kind::OutOfBounds, "the size is negative or too large".into());
+            }
             self.scalars.assume(is_modest);
         }
         let id = self.allocate(Residence::Made(allocator), Some(inst), bytes.clone());

@@ -62,7 +62,7 @@ impl Walk<'_> {
         let ty = Some(self.host.ty(value)).filter(|ty| ty.is_float())?;
         let number =
             self.poly(value).as_constant().map(|bits| eval::to_f64(ty, bits as u64 & ty.mask()));
-        number.filter(|number| !number.is_nan()).map(FloatSpan::point).or(self.spans[value])
+        number.map(FloatSpan::point).or(self.spans[value])
     }
 
     fn result_span(&mut self, op: &Op, args: &[Value], ty: Type) -> Option<FloatSpan> {

@@ -89,11 +89,14 @@ impl Walk<'_> {
 
     fn check_shape(&mut self, launched: &Launched) {
         let (kernel, device) = (&self.program.kernels[launched.kernel], self.task.device);
-        let most_shared = self.program.max_dynamic_shared(launched.kernel, device);
+        let args = &self.host.insts[launched.inst].args;
+        let allowed = self.number(args[args.len() - 1], Sign::Signed);
+        let most_shared = device.max_shared.saturating_sub(kernel.static_bytes(Space::Shared));
         let terms = self.terms();
         let inputs = launched.inputs(kernel, terms);
         let mut limits = inputs.limits(kernel, device, terms);
         limits.push(terms.le(&launched.shared_bytes, &i128::from(most_shared).into()));
+        limits.push(terms.le(&launched.shared_bytes, &allowed));
         limits.extend(
             launched.grid.iter().chain(&launched.block).map(|size| terms.lt(&Poly::ZERO, size)),
         );
@@ -191,6 +194,13 @@ impl Walk<'_> {
         for (_, &source) in after.iter().filter(|(object, _)| usage.writes.contains(**object)) {
             self.notes.sources[source] =
                 Source::Launched { launched: Rc::new(launched.clone()), after: after.clone() };
+        }
+        if let Some((_, pointee)) =
+            kernel.objects.iter().find(|(id, object)| object.holder.is_some() && usage.touches(*id))
+        {
+            let doubt =
+                format!("the allocations that `{}` points into are not known", pointee.name);
+            self.doubt(inst, Kind::AddressSpace, doubt);
         }
         if usage.strays {
             self.write_astray(Residence::is_usable_on_device);

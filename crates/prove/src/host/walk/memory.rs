@@ -10,6 +10,7 @@ use super::order::Extent;
 use super::written::Written;
 use super::*;
 use crate::exec::Fork;
+use crate::host::usage::identity;
 use crate::inputs::ObjectInputs;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,7 +107,11 @@ impl Walk<'_> {
                 (Space::Global, _) => Residence::DeviceVariable,
                 _ => Residence::Host,
             };
-            self.register(Allocation { residence, origin: None, name: object.name.clone() });
+            self.register(Allocation {
+                residence,
+                origin: None,
+                name: identity(object).to_owned(),
+            });
             match &object.initial {
                 Initial::Unset => {}
                 Initial::Input => self.overwrite_with_unknown(id),
@@ -129,7 +134,7 @@ impl Walk<'_> {
                 if self.device_variable(object).is_none() {
                     let bytes = i128::from(object.bytes.unwrap_or(0)).into();
                     let id = self.allocate(Residence::DeviceVariable, None, bytes);
-                    self.allocations[id].name.clone_from(&object.name);
+                    identity(object).clone_into(&mut self.allocations[id].name);
                     self.overwrite_with_unknown(id);
                 }
             }
@@ -146,7 +151,7 @@ impl Walk<'_> {
         let mut allocations = self.allocations.iter();
         let found = allocations.find(|&(id, each)| {
             each.residence == Residence::DeviceVariable
-                && each.name == object.name
+                && each.name == identity(object)
                 && sizes[id].bytes.as_constant() == object.bytes.map(i128::from)
         });
         found.map(|(id, _)| id)
@@ -330,7 +335,7 @@ impl Walk<'_> {
     }
 
     /// Checks the host's own access against the device's memory and work.
-    fn check_access(&mut self, inst: Inst, place: &Place, bytes: &Poly, writes: bool) {
+    pub(super) fn check_access(&mut self, inst: Inst, place: &Place, bytes: &Poly, writes: bool) {
         let Place::In(id, offset) = place else { return };
         let residence = self.allocations[*id].residence;
         if !residence.is_usable_on_device() {

@@ -99,7 +99,7 @@ pub struct Walk<'a> {
     /// How many summarised loops are being executed, and the variables made inside any.
     summarised: usize,
     born: Vec<Atom>,
-    /// The blocks that lead to work on the device, and those that lead to it or to a load.
+    /// The blocks that may lead to the device or its memory, and those that lead to a load.
     before_device: EntitySet<Block>,
     before_load: EntitySet<Block>,
     used: EntitySet<Value>,
@@ -160,8 +160,10 @@ impl<'a> Walk<'a> {
             lessons: FxHashMap::default(),
             summarised: 0,
             born: Vec::new(),
-            before_device: leading_to(task, concerns_device),
-            before_load: leading_to(task, |op| concerns_device(op) || matches!(op, Op::Load(_))),
+            before_device: leading_to(task, |inst| {
+                concerns_device(&inst.op) || may_touch_device(host, inst)
+            }),
+            before_load: leading_to(task, |inst| matches!(inst.op, Op::Load(_))),
             used,
             tracks_order,
             exposed: Vec::new(),
@@ -447,12 +449,30 @@ fn concerns_device(op: &Op) -> bool {
     matches!(op, Op::Unknown(_)) || matches!(op, Op::Host(op) if op.concerns_device())
 }
 
-/// The blocks from which an operation that `is_wanted` can be reached.
-fn leading_to(task: &Task, is_wanted: impl Fn(&Op) -> bool) -> EntitySet<Block> {
-    let (host, flow) = (task.kernel, &task.survey.flow);
-    let has_one = |&block: &Block| {
-        host.blocks[block].insts.iter().any(|&inst| is_wanted(&host.insts[inst].op))
+/// Whether the host uses memory that is not plainly its own.
+fn may_touch_device(host: &Kernel, inst: &InstData) -> bool {
+    let pointers = match inst.op {
+        Op::Load(_) | Op::Store(_) | Op::Fill { .. } => &inst.args[..1],
+        Op::Copy { .. } | Op::Host(_) => &inst.args[..],
+        _ => &[],
     };
+    pointers.iter().copied().filter(|&arg| host.ty(arg) == Type::Ptr).any(|mut pointer| {
+        while let Some((Op::Offset, &[base, _])) = host.definition(pointer) {
+            pointer = base;
+        }
+        match (host.values[pointer].def, host.definition(pointer)) {
+            (Def::Object(object), _) => host.objects[object].space == Space::Global,
+            (_, Some((Op::Host(HostOp::Allocate(allocator)), _))) => *allocator != Allocator::Heap,
+            (def, op) => !matches!((def, op), (Def::Const(_), _) | (_, Some((Op::Host(_), _)))),
+        }
+    })
+}
+
+/// The blocks from which an operation that `is_wanted` can be reached.
+fn leading_to(task: &Task, is_wanted: impl Fn(&InstData) -> bool) -> EntitySet<Block> {
+    let (host, flow) = (task.kernel, &task.survey.flow);
+    let has_one =
+        |&block: &Block| host.blocks[block].insts.iter().any(|&inst| is_wanted(&host.insts[inst]));
     let mut pending: Vec<Block> = flow.order().iter().copied().filter(has_one).collect();
     let mut blocks = EntitySet::new();
     while let Some(block) = pending.pop() {
