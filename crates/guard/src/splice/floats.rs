@@ -122,7 +122,8 @@ pub struct Floats {
     /// What is computed from an infinity in the code, and from an exponential.
     pub masked: FxHashSet<Reg>,
     pub exponential: FxHashSet<Reg>,
-    /// The products that the assembler may fuse with sums, which another use would prevent.
+    /// The products that the assembler may fuse with sums, which another use would prevent. An
+    /// approximate quotient is a product too.
     pub fusable: FxHashSet<Reg>,
     /// The steps of an inlined logarithm that give its values for operands that are not positive.
     pub logarithms: FxHashSet<usize>,
@@ -217,7 +218,7 @@ impl Floats {
     fn find_fusable(&mut self, steps: &[Step], definitions: &Definitions) {
         let is_loose =
             |step: &Step| is_maker(step) && !["rn", "rz", "rm", "rp"].iter().any(|it| step.has(it));
-        let products = steps.iter().filter(|step| step.is(&["mul"]) && is_loose(step));
+        let products = steps.iter().filter(|step| step.is(&["mul", "div"]) && is_loose(step));
         self.fusable =
             products.flat_map(Step::results).filter(|it| definitions[it].len() == 1).collect();
         for step in steps.iter().filter(|step| !(step.is(&["add", "sub"]) && is_loose(step))) {

@@ -82,6 +82,9 @@ impl Splicer<'_> {
         if let Some(factors) = step.results().first().and_then(|it| self.origins.factors.get(it)) {
             emit!(self.out, "mov.pred {}, {has_nan};", factors[0]);
             emit!(self.out, "mov.pred {}, {has_nonfinite};", factors[1]);
+            if step.is(&["div"]) {
+                mark = self.zero_divisor(index, floats, mark, has_nonfinite);
+            }
             self.origins.marks.assign(&mut self.out, step, &step.results(), mark);
             return None;
         }
@@ -92,6 +95,25 @@ impl Splicer<'_> {
             op!(self.out, 1, format!("setp.eq{flush}.f{}", format.bits), operand, zero)
         });
         Some(Operands { mark: op!(self.out, 32, "mov.u32", mark), has_nan, has_nonfinite, is_pole })
+    }
+
+    /// The mark of a quotient that may not be looked at, as far as its operands tell.
+    fn zero_divisor(
+        &mut self,
+        index: usize,
+        floats: &Floats,
+        mark: Reg,
+        has_nonfinite: Reg,
+    ) -> Reg {
+        let operands = &self.plan.body.steps[index].args[1..];
+        let [is_nan, is_pole] =
+            [0, 1].map(|at| op!(self.out, 1, "setp.eq.f32", operands[at], Arg::Single(0)));
+        let [invalid, pole] =
+            [Nonfinite::Invalid, Nonfinite::Pole].map(|it| self.origin_site(index, floats, it));
+        let own = op!(self.out, 32, "selp.u32", invalid, pole, is_nan);
+        let own = op!(self.out, 32, "selp.u32", 0, own, has_nonfinite);
+        let is_made = op!(self.out, 1, "setp.eq.and.u32", mark, 0, is_pole);
+        op!(self.out, 32, "selp.u32", own, mark, is_made)
     }
 
     /// 0 if that kind is not checked.

@@ -74,3 +74,11 @@ KERNEL inside_the_library(float *out, float x) {
     out[0] = tanhf(x), out[1] = erff(x), out[2] = atanf(x), out[3] = asinhf(x);
     out[4] = hypotf(x, x), out[5] = powf(x, 0.5f), out[6] = sinf(x), out[7] = erfcf(x);
 }
+
+// CLEAN 1 1 zeros:1 1.0 2.0
+// FAULTY 1 1 zeros:1 1.0 0.0 -fp-invalid
+// FAULTY 1 1 zeros:1 0.0 0.0 -fp-div-by-zero
+KERNEL quotient_in_a_sum(float *out, float a, float b) {
+    float quotient = __fdividef(a, b); // <- fp-div-by-zero fp-invalid
+    out[0] = quotient + 1;
+}
