@@ -25,7 +25,7 @@ def measure(tool: list[str], programs: list[str], timeout: float) -> Results:
     results: Results = {}
     for program in programs:
         command = ["timeout", str(timeout), *tool, *shlex.split(program)]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command, check=False, capture_output=True, text=True)
         if done.returncode != 0:
             print(f"{shlex.join(command)} exited with {done.returncode}:\n{done.stderr[-2000:]}")
         for words in map(str.split, done.stdout.splitlines()):
