@@ -37,7 +37,7 @@ pub fn lift(call: &mut Call, signature: &Signature, state: &mut State) -> Option
     let strides = if call.args[0].ty.kind == LOCAL_MEMORY { [one, stride] } else { [stride, one] };
     call.name_axis(Quantity::ThreadIdx, 0);
     let b = &mut *call.b;
-    meet_only_if_same(b, &[to, from, count, stride]);
+    meet_only_if_same(b, &[to, from, count, stride, event]);
     b.effect(RENDEZVOUS, &[]);
     let copies = is_copier(b);
     when(b, copies, |b| {

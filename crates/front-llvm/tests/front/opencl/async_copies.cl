@@ -66,3 +66,10 @@ kernel void waiting_for_one_of_two(global int *p, local int *a, local int *b) {
   event_t first = async_work_group_copy(a, p, 8, 0), second = async_work_group_copy(b, p, 8, 0);
   wait_group_events(1, &second);
 }
+
+// run block=8
+// expect barrier-divergence
+kernel void joining_different_events(global int *p, local int *a) {
+  event_t first = async_work_group_copy(a, p, 8, 0), second = async_work_group_copy(a + 8, p, 8, 0);
+  async_work_group_copy(a + 16, p, 8, *(get_local_id(0) < 4 ? &first : &second));
+}
