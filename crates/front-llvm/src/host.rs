@@ -7,7 +7,7 @@ use warpvet_ir::Kernel;
 use warpvet_ir::device::Device;
 use warpvet_toolchain::Toolchain;
 
-use crate::clang::{Compiler, Side};
+use crate::clang::{Compiled, Compiler, Dependencies, Side};
 use crate::contracts::Contracts;
 use crate::lift::host::Entry;
 use crate::module::{self, ConstantKind, Module};
@@ -28,6 +28,7 @@ pub(crate) fn variables(module: &Module) -> Vec<(String, Vec<u8>)> {
 
 /// The compiled host side of one file.
 pub struct HostFile {
+    pub dependencies: Dependencies,
     path: PathBuf,
     bitcode: Vec<u8>,
     contracts: Contracts,
@@ -81,7 +82,7 @@ pub fn compile(
     let compiler = Compiler::for_host(path, side, options, toolchain)?;
     let contracts = Contracts::new(path, text.clone(), true);
     let has_entries = has_entries && side != Side::C && contracts.has_host_entries();
-    let bitcode = if has_entries {
+    let Compiled { code: bitcode, dependencies } = if has_entries {
         let staged = contracts.stage()?;
         compiler
             .compile(path, &staged.text, &staged.flags)
@@ -90,6 +91,7 @@ pub fn compile(
         compiler.compile(path, &text, &[])?
     };
     Ok(HostFile {
+        dependencies,
         path: path.to_owned(),
         bitcode,
         contracts,

@@ -18,10 +18,12 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use warpvet_ir::Kernel;
 use warpvet_ir::device::{DEVICES, Device};
 use warpvet_toolchain::Toolchain;
 
+pub use clang::Dependencies;
 pub use clang::ptx::compile_to_ptx;
 use clang::templates;
 use contracts::{Contracts, Staged};
@@ -63,7 +65,7 @@ impl Options {
 }
 
 /// What one file holds. Its lists are empty if [`Options::kernel`] matches nothing in it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Unit {
     /// Normalized.
     pub kernels: Vec<Kernel>,
@@ -76,9 +78,11 @@ pub struct Unit {
     pub unchecked: Vec<Template>,
     /// Those of [`Options::instantiate`] whose templates this file names.
     pub instantiated: Vec<String>,
+    /// Empty unless the file is source.
+    pub dependencies: Dependencies,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Template {
     pub name: String,
     pub path: PathBuf,
@@ -102,15 +106,16 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     let template_source = if language == Some(Language::Cuda) { &contents[..] } else { &[] };
     let instantiated = templates::wanted(template_source, &options.instantiate);
     let mut contracts = Contracts::new(path, contents.clone(), language.is_some());
-    let (module, kernels, names) = loop {
+    let (module, kernels, names, dependencies) = loop {
         let mut staged = contracts.stage()?;
         staged.text.extend(templates::instantiations(&instantiated).bytes());
-        let (module, names) = read_module(path, &staged, language, options, toolchain)
-            .map_err(|error| contracts.explain(error))?;
+        let (module, names, dependencies) =
+            read_module(path, &staged, language, options, toolchain)
+                .map_err(|error| contracts.explain(error))?;
         let kernels: Vec<Kernel> =
             module.kernels.par_iter().map(|entry| lift::lift(&module, entry, path)).collect();
         if names.is_empty() || !contracts.need_another_pass(&staged, &kernels) {
-            break (module, kernels, names);
+            break (module, kernels, names, dependencies);
         }
     };
     let mut unchecked = templates::unchecked(path, template_source, &names);
@@ -123,18 +128,18 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     let kernels = finished.into_iter().collect::<Result<_, _>>()?;
 
     let (variables, library_kernels) = (host::variables(&module), module.library_kernels);
-    Ok(Unit { kernels, library_kernels, variables, unchecked, instantiated })
+    Ok(Unit { kernels, library_kernels, variables, unchecked, instantiated, dependencies })
 }
 
-/// Gives the module with the wanted kernels, and the names of all its kernels. With no language,
-/// the text is LLVM IR.
+/// Gives the module with the wanted kernels, the names of all its kernels, and what was read.
+/// With no language, the text is LLVM IR.
 fn read_module(
     path: &Path,
     staged: &Staged,
     language: Option<Language>,
     options: &Options,
     toolchain: &Toolchain,
-) -> Result<(Module, Vec<String>), Error> {
+) -> Result<(Module, Vec<String>, Dependencies), Error> {
     let library = toolchain.clang()?.library;
     let compiler = language
         .map(|language| clang::Compiler::new(path, language, options, toolchain))
@@ -150,7 +155,7 @@ fn read_module(
     let api = api.map_err(|cause| Error::Llvm { library, cause: cause.to_string() })?;
     let request = llvm::Request {
         path,
-        ir: bitcode.as_deref().unwrap_or(&staged.text),
+        ir: bitcode.as_ref().map_or(&staged.text, |compiled| &compiled.code),
         from_source: bitcode.is_some(),
         is_library: &|header| match &compiler {
             Some(compiler) => compiler.is_library(header),
@@ -161,5 +166,5 @@ fn read_module(
     let (mut module, names) = llvm::read(&api, &request)
         .map_err(|cause| Error::InvalidIr { path: path.to_owned(), cause })?;
     module::simplify(&mut module);
-    Ok((module, names))
+    Ok((module, names, bitcode.map(|compiled| compiled.dependencies).unwrap_or_default()))
 }

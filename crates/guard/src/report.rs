@@ -340,6 +340,7 @@ impl Variant {
             related: related.map(|(at, note)| Related { position: position(at), note }).collect(),
             help: None,
             witness: None,
+            diagram: None,
         })
     }
 

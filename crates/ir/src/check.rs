@@ -3,14 +3,27 @@
 use std::ops::RangeInclusive;
 
 use enumset::{EnumSet, EnumSetType};
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, IntoStaticStr};
 
 use crate::{FileId, Inst, Loc, Sources};
 
 /// A kind of fault. Each variant says which operations can carry it.
-#[derive(EnumSetType, Debug, Hash, PartialOrd, Ord, Display, EnumString, IntoStaticStr)]
+#[derive(
+    EnumSetType,
+    Debug,
+    Hash,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumString,
+    IntoStaticStr,
+    Serialize,
+    Deserialize,
+)]
 #[strum(serialize_all = "kebab-case")]
 #[enumset(repr = "u32")]
+#[serde(rename_all = "kebab-case")]
 pub enum Kind {
     /// A memory access leaves the object that its pointer came from; a `Subscript` is too large.
     OutOfBounds,
@@ -123,7 +136,7 @@ pub struct Check {
 
 /// The user's reason to accept a kind of fault in instructions whose inlining chain touches
 /// `lines` of `file`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waiver {
     pub kind: Kind,
     pub file: FileId,

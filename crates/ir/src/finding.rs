@@ -3,14 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use crate::diagram::Diagram;
 use crate::launch::Launch;
-use crate::{Kind, Kinds, Loc, Sources};
+use crate::{Kernel, Kind, Kinds, Loc, Sources};
 
 /// Ordered from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, Serialize, Deserialize,
+)]
 #[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Proved,
     Waived,
@@ -19,8 +24,9 @@ pub enum Verdict {
     Failed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
 pub enum Level {
     /// Something in the kernel is not understood.
     None,
@@ -32,8 +38,11 @@ pub enum Level {
 }
 
 /// What proved a check, from the cheapest method to the dearest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, Serialize, Deserialize,
+)]
 #[strum(serialize_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
 pub enum Method {
     Ranges,
     Algebra,
@@ -42,7 +51,7 @@ pub enum Method {
 }
 
 /// A place in a file. Column 0 is unknown.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
     pub file: PathBuf,
     pub line: u32,
@@ -61,14 +70,14 @@ impl Position {
 }
 
 /// A place that helps to explain a finding: the other end of a race, or a call on the way.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Related {
     pub position: Position,
     pub note: String,
 }
 
 /// A check that is not proved. Checks of one kind and verdict at one place are one finding.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: Kind,
     pub verdict: Verdict,
@@ -81,6 +90,7 @@ pub struct Finding {
     pub help: Option<String>,
     /// The launch on which the simulator reproduced a `Failed`.
     pub witness: Option<Launch>,
+    pub diagram: Option<Diagram>,
 }
 
 impl Finding {
@@ -101,12 +111,24 @@ impl Finding {
             related: related.collect(),
             help: None,
             witness: None,
+            diagram: None,
         }
     }
 }
 
+/// The checks of one kind at one place that ended alike.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Site {
+    #[serde(rename = "location")]
+    pub position: Position,
+    pub kind: Kind,
+    pub verdict: Verdict,
+    pub method: Option<Method>,
+    pub count: u32,
+}
+
 /// The result of proving one kernel.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KernelReport {
     pub name: String,
     pub position: Position,
@@ -122,5 +144,56 @@ pub struct KernelReport {
     pub checks: BTreeMap<(Kind, Verdict), u32>,
     /// How many of the proved and conditional checks each method decided.
     pub methods: BTreeMap<Method, u32>,
+    pub sites: Vec<Site>,
     pub findings: Vec<Finding>,
+    /// Whether the time limit or a failing solver had a say, so that another run may do better.
+    pub is_cut_short: bool,
+}
+
+impl KernelReport {
+    /// A report with no check yet, which claims nothing.
+    pub fn blank(kernel: &Kernel) -> Self {
+        KernelReport {
+            name: kernel.name.clone(),
+            position: Position::of(&kernel.sources, kernel.loc),
+            verdict: Verdict::Unproved,
+            level: Level::None,
+            seconds: 0.0,
+            inferred: Vec::new(),
+            assumptions: Vec::new(),
+            not_checked: Kinds::empty(),
+            checks: BTreeMap::new(),
+            methods: BTreeMap::new(),
+            sites: Vec::new(),
+            findings: Vec::new(),
+            is_cut_short: false,
+        }
+    }
+
+    /// Counts one check.
+    pub fn count(
+        &mut self,
+        (sources, loc): (&Sources, Loc),
+        kind: Kind,
+        verdict: Verdict,
+        method: Option<Method>,
+    ) {
+        *self.checks.entry((kind, verdict)).or_default() += 1;
+        if let Some(method) = method {
+            *self.methods.entry(method).or_default() += 1;
+        }
+        let position = Position::of(sources, sources.user_frame(loc));
+        self.sites.push(Site { position, kind, verdict, method, count: 1 });
+    }
+
+    /// Sorts the sites, and joins those that are alike.
+    pub fn join_sites(&mut self) {
+        self.sites.sort();
+        self.sites.dedup_by(|later, kept| {
+            let is_alike = (&later.position, later.kind, later.verdict, later.method)
+                == (&kept.position, kept.kind, kept.verdict, kept.method);
+            kept.count += if is_alike { later.count } else { 0 };
+            is_alike
+        });
+    }
 }

@@ -7,6 +7,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 use crate::{Kernel, Sign};
@@ -26,7 +27,7 @@ pub fn identity(symbol: &str) -> &str {
 }
 
 /// What a run of a program is given from outside. Files that it reads in bulk hold zeros.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ProgramInput {
     /// The command line, without the program's name.
     pub arguments: Vec<String>,
@@ -35,7 +36,7 @@ pub struct ProgramInput {
 }
 
 /// Streams and events are pointers. The stream 0, or 1, is the default one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum HostOp {
     /// `(bytes: i64) -> ptr`. With a stream as a further argument, the memory is made in its order.
     Allocate(Allocator),
@@ -109,7 +110,7 @@ impl HostOp {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 pub enum Allocator {
     /// It frees `Managed` memory too.
@@ -121,7 +122,7 @@ pub enum Allocator {
 }
 
 /// What a function whose code is not followed can do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 pub enum Reach {
     /// Change whatever its arguments lead to, as the C library's may.

@@ -1,6 +1,7 @@
 //! A kernel: its parameters, objects, contract and control-flow graph.
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::spec::{Clause, ClauseId, Requirement};
@@ -8,26 +9,26 @@ use crate::{
     Check, Kinds, Loc, Object, ObjectId, Op, Param, ParamId, Sources, Space, Type, Waiver,
 };
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Value(u32);
 entity_impl!(Value, "v");
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Inst(u32);
 entity_impl!(Inst, "inst");
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Block(u32);
 entity_impl!(Block, "block");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ValueData {
     pub ty: Type,
     pub def: Def,
 }
 
 /// Where a value comes from. The first three are available everywhere.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Def {
     /// A bit pattern, zero-extended.
     Const(u64),
@@ -45,7 +46,7 @@ impl Def {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InstData {
     pub op: Op,
     pub args: SmallVec<[Value; 4]>,
@@ -65,7 +66,7 @@ impl InstData {
 }
 
 /// A jump to `block` that gives `args` to its parameters.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edge {
     pub block: Block,
     pub args: Vec<Value>,
@@ -77,7 +78,7 @@ impl From<Block> for Edge {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Terminator {
     Jump(Edge),
     /// Takes the first edge if `condition` is true. The edges lead to different blocks.
@@ -128,7 +129,7 @@ impl Terminator {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BlockData {
     pub params: Vec<Value>,
     pub insts: Vec<Inst>,
@@ -136,7 +137,18 @@ pub struct BlockData {
 }
 
 /// How the user's language spells the launch, for messages and inferred clauses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::EnumString,
+    Serialize,
+    Deserialize,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum Spelling {
     #[default]
@@ -145,7 +157,7 @@ pub enum Spelling {
 }
 
 /// What the source language and the kernel's attributes say about its launches.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LaunchRules {
     pub spelling: Spelling,
     /// Whether a thread that has exited counts as arrived at every barrier, as in CUDA.
@@ -187,7 +199,7 @@ impl LaunchRules {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kernel {
     /// As the source spells it, with template arguments.
     pub name: String,

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{ObjectId, Scalar, Type, eval};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Launch {
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -19,7 +21,7 @@ pub struct Launch {
     pub schedule: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Argument {
     /// A number's bit pattern.
     Scalar(u64),
@@ -34,7 +36,7 @@ pub enum Argument {
 }
 
 /// The contents of an object, described compactly so that a 9 GB table costs nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Buffer {
     pub bytes: u64,
     /// The first byte's address, modulo 256.
@@ -45,7 +47,7 @@ pub struct Buffer {
 }
 
 /// Consecutive values of one type, from a byte offset.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Run {
     pub offset: u64,
     pub ty: Type,
@@ -82,7 +84,7 @@ impl Run {
 }
 
 /// Values as bit patterns.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Values {
     Constant {
         bits: u64,

@@ -7,6 +7,7 @@
 mod builder;
 mod check;
 pub mod device;
+pub mod diagram;
 pub mod eval;
 pub mod finding;
 pub mod flow;

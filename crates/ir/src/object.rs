@@ -3,20 +3,21 @@
 use std::ops::Range;
 
 use cranelift_entity::entity_impl;
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 use crate::{Scalar, Type};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ObjectId(u32);
 entity_impl!(ObjectId, "obj");
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ParamId(u32);
 entity_impl!(ParamId, "param");
 
 /// Who shares an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 pub enum Space {
     /// One copy for the launch.
@@ -30,7 +31,7 @@ pub enum Space {
 }
 
 /// What an object holds when the kernel starts.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Initial {
     /// Nothing has written it.
     Unset,
@@ -41,7 +42,7 @@ pub enum Initial {
 }
 
 /// The layout of one element of an object, for `len`, messages and launch files.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Element {
     /// `sizeof` the element, at least 1.
     pub bytes: u64,
@@ -59,7 +60,7 @@ impl From<Scalar> for Element {
 
 /// A range of memory that pointers derived from it may not leave. Distinct objects do not
 /// overlap unless `may_alias` says so. All `extern __shared__` arrays are one object.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Object {
     pub name: String,
     pub space: Space,
@@ -83,7 +84,7 @@ pub struct Object {
 
 /// Where the pointers to a pointee's buffers are when the kernel starts: `offset` bytes into each
 /// element of an earlier object, which is an input and no pointee itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holder {
     pub object: ObjectId,
     pub offset: u64,
@@ -130,7 +131,7 @@ impl Object {
 
 /// A scalar argument. A struct or vector passed by value is one parameter for each of its
 /// fields, named by its path (`shape.dims[1]`).
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Param {
     pub name: String,
     pub kind: ParamKind,
@@ -141,14 +142,14 @@ pub struct Param {
 }
 
 /// Where a parameter lies among the arguments that the host passes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slot {
     pub argument: u32,
     /// In bytes, within that argument.
     pub offset: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ParamKind {
     /// A number. A source `bool` has type `Bool`.
     Scalar(Scalar),

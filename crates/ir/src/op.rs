@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 use crate::host::HostOp;
@@ -9,7 +10,7 @@ use crate::math::MathFn;
 use crate::spec::ClauseId;
 use crate::{ObjectId, Sign, Space, Spelling};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     /// `() -> i32`: the thread's place in the launch, or the launch's shape. Lanes are numbered
     /// along x, then y, then z; each run of [`WARP_SIZE`] is a warp.
@@ -143,7 +144,7 @@ pub const WARP_SIZE: u32 = 32;
 /// The hardware's barriers have the ids below this. The rest only excuse what it might order.
 pub const FIRST_SPARE_BARRIER: u32 = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LaunchVar {
     pub quantity: Quantity,
     /// 0, 1 or 2 for x, y or z.
@@ -172,7 +173,20 @@ impl std::fmt::Display for LaunchVar {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumString,
+    Serialize,
+    Deserialize,
+)]
 #[strum(serialize_all = "camelCase")]
 pub enum Quantity {
     ThreadIdx,
@@ -181,7 +195,7 @@ pub enum Quantity {
     GridDim,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 pub enum UnaryOp {
     /// Of zero, the width.
@@ -194,7 +208,7 @@ pub enum UnaryOp {
 
 /// Where a check of the operation fails, its result is the hardware's: `x / 0` and `x % 0` are
 /// all ones, `MIN / -1` is `MIN` with remainder 0, and a shift count is clamped to the width.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum BinaryOp {
     Add,
     Sub,
@@ -213,7 +227,7 @@ pub enum BinaryOp {
     Xor,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Comparison {
     Eq,
     Ne,
@@ -221,7 +235,7 @@ pub enum Comparison {
     Le(Sign),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum CastOp {
     /// To a wider integer.
     Extend(Sign),
@@ -244,7 +258,9 @@ pub enum CastOp {
     FromSharedAddress,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display, EnumString)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display, EnumString, Serialize, Deserialize,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum Rounding {
     #[default]
@@ -255,7 +271,7 @@ pub enum Rounding {
     Up,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FloatMode {
     pub rounding: Rounding,
     /// Subnormal operands and results become zero.
@@ -264,7 +280,7 @@ pub struct FloatMode {
     pub loose: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 pub enum FloatOp {
     Neg,
@@ -294,7 +310,7 @@ impl FloatOp {
     }
 }
 
-#[derive(enumset::EnumSetType, Debug, Hash, Display, EnumString)]
+#[derive(enumset::EnumSetType, Debug, Hash, Display, EnumString, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 pub enum FloatRelation {
     Less,
@@ -306,7 +322,7 @@ pub enum FloatRelation {
 pub type FloatRelations = enumset::EnumSet<FloatRelation>;
 
 /// Accesses that, like those of [`Op::AsyncCopy`], conflict with all others until they complete.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum BackgroundOp {
     /// `(to: ptr, from: ptr, bytes: i64)`: starts a copy between addresses that are multiples
     /// of 16, in the thread's current group of the queue.
@@ -329,7 +345,7 @@ pub enum BackgroundOp {
 }
 
 /// The first argument of each is the mbarrier's address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum MbarrierOp {
     /// `(ptr, arrivals: i32)`: follows the store that makes each phase expect so many.
     Init,
@@ -346,7 +362,7 @@ pub enum MbarrierOp {
 }
 
 /// A thread has one series of groups for each of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 pub enum Queue {
     /// The one that [`Op::AsyncCopy`] uses.
@@ -360,7 +376,7 @@ pub enum Queue {
 }
 
 /// How a load or store touches memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     /// The power of two that the address must be a multiple of.
     pub align: u64,
@@ -381,14 +397,27 @@ impl Access {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Atomicity {
     pub scope: Scope,
     pub order: Order,
 }
 
 /// The threads with which an operation is atomic, or which a fence orders.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumString,
+    Serialize,
+    Deserialize,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum Scope {
     Thread,
@@ -398,7 +427,7 @@ pub enum Scope {
     System,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 pub enum Order {
     Relaxed,
@@ -419,7 +448,7 @@ impl Order {
 }
 
 /// `Add`, `Min` and `Max` also take floats. Integer atomics wrap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum AtomicOp {
     Add,
     Min(Sign),
@@ -435,7 +464,7 @@ pub enum AtomicOp {
     WrappingDec,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum WarpOp {
     /// `(mask)`: orders the lanes' memory accesses. The other warp operations do not.
     Sync,
@@ -449,7 +478,7 @@ pub enum WarpOp {
     Reduce(BinaryOp),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 pub enum ClauseRole {
     Assert,

@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FileId(u32);
 entity_impl!(FileId, "file");
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Loc(u32);
 entity_impl!(Loc, "loc");
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceFile {
     pub path: PathBuf,
     /// A header of the compiler, the toolkit or the system, not the user's own code.
@@ -20,7 +21,7 @@ pub struct SourceFile {
 }
 
 /// One frame of an inlining chain. Lines and columns count from 1; column 0 is unknown.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Location {
     pub file: FileId,
     pub line: u32,
@@ -31,7 +32,7 @@ pub struct Location {
     pub caller: Option<Loc>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sources {
     pub files: PrimaryMap<FileId, SourceFile>,
     pub locations: PrimaryMap<Loc, Location>,

@@ -1,15 +1,16 @@
 //! Contract clauses, with names resolved and types checked.
 
 use cranelift_entity::entity_impl;
+use serde::{Deserialize, Serialize};
 
 use crate::math::MathFn;
 use crate::{FloatOp, FloatRelations, LaunchVar, Loc, Scalar, Sign, Type, Value};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ClauseId(u32);
 entity_impl!(ClauseId, "clause");
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Clause {
     /// The expression as the user wrote it, without its keyword.
     pub text: String,
@@ -19,14 +20,16 @@ pub struct Clause {
 
 /// A clause that holds when the kernel starts. Its arguments are constants, parameters and
 /// objects, and it reads no `ThreadIdx` or `BlockIdx`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Requirement {
     pub clause: ClauseId,
     pub args: Vec<Value>,
     pub origin: Origin,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, Serialize, Deserialize,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum Origin {
     /// A `requires` in the source, on the command line or in the settings.
@@ -40,7 +43,7 @@ pub enum Origin {
 pub type Arg = usize;
 
 /// A truth value. `And`, `Or`, `Implies` and `If` do not look at an operand that cannot matter.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Bool {
     Const(bool),
     Not(Box<Bool>),
@@ -66,7 +69,7 @@ pub enum Bool {
     IsNull(Arg),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Relation {
     Eq,
     Ne,
@@ -77,7 +80,7 @@ pub enum Relation {
 }
 
 /// `start..end`, which leaves out `end`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Span {
     pub start: Int,
     pub end: Int,
@@ -85,7 +88,7 @@ pub struct Span {
 
 /// The memory `offset` bytes past a pointer. Outside the pointer's object its value is
 /// unspecified, and no witness may rest on it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Place {
     pub pointer: Arg,
     /// If given, `offset` counts from the pointer that lies this many bytes past `pointer`, which
@@ -97,7 +100,7 @@ pub struct Place {
 }
 
 /// A mathematical integer.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Int {
     Const(i128),
     /// An integer or `Bool` argument.
@@ -121,7 +124,7 @@ pub enum Int {
 /// `Div` and `Rem` round toward zero, as in C, and `Shr` rounds down. Bit operations see an
 /// endless two's complement. A zero divisor or a count outside `0..128` gives an unspecified
 /// value, on which no witness may rest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum IntOp {
     Add,
     Sub,
@@ -138,13 +141,13 @@ pub enum IntOp {
 }
 
 /// A float, rounded to nearest at each step.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Float {
     pub ty: Type,
     pub node: Box<FloatNode>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum FloatNode {
     /// A bit pattern.
     Const(u64),

@@ -1,10 +1,24 @@
 //! Scalar types. Front ends split vectors and structs into these.
 
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 /// The type of a value. Integers have no sign: operations do. A value is held as its bit
 /// pattern, zero-extended to 64 bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumString,
+    Serialize,
+    Deserialize,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum Type {
     /// One bit. Never loaded or stored.
@@ -123,7 +137,20 @@ impl Format {
 }
 
 /// How an operation reads an integer's bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumString,
+    Serialize,
+    Deserialize,
+)]
 #[strum(serialize_all = "lowercase")]
 pub enum Sign {
     Signed,
@@ -131,7 +158,7 @@ pub enum Sign {
 }
 
 /// A scalar type as the source declared it. The sign of a non-integer is `Unsigned`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Scalar {
     pub ty: Type,
     pub sign: Sign,

@@ -36,6 +36,7 @@ mod vacuity;
 mod witness;
 
 use std::path::PathBuf;
+use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
@@ -67,6 +68,8 @@ pub struct Options {
     pub enabled: Kinds,
     /// Without it, what only a solver could decide stays unproved.
     pub z3: Option<PathBuf>,
+    /// Gets each query that the solver decides, as an SMT-LIB script.
+    pub queries: Option<Sender<String>>,
 }
 
 impl Default for Options {
@@ -77,6 +80,7 @@ impl Default for Options {
             infer: Infer::Auto,
             enabled: Kind::defaults(),
             z3: None,
+            queries: None,
         }
     }
 }
@@ -165,11 +169,12 @@ fn prove_in(
     let start = Instant::now();
     let survey = Survey::new(kernel);
     let task = Task { setting, ..Task::new(kernel, &survey, options, start + options.timeout) };
-    let mut solver = smt::Solver::new(options.z3.clone());
+    let mut solver = smt::Solver::new(options);
     let launch = legality::decide(&task, &mut solver)?;
     if setting != Setting::Launched {
         vacuity::refuse(&task)?;
     }
     let report = infer::conclude(&task, options.infer, &mut solver, launch);
-    Ok(KernelReport { seconds: start.elapsed().as_secs_f64(), ..report })
+    let is_cut_short = task.is_late() || solver.has_failed;
+    Ok(KernelReport { seconds: start.elapsed().as_secs_f64(), is_cut_short, ..report })
 }

@@ -308,7 +308,10 @@ fn addresses_that_can_overlap_are_not_kept_apart() {
 
 #[test]
 fn the_solver_is_told_nothing_false() {
-    let solver = std::sync::Mutex::new(Solver::new(Some(Toolchain::locate().z3().unwrap())));
+    let solver = std::sync::Mutex::new(Solver::new(&crate::Options {
+        z3: Some(Toolchain::locate().z3().unwrap()),
+        ..Default::default()
+    }));
     for_seeds(30, |mut world| {
         let (mut facts, points) = world.barely_possible();
         let Some(fault) = facts.pop() else { return };

@@ -25,29 +25,18 @@ pub fn report(
     let inferred =
         kernel.requires.iter().filter(|requirement| requirement.origin == spec::Origin::Inferred);
     let mut report = KernelReport {
-        name: kernel.name.clone(),
-        position: Position::of(&kernel.sources, kernel.loc),
-        verdict: Verdict::Proved,
-        level: Level::None,
-        seconds: 0.0,
         inferred: inferred
             .map(|requirement| kernel.clauses[requirement.clause].text.clone())
             .collect(),
         assumptions: assumptions(task, &decisions.assumed),
         not_checked: task.enabled & kernel.inexpressible,
-        checks: BTreeMap::new(),
-        methods: BTreeMap::new(),
-        findings: Vec::new(),
+        ..KernelReport::blank(kernel)
     };
+    let at = |inst: Inst| (&kernel.sources, kernel.insts[inst].loc);
     if task.enabled.contains(Kind::InvalidLaunch) {
-        report.checks.insert(
-            (
-                Kind::InvalidLaunch,
-                launch.as_ref().map_or(Verdict::Proved, |finding| finding.verdict),
-            ),
-            1,
-        );
-        report.methods.extend(launch.is_none().then_some((Method::Algebra, 1)));
+        let verdict = launch.as_ref().map_or(Verdict::Proved, |finding| finding.verdict);
+        let method = launch.is_none().then_some(Method::Algebra);
+        report.count((&kernel.sources, kernel.loc), Kind::InvalidLaunch, verdict, method);
         report.findings.extend(launch);
     }
     let failures = decisions.witnesses.iter().map(|witness| Finding {
@@ -65,15 +54,15 @@ pub fn report(
     for check in kernel.checks() {
         let Check { inst, kind } = check;
         let outright = unconditional.unwrap_or(&decisions.proved).get(&check);
-        let verdict = if decisions.witnesses.iter().any(|witness| witness.fault.breaks(check)) {
-            Verdict::Failed
-        } else if let Some(&method) = outright.or(decisions.proved.get(&check)) {
-            *report.methods.entry(method).or_default() += 1;
-            if outright.is_some() { Verdict::Proved } else { Verdict::Conditional }
-        } else {
-            Verdict::Unproved
+        let has_failed = decisions.witnesses.iter().any(|witness| witness.fault.breaks(check));
+        let method = outright.or(decisions.proved.get(&check)).filter(|_| !has_failed);
+        let verdict = match method {
+            None if has_failed => Verdict::Failed,
+            None => Verdict::Unproved,
+            Some(_) if outright.is_some() => Verdict::Proved,
+            Some(_) => Verdict::Conditional,
         };
-        *report.checks.entry((kind, verdict)).or_default() += 1;
+        report.count(at(inst), kind, verdict, method.copied());
         report.findings.extend(match verdict {
             Verdict::Conditional => Some(finding(
                 inst,
@@ -90,7 +79,7 @@ pub fn report(
     }
     for inst in kernel.placed_insts() {
         for kind in kernel.insts[inst].waived {
-            *report.checks.entry((kind, Verdict::Waived)).or_default() += 1;
+            report.count(at(inst), kind, Verdict::Waived, None);
             report.findings.push(finding(
                 inst,
                 kind,
@@ -99,6 +88,7 @@ pub fn report(
             ));
         }
     }
+    report.join_sites();
     report
         .findings
         .sort_by(|a, b| (&a.position, a.kind, b.verdict).cmp(&(&b.position, b.kind, a.verdict)));
@@ -115,10 +105,7 @@ pub fn report(
 
 fn waiver_reason(kernel: &Kernel, inst: Inst, kind: Kind) -> String {
     let covers = |waiver: &&Waiver| {
-        let mut frames =
-            kernel.sources.chain(kernel.insts[inst].loc).map(|loc| &kernel.sources.locations[loc]);
-        waiver.kind == kind
-            && frames.any(|frame| frame.file == waiver.file && waiver.lines.contains(&frame.line))
+        waiver.kind == kind && waiver.covers(&kernel.sources, kernel.insts[inst].loc)
     };
     kernel.waivers.iter().find(covers).map(|waiver| waiver.reason.clone()).unwrap_or_default()
 }

@@ -5,19 +5,33 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use warpvet_ir::Kind;
-use warpvet_ir::finding::{Finding, Position, Related, Verdict};
+use warpvet_ir::finding::{Finding, Position, Related, Site, Verdict};
 
 use crate::{
-    CheckedKernel, HostFrame, Observed, ProgramReport, ProofReport, RunReport, Witness, shown,
+    CheckedKernel, HostFrame, Observed, ProgramReport, ProofReport, Record, RunReport, WaiverUse,
+    Witness, shown,
 };
 
-const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
 
 pub(crate) fn proof(report: &ProofReport, base: &Path) -> String {
-    let findings = report.kernels.iter().flat_map(|kernel| {
-        let name = &kernel.report.name;
-        kernel.findings().map(move |(found, witness)| finding(name, found, witness, base))
+    let findings = report.entries().into_iter().map(|entry| {
+        let mut value =
+            finding(entry.kernel.unwrap_or_default(), entry.finding, entry.witness, base);
+        value["kernel_index"] = entry.kernel_index.into();
+        value["fingerprint"] = entry.fingerprint.into();
+        value["in_baseline"] = entry.is_known.into();
+        value
     });
+    let waivers = report.waivers.iter().map(|waiver| {
+        let WaiverUse { position, kind, reason, used } = waiver;
+        json!({"location": place(position, base), "kind": kind, "reason": reason, "used": used})
+    });
+    let sources =
+        report.record.sources.iter().map(|(path, hash)| (shown(path, base), hash.as_str()));
+    let Record { tools, commands, .. } = &report.record;
+    let record =
+        json!({"tools": tools, "commands": commands, "sources": Value::from_iter(sources)});
     let unchecked = (report.unchecked.iter()).map(
         |template| json!({"name": template.name, "location": place(&template.position, base)}),
     );
@@ -35,6 +49,10 @@ pub(crate) fn proof(report: &ProofReport, base: &Path) -> String {
         "errors": Value::from_iter(errors),
         "enabled": Value::from_iter(report.enabled.iter().map(|kind| kind.to_string())),
         "caveats": report.caveats(),
+        "library_kernels": report.library_kernels,
+        "waivers": Value::from_iter(waivers),
+        "record": record,
+        "shard": report.shard,
     });
     format!("{document:#}\n")
 }
@@ -97,6 +115,11 @@ fn observed(observed: &Observed, base: &Path) -> Value {
 }
 
 fn kernel(CheckedKernel { report, is_host, .. }: &CheckedKernel, base: &Path) -> Value {
+    let site = |site: &Site| {
+        let Site { position, kind, verdict, method, count } = site;
+        let location = place(position, base);
+        json!({"location": location, "kind": kind, "verdict": verdict, "method": method, "count": count})
+    };
     json!({
         "name": report.name,
         "host": is_host,
@@ -109,6 +132,7 @@ fn kernel(CheckedKernel { report, is_host, .. }: &CheckedKernel, base: &Path) ->
         "not_checked": Value::from_iter(report.not_checked.iter().map(|kind| kind.to_string())),
         "checks": checks(&report.checks),
         "methods": Value::from_iter(report.methods.iter().map(|(method, &n)| (method.to_string(), n))),
+        "sites": Value::from_iter(report.sites.iter().map(site)),
     })
 }
 
@@ -129,11 +153,13 @@ fn finding(kernel: &str, finding: &Finding, witness: Option<&Witness>, base: &Pa
             "block": witness.shape.map(|(_, block)| block),
             "args": Value::from_iter(witness.args.iter().cloned()),
             "lengths": Value::from_iter(witness.lengths.iter().cloned()),
+            "contents": witness.contents,
             "file": witness.file.as_ref().map(|file| shown(file, base)),
         })
     });
     json!({
         "kind": finding.kind.to_string(),
+        "cwe": crate::manual::cwe(finding.kind),
         "verdict": finding.verdict.to_string(),
         "kernel": kernel,
         "message": finding.message,
@@ -141,6 +167,7 @@ fn finding(kernel: &str, finding: &Finding, witness: Option<&Witness>, base: &Pa
         "related": notes(&finding.related, base),
         "help": finding.help,
         "witness": witness,
+        "diagram": finding.diagram,
     })
 }
 

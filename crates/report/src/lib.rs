@@ -1,30 +1,44 @@
-//! Renders findings as text and JSON, and holds the manual page of each kind of check.
+//! Renders findings as text, JSON, SARIF and HTML, and holds the manual page of each kind of check.
 //!
 //! A [`ProofReport`] is the result of `prove`, a [`RunReport`] that of one concrete launch, and a
 //! [`ProgramReport`] that of `run`.
 
+mod baseline;
 mod gpu;
+mod html;
 mod json;
 mod manual;
+mod merge;
+mod overview;
 mod program;
+mod record;
+mod sarif;
+mod source;
+mod stored;
 mod text;
 mod witness;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use warpvet_ir::finding::{Finding, KernelReport, Method, Position, Related, Verdict};
 use warpvet_ir::{Kind, Kinds};
 
+pub use baseline::Baseline;
 pub use gpu::{BufferComparison, Difference, GpuRun};
 pub use manual::manual_page;
+pub use merge::{MergeError, Shard};
 pub use program::{HostFrame, KernelRuns, Observed, ProgramReport};
+pub use record::{Record, WaiverUse};
 pub use witness::Witness;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Text { color: bool },
     Json,
+    Sarif,
+    Html,
 }
 
 /// A kernel's result, and the witnesses of its findings.
@@ -35,28 +49,39 @@ pub struct CheckedKernel {
     pub witnesses: BTreeMap<usize, Witness>,
     /// Whether it is host code, named after the function that it starts in.
     pub is_host: bool,
+    /// One for each finding.
+    fingerprints: Vec<String>,
 }
 
 impl CheckedKernel {
-    fn findings(&self) -> impl Iterator<Item = (&Finding, Option<&Witness>)> {
-        let findings = self.report.findings.iter().enumerate();
-        findings.map(|(index, finding)| (finding, self.witnesses.get(&index)))
+    pub fn new(report: KernelReport) -> Self {
+        let (witnesses, fingerprints) = Default::default();
+        CheckedKernel { report, witnesses, is_host: false, fingerprints }
+    }
+
+    /// Equal for two results that tell the user the same, as when two files include one kernel.
+    pub fn identity(&self) -> impl Ord + use<> {
+        let KernelReport { name, position, inferred, checks, findings, .. } = &self.report;
+        let findings = findings.iter().map(|found| (found.position.clone(), found.message.clone()));
+        (position.clone(), name.clone(), inferred.clone(), checks.clone(), Vec::from_iter(findings))
     }
 }
 
 /// A kernel template that nothing instantiates.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct UncheckedTemplate {
+    #[serde(rename = "location")]
     pub position: Position,
     pub name: String,
 }
 
 /// An input that could not be checked, such as a file that does not compile.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct InputError {
     /// A summary on the first line. Further lines are shown as they are.
     pub message: String,
     /// Line 0 stands for the whole file.
+    #[serde(rename = "location")]
     pub position: Option<Position>,
 }
 
@@ -69,13 +94,48 @@ pub struct ProofReport {
     /// Kernels that are left out because a library header defines them.
     pub library_kernels: BTreeSet<String>,
     pub errors: Vec<InputError>,
+    pub waivers: Vec<WaiverUse>,
+    pub record: Record,
+    pub shard: Option<Shard>,
+    pub baseline: Option<Baseline>,
 }
 
 impl ProofReport {
+    /// Readies a report for rendering. This reads the sources, whose paths start from `base`.
+    pub fn finish(&mut self, base: &Path) {
+        let mut fingerprinter = baseline::Fingerprinter::new(base);
+        for CheckedKernel { report, fingerprints, .. } in &mut self.kernels {
+            let fingerprint = |finding| fingerprinter.of(&report.name, finding, &report.inferred);
+            *fingerprints = report.findings.iter().map(fingerprint).collect();
+        }
+        self.tidy();
+    }
+
+    /// Gives each list one order, however the work was divided, and drops what is repeated.
+    fn tidy(&mut self) {
+        self.kernels.sort_by_cached_key(CheckedKernel::identity);
+        self.kernels.dedup_by_key(|kernel| kernel.identity());
+        self.unchecked.sort();
+        self.unchecked.dedup();
+        self.errors.sort();
+        self.errors.dedup();
+        WaiverUse::join(&mut self.waivers);
+    }
+
     /// The worst verdict, or `None` if some input could not be checked.
-    pub fn verdict(&self) -> Option<Verdict> {
+    fn verdict(&self) -> Option<Verdict> {
         let worst = self.kernels.iter().map(|kernel| kernel.report.verdict).max();
-        worst.filter(|_| self.errors.is_empty())
+        self.errors.is_empty().then(|| worst.unwrap_or(Verdict::Proved))
+    }
+
+    /// As the report's own verdict, but for the findings that the baseline has.
+    pub fn new_verdict(&self) -> Option<Verdict> {
+        let whole = self.verdict()?;
+        if self.baseline.is_none() {
+            return Some(whole);
+        }
+        let new = self.entries().into_iter().filter(|entry| entry.is_known != Some(true));
+        Some(new.map(|entry| entry.finding.verdict).max().unwrap_or(Verdict::Proved))
     }
 
     /// Paths below `base` are shown relative to it.
@@ -83,6 +143,8 @@ impl ProofReport {
         match format {
             Format::Text { color } => text::proof(self, color, base),
             Format::Json => json::proof(self, base),
+            Format::Sarif => sarif::render(&self.overview(), base),
+            Format::Html => html::render(&self.overview(), base),
         }
     }
 
@@ -151,6 +213,8 @@ impl RunReport {
         match format {
             Format::Text { color } => text::run(self, color, base),
             Format::Json => json::run(self, base),
+            Format::Sarif => sarif::render(&self.overview(base), base),
+            Format::Html => html::render(&self.overview(base), base),
         }
     }
 }
@@ -174,6 +238,10 @@ impl RunStatus {
 }
 
 impl InputError {
+    pub fn unplaced(message: String) -> Self {
+        InputError { message, position: None }
+    }
+
     pub fn render(&self, color: bool, base: &Path) -> String {
         text::error(self, color, base)
     }

@@ -43,3 +43,32 @@ pub fn manual_page(kind: Kind) -> &'static str {
         Kind::FpNegativeZero => page!("fp-negative-zero"),
     }
 }
+
+/// The first paragraph of a kind's page.
+pub(crate) fn summary(kind: Kind) -> String {
+    manual_page(kind).split("\n\n").nth(1).unwrap_or_default().replace('\n', " ")
+}
+
+/// The entries of MITRE's Common Weakness Enumeration that a kind is a case of.
+pub(crate) fn cwe(kind: Kind) -> &'static [u32] {
+    match kind {
+        Kind::OutOfBounds => &[125, 787, 476],
+        Kind::Misaligned | Kind::ShiftRange => &[758],
+        Kind::Uninitialized => &[457, 908],
+        Kind::DataRace | Kind::SameValueRace => &[362, 366],
+        Kind::BarrierDivergence | Kind::ExitBeforeBarrier | Kind::WarpMask => &[662],
+        Kind::Deadlock => &[833],
+        Kind::IntOverflow | Kind::UnsignedWrap => &[190, 191],
+        Kind::DivByZero | Kind::FpDivByZero => &[369],
+        Kind::Conversion => &[681],
+        Kind::FpInvalid | Kind::FpOverflow | Kind::FpNegativeZero | Kind::Postcondition => &[682],
+        Kind::FpUnderflow | Kind::FpSubnormal => &[1339],
+        Kind::Assertion => &[617],
+        Kind::Precondition | Kind::InvalidLaunch | Kind::AddressSpace => &[573],
+        Kind::UseAfterFree => &[416],
+        Kind::InvalidFree => &[415, 763],
+        Kind::MissingSync => &[820],
+        Kind::IgnoredError => &[252],
+        Kind::Leak => &[401],
+    }
+}

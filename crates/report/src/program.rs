@@ -5,7 +5,7 @@ use std::path::Path;
 
 use warpvet_ir::finding::{Finding, Position, Verdict};
 
-use crate::{Format, RunStatus, json, text};
+use crate::{Format, RunStatus, html, json, sarif, text};
 
 #[derive(Clone, Debug, Default)]
 pub struct ProgramReport {
@@ -67,6 +67,8 @@ impl ProgramReport {
         match format {
             Format::Text { color } => text::program(self, color, base),
             Format::Json => json::program(self, base),
+            Format::Sarif => sarif::render(&self.overview(base), base),
+            Format::Html => html::render(&self.overview(base), base),
         }
     }
 

@@ -11,18 +11,21 @@ use warpvet_ir::finding::{Finding, KernelReport, Position, Related, Verdict};
 
 use self::excerpt::Excerpts;
 pub(crate) use self::program::program;
-use crate::{InputError, ProofReport, RunReport, UncheckedTemplate, Witness, list, shown};
+use crate::overview::Entry;
+use crate::{
+    InputError, ProofReport, RunReport, UncheckedTemplate, WaiverUse, Witness, list, shown,
+};
 
 pub(crate) fn proof(report: &ProofReport, color: bool, base: &Path) -> String {
     let mut page = Page::new(color, base);
-    for kernel in &report.kernels {
-        // Conditional checks share one remedy, which the kernel's summary gives.
-        for (finding, witness) in kernel.findings() {
-            if finding.verdict != Verdict::Conditional {
-                page.finding(&kernel.report.name, finding, witness);
-            }
+    let entries = report.entries();
+    // Conditional checks share one remedy, which the kernel's summary gives.
+    for Entry { kernel, finding, witness, is_known, .. } in &entries {
+        if finding.verdict != Verdict::Conditional && *is_known != Some(true) {
+            page.finding(kernel.unwrap_or_default(), finding, *witness);
         }
     }
+    report.waivers.iter().filter(|waiver| !waiver.used).for_each(|waiver| page.stale(waiver));
     report.unchecked.iter().for_each(|template| page.unchecked(template));
     // Errors are only counted here: the command line prints them on standard error.
     if report.kernels.is_empty() {
@@ -31,6 +34,11 @@ pub(crate) fn proof(report: &ProofReport, color: bool, base: &Path) -> String {
     report.kernels.iter().for_each(|kernel| page.summary(&kernel.report, kernel.is_host));
     page.paragraphs.push(table::checks(&report.checks()));
     page.closing(report);
+    if report.baseline.is_some() {
+        let known = entries.iter().filter(|entry| entry.is_known == Some(true)).count();
+        let new = counted(entries.len() - known, "new finding");
+        page.lines(&[format!("baseline: {new}, and {known} that it already has")]);
+    }
     page.finish()
 }
 
@@ -91,11 +99,8 @@ impl<'a> Page<'a> {
             notes.push(note("input", &witness.contents.join("; ")));
         }
         notes.extend(finding.help.iter().map(|help| note("help", help)));
-        if let Some(file) = witness.and_then(|witness| witness.file.as_ref()) {
-            let file = shown(file, self.base);
-            let quoted = shlex::try_quote(&file).unwrap_or(file.as_str().into());
-            notes.push(note("replay", &format!("warpvet replay {quoted}")));
-        }
+        let replay = witness.and_then(|witness| witness.replay_command(self.base));
+        notes.extend(replay.map(|command| note("replay", &command)));
         self.annotated(finding, notes);
     }
 
@@ -116,6 +121,14 @@ impl<'a> Page<'a> {
         let excerpts = self.excerpts.of(&template.position, &[]);
         let help = note("help", &format!("name its arguments: --instantiate '{name}<...>'"));
         self.group(Level::WARNING.primary_title(title).elements(excerpts).element(help));
+    }
+
+    fn stale(&mut self, waiver: &WaiverUse) {
+        let excerpts = self.excerpts.of(&waiver.position, &[]);
+        let help = note("help", "remove it, or move it to the line that it is for");
+        self.group(
+            Level::WARNING.primary_title(waiver.complaint()).elements(excerpts).element(help),
+        );
     }
 
     fn error(&mut self, error: &InputError) {

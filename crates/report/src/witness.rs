@@ -1,6 +1,6 @@
 //! A launch in the names and number formats of the user's source.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use warpvet_ir::host::ProgramInput;
@@ -60,6 +60,11 @@ impl Witness {
     pub fn of_program(input: ProgramInput, launch: Option<(&Kernel, &Launch)>) -> Self {
         let launch = launch.map(|(kernel, launch)| Witness::new(kernel, launch));
         Witness { input: Some(input), ..launch.unwrap_or_default() }
+    }
+
+    pub(crate) fn replay_command(&self, base: &Path) -> Option<String> {
+        let file = crate::shown(self.file.as_ref()?, base);
+        Some(format!("warpvet replay {}", shlex::try_quote(&file).unwrap_or(file.as_str().into())))
     }
 
     /// The launch on one line.

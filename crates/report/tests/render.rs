@@ -19,7 +19,16 @@ fn at(line: u32, column: u32) -> Position {
 
 fn finding(kind: Kind, verdict: Verdict, message: &str, position: Position) -> Finding {
     let message = message.into();
-    Finding { kind, verdict, message, position, related: vec![], help: None, witness: None }
+    Finding {
+        kind,
+        verdict,
+        message,
+        position,
+        related: vec![],
+        help: None,
+        witness: None,
+        diagram: None,
+    }
 }
 
 fn witness() -> Witness {
@@ -68,9 +77,12 @@ fn report() -> ProofReport {
         checks,
         methods: [(Method::Ranges, 4), (Method::Algebra, 1)].into(),
         findings,
+        sites: Vec::new(),
+        is_cut_short: false,
     };
-    let kernels =
-        vec![CheckedKernel { is_host: false, report, witnesses: [(0, witness())].into() }];
+    let mut kernel = CheckedKernel::new(report);
+    kernel.witnesses.insert(0, witness());
+    let kernels = vec![kernel];
     ProofReport { enabled: Kind::defaults(), kernels, ..ProofReport::default() }
 }
 
@@ -158,7 +170,7 @@ fn json_has_every_finding_and_typed_arguments() {
 fn an_error_leaves_no_verdict() {
     let mut report = report();
     report.errors.push(InputError { message: "does not compile\nwhy".into(), position: None });
-    assert_eq!(report.verdict(), None);
+    assert_eq!(report.new_verdict(), None);
     assert!(text_of(&report, None).ends_with("result: error (1 kernel failed, 1 error)\n"));
     assert_eq!(report.errors[0].render(false, Path::new("/")), "error: does not compile\nwhy\n");
 }

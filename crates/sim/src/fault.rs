@@ -1,5 +1,6 @@
 //! A fault that a run observed.
 
+use warpvet_ir::diagram::Diagram;
 use warpvet_ir::finding::{Finding, Position, Related, Verdict};
 use warpvet_ir::{Check, Inst, Kernel, Kind, Loc};
 
@@ -8,6 +9,22 @@ use warpvet_ir::{Check, Inst, Kernel, Kind, Loc};
 pub struct Thread {
     pub block: [u32; 3],
     pub thread: [u32; 3],
+}
+
+impl Thread {
+    /// How many threads on each side of a faulty one its diagram shows.
+    const NEIGHBOURS: u32 = 2;
+
+    /// It and its neighbours along x, some of which may not exist.
+    pub(crate) fn neighbourhood(self) -> impl Iterator<Item = Thread> {
+        let [x, y, z] = self.thread;
+        let range = x.saturating_sub(Self::NEIGHBOURS)..=x.saturating_add(Self::NEIGHBOURS);
+        range.map(move |x| Thread { thread: [x, y, z], ..self })
+    }
+
+    pub(crate) fn is_near(self, other: Thread) -> bool {
+        self.neighbourhood().any(|neighbour| neighbour == other)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,13 +42,26 @@ pub struct Fault {
     /// The threads that the message names.
     pub threads: Vec<Thread>,
     pub help: Option<String>,
+    pub diagram: Option<Diagram>,
+    /// The object of a race or an overrun, by its place in the layout, and the offset in it.
+    pub(crate) cell: Option<(usize, i64)>,
 }
 
 impl Fault {
     /// A fault that belongs to no instruction.
     pub(crate) fn of_launch(kind: Kind, loc: Loc, message: String) -> Self {
-        let threads = Vec::new();
-        Fault { kind, inst: None, other: None, message, loc, related: None, threads, help: None }
+        Fault {
+            kind,
+            inst: None,
+            other: None,
+            message,
+            loc,
+            related: None,
+            threads: Vec::new(),
+            help: None,
+            diagram: None,
+            cell: None,
+        }
     }
 
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
@@ -55,6 +85,7 @@ impl Fault {
             finding.related.insert(0, Related { position, note: note.clone() });
         }
         finding.help = self.help.clone();
+        finding.diagram = self.diagram.clone();
         finding
     }
 }

@@ -102,19 +102,25 @@ impl<'k> Simulator<'k> {
         }
     }
 
-    /// Completes the message of each float fault of a launch with the elements that led to it,
-    /// and with what became of its result. This runs the launch again.
+    /// Completes the faults of a launch: a float's message with the elements that led to it and with
+    /// what became of its result, and a race or an overrun with a diagram. This runs it again.
     pub fn explain(&self, launch: &Launch, options: &Options, faults: &mut [Fault]) {
-        let mut floats: Vec<&mut Fault> =
-            faults.iter_mut().filter(|fault| Kind::floats().contains(fault.kind)).collect();
-        if floats.is_empty() {
-            return;
-        }
-        let trace = floats.iter().flat_map(|fault| fault.threads.clone()).collect();
-        let traced = self.run(launch, &Options { trace, stop: Stop::AtEnd, ..options.clone() });
+        let is_float = |fault: &Fault| Kind::floats().contains(fault.kind);
+        let mut wanted: Vec<&mut Fault> =
+            faults.iter_mut().filter(|fault| is_float(fault) || fault.cell.is_some()).collect();
+        let stop = match &wanted[..] {
+            [] => return,
+            [only @ Fault { inst: Some(inst), kind, .. }] if !is_float(only) => {
+                Stop::At(Check { inst: *inst, kind: *kind })
+            }
+            _ => Stop::AtEnd,
+        };
+        let threads = wanted.iter().flat_map(|fault| &fault.threads);
+        let trace = threads.flat_map(|thread| thread.neighbourhood()).collect();
+        let traced = self.run(launch, &Options { trace, stop, ..options.clone() });
+        let identity = |fault: &Fault| (fault.kind, fault.inst, fault.other);
         for again in traced.into_iter().flat_map(|outcome| outcome.faults) {
-            let is_same = |fault: &Fault| (fault.kind, fault.inst) == (again.kind, again.inst);
-            if let Some(fault) = floats.iter_mut().find(|fault| is_same(fault)) {
+            if let Some(fault) = wanted.iter_mut().find(|own| identity(own) == identity(&again)) {
                 **fault = again;
             }
         }

@@ -6,6 +6,7 @@
 mod clang;
 mod cuda;
 mod install;
+mod versions;
 
 use std::ffi::OsString;
 use std::fmt;

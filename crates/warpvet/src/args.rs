@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use warpvet_ir::Kind;
 
-use crate::values::{self, Checks, DeviceName, FailOn, FormatName, Pattern, Seconds, Shape};
+use crate::values::{
+    self, Checks, DeviceName, FailOn, FormatName, Pattern, Seconds, Shape, ShardName,
+};
 
 const EXIT_CODES: &str = "Exit status: 0 proved or clean, 1 failed, 2 an error of use or input, \
     3 conditional, unproved or partial.";
@@ -33,6 +35,11 @@ pub enum Command {
     Replay(ReplayArgs),
     /// Say what a math function does on an input, or audit the GPU's math library
     Math(MathArgs),
+    /// Make one report of the JSON reports of shards, or give one report another format
+    #[command(after_help = EXIT_CODES)]
+    Merge(MergeArgs),
+    /// Print a script that completes warpvet's commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
     /// Show the manual page of a kind of check, or list the kinds
     Explain {
         #[arg(value_parser = values::kind)]
@@ -120,9 +127,21 @@ pub struct ProveArgs {
     /// Where witnesses are saved [default: warpvet-witnesses]
     #[arg(long, value_name = "DIR")]
     pub witness_dir: Option<PathBuf>,
-    /// Reuse no earlier result. Results are not cached, so this changes nothing
+    /// Neither reuse nor store results
     #[arg(long)]
     pub no_cache: bool,
+    /// Where results are cached. Several runs and machines can share it
+    #[arg(long, value_name = "DIR", env = "WARPVET_CACHE_DIR")]
+    pub cache_dir: Option<PathBuf>,
+    /// An earlier JSON report. Only findings that it lacks decide the exit status
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Do part I of N, for `warpvet merge`. The report is JSON unless --format says otherwise
+    #[arg(long, value_name = "I/N", conflicts_with = "write_contracts")]
+    pub shard: Option<ShardName>,
+    /// Write each query that the solver decides to a folder, for another solver to check
+    #[arg(long, value_name = "DIR")]
+    pub dump_smt: Option<PathBuf>,
     /// Print each kernel's IR with its checks, and prove nothing
     #[arg(long, conflicts_with = "write_contracts")]
     pub emit_ir: bool,
@@ -161,6 +180,24 @@ pub struct RunArgs {
 pub enum RunTarget {
     /// An NVIDIA GPU
     Gpu,
+}
+
+#[derive(Args)]
+pub struct MergeArgs {
+    #[arg(value_name = "REPORT.json", required = true)]
+    pub reports: Vec<PathBuf>,
+    /// An earlier JSON report. Only findings that it lacks decide the exit status
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// The report's format [default: text]
+    #[arg(long)]
+    pub format: Option<FormatName>,
+    /// Write the report to a file
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// What makes the exit status other than 0 [default: undecided]
+    #[arg(long, value_name = "WHAT")]
+    pub fail_on: Option<FailOn>,
 }
 
 #[derive(Args)]

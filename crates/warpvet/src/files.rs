@@ -47,3 +47,9 @@ pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
+
+/// Text as a part of a file's name.
+pub fn plain_name(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._".contains(c);
+    text.chars().take(80).map(|c| if is_plain(c) { c } else { '_' }).collect()
+}

@@ -8,6 +8,7 @@ mod files;
 mod inputs;
 mod load;
 mod math;
+mod merge;
 mod output;
 mod program;
 mod prove;
@@ -19,7 +20,7 @@ mod values;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::args::{Cli, Command};
 use crate::output::Exit;
@@ -30,6 +31,8 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Math(args) => math::run(args),
+        Command::Merge(args) => merge::run(args),
+        Command::Completions { shell } => completions(shell),
         Command::Explain { kind } => explain(kind),
         Command::Setup { cuda_libraries } => setup::run(cuda_libraries),
     };
@@ -38,6 +41,13 @@ fn main() -> ExitCode {
         Exit::Error
     });
     ExitCode::from(exit.code())
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "warpvet", &mut script);
+    output::to_stdout(|out| out.write_all(&script))?;
+    Ok(Exit::Success)
 }
 
 fn explain(kind: Option<warpvet_ir::Kind>) -> anyhow::Result<Exit> {

@@ -16,6 +16,7 @@ use warpvet_toolchain::Toolchain;
 
 use crate::args::{MathArgs, Target};
 use crate::output::{self, Destination, Exit};
+use crate::values::FormatName;
 
 pub fn run(args: MathArgs) -> Result<Exit> {
     let function =
@@ -49,6 +50,8 @@ fn audit(only: Option<Function>, destination: &Destination) -> Result<Exit> {
     let (start, gpu) = (Instant::now(), Gpu::open()?);
     let all = || Function::all().into_iter().filter(|function| has(&gpu, function)).collect();
     let functions = only.map_or_else(all, |function| vec![function]);
+    let is_plain = matches!(destination.format, FormatName::Text | FormatName::Json);
+    anyhow::ensure!(is_plain, "an audit's report is text or JSON");
     let (library, compiler) = library(&gpu, &functions)?;
     let progress = ProgressBar::new(functions.len() as u64);
     let audits = (functions.iter().progress_with(progress))

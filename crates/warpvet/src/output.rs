@@ -62,6 +62,8 @@ impl Destination {
         match self.format {
             FormatName::Text => Format::Text { color },
             FormatName::Json => Format::Json,
+            FormatName::Sarif => Format::Sarif,
+            FormatName::Html => Format::Html,
         }
     }
 

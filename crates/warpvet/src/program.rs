@@ -32,6 +32,8 @@ pub struct Linked {
     pub program: Program,
     /// Its files, first the one that it starts in.
     pub sources: Vec<Arc<Source>>,
+    /// The same files, as indexes of parts.
+    pub parts: Vec<usize>,
     /// For each kernel.
     pub homes: Vec<Home>,
 }
@@ -90,6 +92,7 @@ pub fn link(parts: &[Part], toolchain: &Toolchain) -> Result<Vec<Linked>> {
         let variables = members().flat_map(|part| part.device.variables.clone()).collect();
         programs.push(Linked {
             program: Program { host, kernels, variables },
+            parts: files.clone(),
             sources: members().map(|part| part.source.clone()).collect(),
             homes: files
                 .iter()

@@ -1,32 +1,40 @@
 //! `warpvet prove`: works through files and their kernels in parallel, and makes one report.
 
+mod cache;
 mod kernel;
 mod programs;
 mod progress;
+mod record;
+mod shards;
+mod units;
 mod witnesses;
 mod write_contracts;
 
 use std::collections::BTreeSet;
-use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use rayon::prelude::*;
 use warpvet_ir::Kernel;
 use warpvet_ir::device::DEVICES;
-use warpvet_ir::finding::{Position, Verdict};
+use warpvet_ir::finding::Position;
 use warpvet_report::{InputError, ProofReport, UncheckedTemplate};
-use warpvet_toolchain::Toolchain;
+use warpvet_toolchain::{Missing, Toolchain};
 
+use self::cache::Cache;
 use self::kernel::Proof;
 use self::progress::Progress;
+use self::units::Units;
 use crate::args::ProveArgs;
 use crate::error;
 use crate::inputs::{self, Input};
 use crate::load::{self, Source};
+use crate::merge;
 use crate::output::{self, Exit};
 use crate::program::DeviceCode;
 use crate::settings::{ProveSettings, SettingsFile};
+use crate::values::FormatName;
 
 pub fn run(mut args: ProveArgs) -> Result<Exit> {
     let (paths, database) = (std::mem::take(&mut args.inputs), args.compile_commands.take());
@@ -34,7 +42,11 @@ pub fn run(mut args: ProveArgs) -> Result<Exit> {
     let first = paths.first().or(database.as_ref()).expect("clap requires one of them");
     let settings = SettingsFile::find(&args.shared, first)?.for_prove(args)?;
     let inputs = inputs::collect(&paths, database.as_deref(), &settings.compiler_flags)?;
-    let job = Job { toolchain: Toolchain::locate(), settings };
+    let toolchain = Toolchain::locate();
+    let folder =
+        settings.cache_dir.clone().unwrap_or_else(|| toolchain.cache_dir().join("results"));
+    let cache = settings.uses_cache.then(|| Cache::open(folder, &toolchain)).flatten();
+    let job = Job { z3: toolchain.z3(), toolchain, settings, cache, units: Units::new() };
     job.settings.shared.in_parallel(|| match emit_ir {
         true => job.emit_ir(inputs),
         false => job.prove(inputs, write_contracts),
@@ -44,6 +56,9 @@ pub fn run(mut args: ProveArgs) -> Result<Exit> {
 struct Job {
     settings: ProveSettings,
     toolchain: Toolchain,
+    z3: Result<PathBuf, Missing>,
+    cache: Option<Cache>,
+    units: Units,
 }
 
 /// What came of some files, in their order.
@@ -52,6 +67,8 @@ struct Harvest<T> {
     unchecked: Vec<UncheckedTemplate>,
     library_kernels: BTreeSet<String>,
     errors: Vec<InputError>,
+    /// The inputs, and the headers of the user's own.
+    files: BTreeSet<PathBuf>,
     /// Those of `--instantiate` that some file has the template of.
     instantiated: Vec<String>,
     /// What host code needs to know of each file that has no error, but for its kernels.
@@ -60,51 +77,87 @@ struct Harvest<T> {
 
 impl Job {
     fn emit_ir(&self, inputs: Vec<Result<Input>>) -> Result<Exit> {
-        let harvest = self.for_each_kernel(inputs, true, |_, kernel| Ok(kernel.to_string()));
+        let nothing_to_check = self.nothing_to_check(&inputs);
+        let mut harvest = self.for_each_kernel(inputs, true, |_, kernel| Ok(kernel.to_string()));
+        if harvest.errors.is_empty() {
+            let wants = self.wants(&harvest, nothing_to_check);
+            harvest.errors.extend(wants.into_iter().map(InputError::unplaced));
+        }
         self.settings.shared.destination.write(&harvest.kernels.join("\n"))?;
         harvest.errors.iter().for_each(output::print_error);
         Ok(if harvest.errors.is_empty() { Exit::Success } else { Exit::Error })
     }
 
     fn prove(&self, inputs: Vec<Result<Input>>, write_contracts: bool) -> Result<Exit> {
-        let (settings, z3) = (&self.settings, self.toolchain.z3());
-        let (program, nothing_to_check) = (z3.as_deref().ok(), self.nothing_to_check(&inputs));
-        let Harvest { kernels: mut proofs, unchecked, library_kernels, mut errors, .. } =
-            match self.entries(&inputs) {
-                Some(entries) => {
-                    self.prove_programs(inputs, entries, program).or_else(&nothing_to_check)
-                }
-                None => self.for_each_kernel(inputs, true, |source, kernel| {
-                    kernel::prove(source, kernel, settings, program)
-                }),
-            };
-        if let Some(missing) = z3.err().filter(|_| !proofs.is_empty()) {
+        let settings = &self.settings;
+        let destination = &settings.shared.destination;
+        let baseline = settings.baseline.as_deref().map(merge::read).transpose()?;
+        let mut shard = settings.shard.map(|name| name.describe(&inputs, settings)).transpose()?;
+        let nothing_to_check = self.nothing_to_check(&inputs);
+        // Asking the tools takes time, and text does not show the answer.
+        let is_recorded = destination.format != FormatName::Text;
+        let (harvest, tools) = std::thread::scope(|scope| {
+            let tools = is_recorded.then(|| scope.spawn(|| record::tools(&self.toolchain)));
+            (self.harvest(inputs), tools.and_then(|tools| tools.join().ok()))
+        });
+        let wants = self.wants(&harvest, nothing_to_check);
+        let Harvest {
+            kernels: mut proofs, unchecked, library_kernels, mut errors, mut files, ..
+        } = harvest;
+        match &mut shard {
+            Some(shard) => shard.wants = wants,
+            None if errors.is_empty() => errors.extend(wants.into_iter().map(InputError::unplaced)),
+            None => {}
+        }
+        if let Some(missing) = self.z3.as_ref().err().filter(|_| !proofs.is_empty()) {
             output::print_warning(&format!("{missing}. Checks that need it stay unproved"));
         }
         if write_contracts {
             errors.extend(write_contracts::write(&proofs).iter().map(error::describe));
         }
-        let mut seen = HashSet::new();
-        proofs.retain(|proof| seen.insert(proof.identity()));
+        let mut seen = BTreeSet::new();
+        proofs.retain(|proof| seen.insert(proof.checked.identity()));
         witnesses::save(&mut proofs, settings);
 
-        let kernels = proofs.into_iter().map(|proof: Proof| proof.checked).collect();
-        let report = ProofReport {
-            enabled: settings.shared.enabled,
-            kernels,
+        let enabled = settings.shared.enabled;
+        let waivers = proofs.iter().flat_map(|proof| &proof.waivers);
+        files.extend(settings.file.clone());
+        let mut report = ProofReport {
+            enabled,
+            waivers: waivers.filter(|waiver| enabled.contains(waiver.kind)).cloned().collect(),
+            kernels: proofs.into_iter().map(|proof| proof.checked).collect(),
             unchecked,
             library_kernels,
             errors,
+            record: tools.map(|tools| record::make(tools, files)).unwrap_or_default(),
+            shard,
+            baseline: baseline.map(Into::into),
         };
-        let destination = &settings.shared.destination;
-        report.errors.iter().for_each(output::print_error);
-        destination.report(|format, base| report.render(format, base))?;
-        Ok(match report.verdict() {
-            None => Exit::Error,
-            Some(Verdict::Proved | Verdict::Waived) => Exit::Success,
-            Some(Verdict::Conditional | Verdict::Unproved) => destination.undecided(),
-            Some(Verdict::Failed) => Exit::Failed,
-        })
+        report.finish(&std::env::current_dir()?);
+        merge::deliver(&report, destination)
+    }
+
+    fn harvest(&self, inputs: Vec<Result<Input>>) -> Harvest<Proof> {
+        if let Some(entries) = self.entries(&inputs) {
+            return self.prove_programs(inputs, entries);
+        }
+        let own = inputs.into_iter().enumerate().filter(|&(index, _)| self.takes(index));
+        let own = own.map(|(_, input)| input).collect();
+        self.for_each_kernel(own, true, |source, kernel| self.prove_kernel(source, kernel))
+    }
+
+    /// Whether this run does a piece of work, and not another shard.
+    fn takes(&self, piece: usize) -> bool {
+        self.settings.shard.is_none_or(|shard| shard.takes(piece))
+    }
+
+    /// What the user asked for and no input has.
+    fn wants<T>(&self, harvest: &Harvest<T>, nothing_to_check: String) -> Vec<String> {
+        let unused = self.settings.instantiate.iter().filter(|i| !harvest.instantiated.contains(i));
+        let unused = unused.map(|instance| {
+            format!("no input names the template of `{instance}`; pass the file that has it")
+        });
+        unused.chain(harvest.kernels.is_empty().then_some(nothing_to_check)).collect()
     }
 
     /// Gives `work` each kernel, ready to prove. An error costs only its own file or kernel. Unless
@@ -116,28 +169,13 @@ impl Job {
         work: impl Fn(&Arc<Source>, Kernel) -> Result<T> + Sync,
     ) -> Harvest<T> {
         inputs.retain(|input| !input.as_ref().is_ok_and(|input| input.is_host_only));
-        let nothing_to_check = self.nothing_to_check(&inputs);
         let progress = Progress::new(inputs.len());
-        let mut harvest = (inputs.into_par_iter().with_max_len(1))
+        (inputs.into_par_iter().with_max_len(1))
             .map(|input| {
                 let harvest = input.and_then(|input| self.file(input, alone, &progress, &work));
                 harvest.unwrap_or_else(|error| Harvest::of_error(&error))
             })
-            .reduce(Harvest::empty, Harvest::join);
-
-        let mut seen = HashSet::new();
-        harvest.errors.retain(|error| seen.insert((error.message.clone(), error.position.clone())));
-        harvest.unchecked.sort();
-        harvest.unchecked.dedup();
-        if harvest.errors.is_empty() {
-            let unused =
-                self.settings.instantiate.iter().filter(|i| !harvest.instantiated.contains(i));
-            let unused = unused.map(|instance| {
-                anyhow!("no input names the template of `{instance}`; pass the file that has it")
-            });
-            harvest.errors = unused.map(|error| error::describe(&error)).collect();
-        }
-        if alone { harvest.or_else(&nothing_to_check) } else { harvest }
+            .reduce(Harvest::empty, Harvest::join)
     }
 
     fn source(&self, input: Input) -> Source {
@@ -160,10 +198,8 @@ impl Job {
         let (settings, shared) = (&self.settings, &self.settings.shared);
         let source = self.source(input);
         let unit = progress.step(source.path.display().to_string(), || {
-            source.load(
-                shared.kernel.as_ref().filter(|_| alone).map(|pattern| &pattern.0),
-                &self.toolchain,
-            )
+            let names = shared.kernel.as_ref().filter(|_| alone).map(|pattern| &pattern.0);
+            self.units.load(&source, names, &self.toolchain, self.cache.as_ref())
         })?;
 
         progress.add_steps(unit.kernels.len());
@@ -184,6 +220,7 @@ impl Job {
             name: template.name,
         });
         let instantiated = unit.instantiated;
+        let files = unit.dependencies.own.into_iter().chain([source.path.clone()]).collect();
         let code = DeviceCode { kernels: Vec::new(), variables: unit.variables };
         let units = Vec::from_iter((!alone && errors.is_empty()).then_some((source, code)));
         Ok(Harvest {
@@ -191,12 +228,13 @@ impl Job {
             unchecked: unchecked.collect(),
             library_kernels: unit.library_kernels.into_iter().collect(),
             errors,
+            files,
             instantiated,
             units,
         })
     }
 
-    fn nothing_to_check(&self, inputs: &[Result<Input>]) -> anyhow::Error {
+    fn nothing_to_check(&self, inputs: &[Result<Input>]) -> String {
         let place = match inputs {
             [Ok(input)] => input.path.display().to_string(),
             _ => format!("{} files", inputs.len()),
@@ -205,7 +243,7 @@ impl Job {
             Some(pattern) => format!("kernel that matches `{}`", pattern.0),
             None => "kernel".into(),
         };
-        anyhow!("nothing to check: there is no {kernel} in {place}")
+        format!("nothing to check: there is no {kernel} in {place}")
     }
 }
 
@@ -216,17 +254,10 @@ impl<T> Harvest<T> {
             unchecked: vec![],
             library_kernels: BTreeSet::new(),
             errors: vec![],
+            files: BTreeSet::new(),
             instantiated: vec![],
             units: vec![],
         }
-    }
-
-    /// With this error, if it has nothing else.
-    fn or_else(mut self, nothing_to_check: &anyhow::Error) -> Self {
-        if self.errors.is_empty() && self.kernels.is_empty() {
-            self.errors.push(error::describe(nothing_to_check));
-        }
-        self
     }
 
     fn of_error(error: &anyhow::Error) -> Self {
@@ -238,6 +269,7 @@ impl<T> Harvest<T> {
         self.unchecked.extend(later.unchecked);
         self.library_kernels.extend(later.library_kernels);
         self.errors.extend(later.errors);
+        self.files.extend(later.files);
         self.instantiated.extend(later.instantiated);
         self.units.extend(later.units);
         self

@@ -28,6 +28,8 @@ pub struct SettingsFile {
     /// The folder that the file's paths are relative to.
     #[serde(skip)]
     folder: PathBuf,
+    #[serde(skip)]
+    path: Option<PathBuf>,
     checks: Option<Checks>,
     kernel: Option<Pattern>,
     device: Option<DeviceName>,
@@ -45,6 +47,8 @@ pub struct SettingsFile {
     host: Option<bool>,
     instantiate: Vec<String>,
     witness_dir: Option<PathBuf>,
+    cache_dir: Option<PathBuf>,
+    baseline: Option<PathBuf>,
     timeout: Option<Seconds>,
     kernels: BTreeMap<String, Contract>,
 }
@@ -107,6 +111,13 @@ pub struct ProveSettings {
     pub follows_host: bool,
     pub instantiate: Vec<String>,
     pub witness_dir: PathBuf,
+    pub uses_cache: bool,
+    pub cache_dir: Option<PathBuf>,
+    pub baseline: Option<PathBuf>,
+    pub shard: Option<ShardName>,
+    pub dump_smt: Option<PathBuf>,
+    /// The settings file.
+    pub file: Option<PathBuf>,
     /// Preconditions for every kernel.
     pub requires: Vec<String>,
     block: Layers,
@@ -121,6 +132,15 @@ struct Layers {
 }
 
 impl ProveSettings {
+    /// All that the command line says about what is proved, but for the compiler's flags.
+    pub fn meaning(&self) -> String {
+        let Shared { enabled, kernel, device, timeout, .. } = &self.shared;
+        let (kernel, device) = (kernel.as_ref().map(|own| &own.0), device.map(|own| own.name));
+        let shapes = [&self.block, &self.grid].map(|layers| layers.flag.map(|shape| shape.0));
+        let own = (self.infer, self.follows_host, &self.instantiate, &self.requires, shapes);
+        format!("{:?}", (enabled, kernel, device, timeout, own))
+    }
+
     pub fn contract_of(&self, kernel: &str) -> Contract {
         let tables: Vec<_> = tables_of(&self.by_kernel, kernel).collect();
         let shape = |layers: &Layers, own: fn(&&Contract) -> Option<Shape>| {
@@ -191,6 +211,7 @@ impl SettingsFile {
             Located::at_offset(&path, &text, offset, error.message())
         })?;
         file.folder = files::absolute(&path)?;
+        file.path = Some(file.folder.clone());
         file.folder.pop();
         Ok(file)
     }
@@ -214,18 +235,34 @@ impl SettingsFile {
         })
     }
 
-    pub fn for_prove(self, args: ProveArgs) -> Result<ProveSettings> {
+    pub fn for_prove(self, mut args: ProveArgs) -> Result<ProveSettings> {
         let here = std::env::current_dir()?;
         let mut compiler_flags = flags(&args.include, &args.define, &args.compiler_flags, &here)?;
         compiler_flags.fall_back_on(self.compiler_flags()?);
         let witness_dir = args.witness_dir.or_else(|| self.resolve(&self.witness_dir));
+        let mut witness_dir = witness_dir.unwrap_or_else(|| "warpvet-witnesses".into());
+        let mut baseline = args.baseline.or_else(|| self.resolve(&self.baseline));
+        if let Some(shard) = args.shard {
+            args.shared.format.get_or_insert(FormatName::Json);
+            // Two shards may have witnesses of one name.
+            witness_dir.push(format!("shard-{}", shard.index));
+        }
+        // The report that renews a baseline is not judged by it.
+        let output = args.shared.output.as_deref().map(files::absolute).transpose()?;
+        baseline.take_if(|path| files::absolute(path).ok() == output);
         Ok(ProveSettings {
+            uses_cache: !args.no_cache && args.dump_smt.is_none(),
+            cache_dir: args.cache_dir.or_else(|| self.resolve(&self.cache_dir)),
+            baseline,
+            shard: args.shard,
+            dump_smt: args.dump_smt,
+            file: self.path.clone(),
             shared: self.shared(args.shared, Kind::defaults())?,
             compiler_flags,
             infer: (args.infer || args.no_infer).then_some(args.infer).or(self.infer),
             follows_host: !args.no_host && self.host != Some(false),
             instantiate: [self.instantiate, args.instantiate].concat(),
-            witness_dir: witness_dir.unwrap_or_else(|| "warpvet-witnesses".into()),
+            witness_dir,
             requires: [self.requires, args.requires].concat(),
             block: Layers { flag: args.block, for_all: self.block },
             grid: Layers { flag: args.grid, for_all: self.grid },

@@ -152,6 +152,26 @@ pub enum FormatName {
     #[default]
     Text,
     Json,
+    Sarif,
+    Html,
+}
+
+/// `2/8` is the second of eight parts.
+#[derive(Clone, Copy)]
+pub struct ShardName {
+    pub index: u32,
+    pub count: u32,
+}
+
+impl FromStr for ShardName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.split_once('/').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+        let numbers = numbers.filter(|&(index, count)| (1..=count).contains(&index));
+        let (index, count) = numbers.ok_or("expected I/N, with I from 1 to N")?;
+        Ok(ShardName { index, count })
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, ValueEnum)]

@@ -1,5 +1,6 @@
 //! Compiles a source file's device code, or its host code, to unoptimised bitcode.
 
+mod dependencies;
 mod flags;
 mod precompiled;
 pub mod ptx;
@@ -13,11 +14,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{fs, io};
 
-use tempfile::TempDir;
 use warpvet_toolchain::{Clang, Toolchain};
 
 use crate::module::{Language, RETYPE};
 use crate::{Error, Options};
+pub use dependencies::Dependencies;
 use flags::Flag;
 use repairs::Source;
 
@@ -55,6 +56,15 @@ pub enum Side {
     CudaHost,
     Cpp,
     C,
+}
+
+/// The file in which clang lists what it has read.
+const LISTING: &str = "dependencies.d";
+
+pub struct Compiled {
+    /// Bitcode, or PTX.
+    pub code: Vec<u8>,
+    pub dependencies: Dependencies,
 }
 
 pub struct Compiler {
@@ -152,9 +162,10 @@ impl Compiler {
 
     /// Compiles `text` as if it were the contents of `path`. The `extra` flags must not affect
     /// the headers that it starts with.
-    pub fn compile(&self, path: &Path, text: &[u8], extra: &[OsString]) -> Result<Vec<u8>, Error> {
+    pub fn compile(&self, path: &Path, text: &[u8], extra: &[OsString]) -> Result<Compiled, Error> {
         let failed = |cause| Error::Clang { program: self.clang.program.clone(), cause };
-        let output = self.run(path, text, extra).map_err(failed)?;
+        let folder = tempfile::tempdir().map_err(failed)?;
+        let output = self.run(path, text, extra, folder.path()).map_err(failed)?;
         if !output.status.success() {
             let diagnostics = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
             if torch::is_missing(&diagnostics) {
@@ -162,7 +173,12 @@ impl Compiler {
             }
             return Err(Error::Compile { path: path.to_owned(), diagnostics });
         }
-        Ok(output.stdout)
+        let listing = fs::read(folder.path().join(LISTING)).map_err(failed)?;
+        let is_scratch = |path: &Path| path.starts_with(&folder) || path.starts_with(&self.cache);
+        let files = dependencies::parse(&listing).filter(|path| !is_scratch(path));
+        let (libraries, own) = files.map(Path::to_owned).partition(|path| self.is_library(path));
+        let folders = flags::folders(&self.user_flags).map(|(path, _)| path.to_owned()).collect();
+        Ok(Compiled { code: output.stdout, dependencies: Dependencies { own, libraries, folders } })
     }
 
     /// `prelude` is included before any header that the user's flags name.
@@ -180,11 +196,17 @@ impl Compiler {
         command
     }
 
-    fn run(&self, path: &Path, text: &[u8], extra: &[OsString]) -> io::Result<Output> {
+    fn run(
+        &self,
+        path: &Path,
+        text: &[u8],
+        extra: &[OsString],
+        folder: &Path,
+    ) -> io::Result<Output> {
         // So that no name is taken for an option.
         let is_odd = path.to_string_lossy().starts_with(['-', '@']);
         let path = if is_odd { &Path::new(".").join(path) } else { path };
-        let job = Job { compiler: self, path, extra, folder: tempfile::tempdir()? };
+        let job = Job { compiler: self, path, extra, folder };
         let mut source = Source { text: text.to_vec(), needs_legacy: false, is_relocatable: false };
         if self.language == Language::OpenCl {
             return job.attempt(&source, &job.include(OWN_HEADERS[0], &opencl_prelude())?);
@@ -221,12 +243,12 @@ struct Job<'a> {
     path: &'a Path,
     extra: &'a [OsString],
     /// For warpvet's own headers. It is searched after all others.
-    folder: TempDir,
+    folder: &'a Path,
 }
 
 impl Job<'_> {
     fn file(&self, name: &str, contents: &[u8]) -> io::Result<OsString> {
-        let path = self.folder.path().join(name);
+        let path = self.folder.join(name);
         fs::write(&path, contents).map(|()| path.into())
     }
 
@@ -241,12 +263,13 @@ impl Job<'_> {
         if source.needs_legacy {
             command.args(self.include(OWN_HEADERS[1], include_str!("legacy.cuh"))?);
         }
-        let scratch = tempfile::tempdir_in(&self.folder)?;
+        let scratch = tempfile::tempdir_in(self.folder)?;
         if fs::read(self.path)? != source.text {
             command.args(frontend(remap(self.path, &source.text, &scratch.path().join("source"))?));
         }
-        command.args(self.extra).arg("-idirafter").arg(self.folder.path());
+        command.args(self.extra).arg("-idirafter").arg(self.folder);
         command.args(if self.compiler.makes_ptx { &["-S"][..] } else { &["-c", "-emit-llvm"] });
+        command.args(dependencies::options(&self.folder.join(LISTING)));
         command.args(["-o", "-"]).arg(self.path).output()
     }
 

@@ -39,5 +39,5 @@ pub fn compile_to_ptx(
     compiler.final_flags =
         FLAGS.iter().map(Into::into).chain([toolchain.libdevice()?.into()]).collect();
     compiler.makes_ptx = true;
-    Ok(String::from_utf8_lossy(&compiler.compile(path, &text, &[])?).into_owned())
+    Ok(String::from_utf8_lossy(&compiler.compile(path, &text, &[])?.code).into_owned())
 }

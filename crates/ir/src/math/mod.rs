@@ -15,7 +15,19 @@ use crate::{Spelling, Type};
 
 /// A function of floats, named as in C. An integer operand (`ldexp`, `pown`, `jn`) is converted
 /// to the float type first. `Fast` variants are the hardware's approximations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumIter, EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Display,
+    EnumIter,
+    EnumString,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum MathFn {
     Acos,

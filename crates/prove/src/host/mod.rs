@@ -69,7 +69,7 @@ pub fn prove_program(program: &Program, options: &Options) -> Result<ProgramRepo
         .zip(&surveys)
         .map(|(kernel, survey)| Usage::new(kernel, survey, options, deadline))
         .collect();
-    let mut solver = Solver::new(options.z3.clone());
+    let mut solver = Solver::new(options);
     crate::legality::decide(&task, &mut solver)?;
     let mut terms = Terms::new();
     let inputs =

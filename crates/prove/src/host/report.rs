@@ -173,12 +173,16 @@ impl<'a> Draft<'a> {
 
     fn host_report(&self) -> KernelReport {
         let host = &self.program.host;
-        let mut report = blank(host);
+        let mut report = KernelReport::blank(host);
         for (HostCheck(check, _), &method) in
             self.proved.iter().filter(|(check, _)| !self.is_open(**check))
         {
-            *report.checks.entry((check.kind, Verdict::Proved)).or_default() += 1;
-            *report.methods.entry(method).or_default() += 1;
+            report.count(
+                (&host.sources, host.insts[check.inst].loc),
+                check.kind,
+                Verdict::Proved,
+                Some(method),
+            );
         }
         for (HostCheck(Check { inst, kind }, _), finding) in &self.open {
             let waiver = host.waivers.iter().find(|waiver| {
@@ -192,7 +196,7 @@ impl<'a> Draft<'a> {
                 },
                 None => finding.clone(),
             };
-            *report.checks.entry((*kind, finding.verdict)).or_default() += 1;
+            report.count((&host.sources, host.insts[*inst].loc), *kind, finding.verdict, None);
             report.findings.push(finding);
         }
         report.assumptions = assumptions(host);
@@ -255,9 +259,17 @@ impl<'a> Draft<'a> {
             let launch = observed.launch.map(|(index, launch)| {
                 (run::runnable(&self.program.kernels[index], self.enabled), launch)
             });
+            for site in &mut report.sites {
+                if (site.kind, &site.position) == (fault.kind, &fault.position)
+                    && site.verdict > Verdict::Waived
+                {
+                    (site.verdict, site.method) = (Verdict::Failed, None);
+                }
+            }
             findings.push((fault, Some(ProgramWitness { input, launch })));
         }
         report.checks.retain(|_, count| *count > 0);
+        report.join_sites();
         report.verdict =
             report.checks.keys().map(|&(_, verdict)| verdict).max().unwrap_or(Verdict::Proved);
         let key = |finding: &Finding| {
@@ -301,6 +313,7 @@ fn joined(mut report: KernelReport, other: KernelReport) -> KernelReport {
         own.extend(new);
     }
     report.findings.extend(other.findings);
+    report.sites.extend(other.sites);
     KernelReport {
         level: report.level.min(other.level),
         seconds: report.seconds + other.seconds,
@@ -308,26 +321,10 @@ fn joined(mut report: KernelReport, other: KernelReport) -> KernelReport {
     }
 }
 
-fn blank(host: &Kernel) -> KernelReport {
-    KernelReport {
-        name: host.name.clone(),
-        position: Position::of(&host.sources, host.loc),
-        verdict: Verdict::Unproved,
-        level: Level::None,
-        seconds: 0.0,
-        inferred: Vec::new(),
-        assumptions: Vec::new(),
-        not_checked: Kinds::empty(),
-        checks: BTreeMap::new(),
-        methods: BTreeMap::new(),
-        findings: Vec::new(),
-    }
-}
-
 /// The report of a program whose host code cannot be followed.
 pub fn abandoned(program: &Program, why: &str) -> ProgramReport {
     let (host, kind) = (&program.host, Kind::InvalidLaunch);
-    let mut report = blank(host);
+    let mut report = KernelReport::blank(host);
     report.checks.insert((kind, Verdict::Unproved), 1);
     report.findings.push(Finding::new(
         &host.sources,

@@ -4,15 +4,16 @@ mod encode;
 mod process;
 
 use std::path::PathBuf;
+use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
 use self::encode::{Script, Theory};
 use self::process::Process;
-use crate::algebra;
 use crate::ledger::Question;
 use crate::term::{Atom, Terms};
+use crate::{Options, algebra};
 
 /// The solver's own count of steps for one question, about a second's work.
 const STEP_LIMIT: u64 = 3_000_000;
@@ -29,13 +30,16 @@ pub enum Answer {
 pub struct Solver {
     program: Option<PathBuf>,
     process: Option<Process>,
+    queries: Option<Sender<String>>,
+    pub has_failed: bool,
     /// Whether questions get only a small part of the usual budget.
     pub is_hurried: bool,
 }
 
 impl Solver {
-    pub fn new(program: Option<PathBuf>) -> Self {
-        Solver { program, process: None, is_hurried: false }
+    pub fn new(options: &Options) -> Self {
+        let (program, queries) = (options.z3.clone(), options.queries.clone());
+        Solver { program, process: None, queries, has_failed: false, is_hurried: false }
     }
 
     pub fn decide(&mut self, terms: &mut Terms, question: &Question, deadline: Instant) -> Answer {
@@ -45,7 +49,7 @@ impl Solver {
         let mut answer = Answer::Unknown("the solver's budget ran out");
         for theory in script.theories(terms) {
             answer = self.ask(&script, terms, theory, deadline).unwrap_or_else(|problem| {
-                self.process = None;
+                (self.process, self.has_failed) = (None, true);
                 Answer::Unknown(problem)
             });
             if !matches!(answer, Answer::Unknown(_)) {
@@ -70,11 +74,13 @@ impl Solver {
             }
         };
         let limit = if self.is_hurried { STEP_LIMIT / 30 } else { STEP_LIMIT };
-        let text = format!(
-            "(reset)(set-option :rlimit {limit})\n{}(check-sat)\n",
-            script.text(terms, theory)
-        );
-        Ok(match process.exchange(text, deadline)?.trim() {
+        let query = script.text(terms, theory) + "(check-sat)\n";
+        let text = format!("(reset)(set-option :rlimit {limit})\n{query}");
+        let reply = process.exchange(text, deadline)?;
+        if let (Some(queries), status @ ("sat" | "unsat")) = (&self.queries, reply.trim()) {
+            queries.send(format!("(set-logic ALL)\n(set-info :status {status})\n{query}")).ok();
+        }
+        Ok(match reply.trim() {
             "unsat" => Answer::Impossible,
             "sat" => {
                 let reply = process.exchange(script.model_request(), deadline)?;

@@ -8,7 +8,7 @@ pub mod shape;
 
 use rustc_hash::FxHashSet;
 use warpvet_ir::launch::{Argument, Launch};
-use warpvet_ir::{Check, Kernel, Kind, ParamKind, Space};
+use warpvet_ir::{Check, Kernel, ParamKind, Space};
 use warpvet_sim::{Fault, Simulator};
 
 use self::contents::{Filler, Style};
@@ -35,18 +35,16 @@ fn size(launch: &Launch) -> u32 {
 }
 
 impl Witness {
-    /// The fault, with the whole story of a float one.
+    /// The fault, with its whole story.
     pub fn explained(&self, task: &Task) -> Fault {
         let mut fault = self.fault.clone();
-        if Kind::floats().contains(fault.kind) {
-            let (device, max_steps) = (task.device, 4 * MAX_STEPS);
-            let options = warpvet_sim::Options { device, max_steps, ..Default::default() };
-            Simulator::new(task.kernel).explain(
-                &self.launch,
-                &options,
-                std::slice::from_mut(&mut fault),
-            );
-        }
+        let (device, max_steps) = (task.device, 4 * MAX_STEPS);
+        let options = warpvet_sim::Options { device, max_steps, ..Default::default() };
+        Simulator::new(task.kernel).explain(
+            &self.launch,
+            &options,
+            std::slice::from_mut(&mut fault),
+        );
         fault
     }
 }

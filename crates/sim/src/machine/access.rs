@@ -65,6 +65,9 @@ impl Machine<'_> {
         request: Request,
         pending: &mut Mask,
     ) -> Option<Target> {
+        if *pending & self.warp().traced != 0 {
+            self.note_attempts(step, request, *pending & self.warp().traced);
+        }
         let registers = &self.block.registers;
         let addresses = registers.lanes(request.pointer);
         if *pending != 0
@@ -170,10 +173,13 @@ impl Machine<'_> {
             }
             return false;
         }
-        self.report(kind, step.inst, lane, |_| {
+        self.report_with(kind, step.inst, lane, |_, fault| {
             let Some(placed) = placed else {
                 return format!("{verb} {}", describe::stray_pointer(layout, window, address));
             };
+            // The first byte that is outside.
+            let outside = if offset < placed.bytes { placed.bytes } else { offset } as i64;
+            fault.cell = layout.index(window).filter(|_| !fits).map(|object| (object, outside));
             let name = placed.name();
             let reason = match kind {
                 Kind::Misaligned => format!(

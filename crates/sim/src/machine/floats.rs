@@ -5,6 +5,7 @@
 //! and the first use of the tag tells what became of the result.
 
 use rustc_hash::FxHashSet;
+use warpvet_ir::diagram::{Diagram, Flow, Step};
 use warpvet_ir::{Check, Format, Inst, Kind, Kinds, Op, Scalar, Sign, Type, eval};
 
 use super::Machine;
@@ -91,42 +92,48 @@ impl Machine<'_> {
             return None;
         }
         for kind in kinds {
-            self.report(kind, step.inst, lane, |machine| {
+            self.report_with(kind, step.inst, lane, |machine, fault| {
                 let operation =
                     describe::operation(machine.kernel, &step.op, from, step.ty, operands);
                 let inputs = machine.inputs(step.inst, lane);
-                format!("{operation}{}{inputs}", consequence(kind, step.ty, result))
+                let text = operation + &consequence(kind, step.ty, result);
+                let message = format!("{text}{}", from_inputs(&inputs));
+                let origin = Step { line: Some(machine.line_of(step.inst)), text };
+                fault.diagram = Some(Diagram::Flow(Flow { inputs, origin, fate: None }));
+                message
             });
         }
         let source = Source { inst: step.inst, thread: self.thread(lane), from: 0 };
         Some(Tag::undefined(step.ty.mask(), self.origins.single(source)))
     }
 
-    /// ", from x[3] (1.5) and n (2)". Only a traced thread's loads are known.
-    fn inputs(&self, inst: Inst, lane: usize) -> String {
+    fn line_of(&self, inst: Inst) -> u32 {
+        let sources = &self.kernel.sources;
+        sources.locations[sources.user_frame(self.kernel.insts[inst].loc)].line
+    }
+
+    /// Only a traced thread's loads are known.
+    fn inputs(&self, inst: Inst, lane: usize) -> Vec<Step> {
         let sources = sources::of(self.kernel, inst);
         let thread = self.public_thread(self.thread(lane));
         let reads = self.log.reads.iter().rev();
         let reads =
             reads.filter(|read| read.thread == thread && sources.loads.contains(&read.inst));
         let mut seen = FxHashSet::default();
-        let mut named: Vec<String> = (reads.filter(|read| seen.insert(&read.text)))
+        let mut named: Vec<Step> = (reads.filter(|read| seen.insert(&read.text)))
             .take(MAX_INPUTS + 1)
-            .map(|read| read.text.clone())
+            .map(|read| Step { line: Some(self.line_of(read.inst)), text: read.text.clone() })
             .collect();
         let has_more = named.len() > MAX_INPUTS;
         named.truncate(MAX_INPUTS);
         named.reverse();
-        named.extend(sources.params.iter().take(MAX_INPUTS).map(|&(value, id, scalar)| {
+        let params = sources.params.iter().take(MAX_INPUTS).map(|&(value, id, scalar)| {
             format!("{} ({})", self.kernel.params[id].name, scalar.show(self.layout.leaf(value)))
-        }));
-        named.extend(has_more.then(|| "earlier reads".to_owned()));
-        named.extend(sources.crosses_threads.then(|| "other threads' values".to_owned()));
-        match &named[..] {
-            [] => String::new(),
-            [only] => format!(", from {only}"),
-            [rest @ .., last] => format!(", from {} and {last}", rest.join(", ")),
-        }
+        });
+        let others = (params.chain(has_more.then(|| "earlier reads".to_owned())))
+            .chain(sources.crosses_threads.then(|| "other threads' values".to_owned()));
+        named.extend(others.map(|text| Step { line: None, text }));
+        named
     }
 
     /// What became of a faulty result, if `bits` were computed from it and stored.
@@ -161,6 +168,15 @@ fn are_finite(ty: Type, values: &Lanes, mask: Mask) -> bool {
             values.iter().fold(0, |any, bits| any | ((bits & 0x7f80_0000) + 0x80_0000)) >> 31 == 0
         }
         _ => ty.is_float() && all(&|bits| eval::to_f64(ty, bits).abs() <= Format::of(ty).largest),
+    }
+}
+
+/// ", from x[3] (1.5) and n (2)".
+fn from_inputs(inputs: &[Step]) -> String {
+    match &Vec::from_iter(inputs.iter().map(|input| input.text.as_str()))[..] {
+        [] => String::new(),
+        [only] => format!(", from {only}"),
+        [rest @ .., last] => format!(", from {} and {last}", rest.join(", ")),
     }
 }
 

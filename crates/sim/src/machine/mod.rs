@@ -16,6 +16,7 @@
 
 mod access;
 mod barrier;
+mod cells;
 mod cluster;
 mod collective;
 mod compute;
@@ -187,7 +188,8 @@ impl Machine<'_> {
         }
     }
 
-    fn finish(self) -> Result<Outcome, SimError> {
+    fn finish(mut self) -> Result<Outcome, SimError> {
+        self.draw_faults();
         let is_whole = !self.has_halted && !self.is_stopped && !self.omits_blocks;
         let (mut faults, trace) = self.log.finish(|inst| is_whole && is_used(self.kernel, inst));
         let mut interrupted = self.error;

@@ -1,6 +1,7 @@
 //! Turns what went wrong into faults.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use warpvet_ir::diagram::{Diagram, Step};
 use warpvet_ir::{FileId, Inst, Kind, Loc, Op};
 
 use super::floats::{Read, is_float_source};
@@ -32,6 +33,7 @@ pub struct Log {
     pending: FxHashMap<Inst, Vec<usize>>,
     pub trace: Vec<Event>,
     pub reads: Vec<Read>,
+    pub attempts: Vec<super::cells::Attempt>,
     /// The line that each traced thread is on.
     pub lines: FxHashMap<Thread, (FileId, u32)>,
 }
@@ -42,7 +44,7 @@ impl Log {
     }
 
     pub fn footprint(&self) -> u64 {
-        (self.trace.len() + self.reads.len()) as u64 * 128
+        (self.trace.len() + self.reads.len() + self.attempts.len()) as u64 * 128
     }
 
     fn is_new(&mut self, kind: Kind, inst: Inst, other: Option<Inst>) -> bool {
@@ -118,8 +120,14 @@ impl Machine<'_> {
     /// Says what became of the result of `inst`, unless that is known.
     pub(super) fn conclude_floats(&mut self, inst: Inst, fate: impl FnOnce(&Self) -> String) {
         if let Some(positions) = self.log.pending.remove(&inst) {
-            let fate = format!("; {}", fate(self));
-            positions.into_iter().for_each(|index| self.log.faults[index].message += &fate);
+            let text = fate(self);
+            for index in positions {
+                let fault = &mut self.log.faults[index];
+                fault.message += &format!("; {text}");
+                if let Some(Diagram::Flow(flow)) = &mut fault.diagram {
+                    flow.fate = Some(Step { line: None, text: text.clone() });
+                }
+            }
         }
     }
 
@@ -131,10 +139,31 @@ impl Machine<'_> {
         lane: usize,
         deed: impl FnOnce(&Self) -> String,
     ) {
+        self.report_with(kind, inst, lane, |machine, _| deed(machine));
+    }
+
+    /// As [`Self::report`], where `deed` can add to the fault.
+    pub(super) fn report_with(
+        &mut self,
+        kind: Kind,
+        inst: Inst,
+        lane: usize,
+        deed: impl FnOnce(&Self, &mut Fault) -> String,
+    ) {
         if self.log.is_new(kind, inst, None) {
             let thread = self.thread(lane);
-            let message = format!("{} {}", self.name(thread), deed(self));
-            self.record(self.fault(kind, inst, &[thread], message));
+            let mut fault = self.fault(kind, inst, &[thread], String::new());
+            fault.message = format!("{} {}", self.name(thread), deed(self, &mut fault));
+            self.record(fault);
+        }
+    }
+
+    /// Gives a diagram to each race and overrun of a traced thread.
+    pub(super) fn draw_faults(&mut self) {
+        for index in 0..self.log.faults.len() {
+            if let Some(diagram) = self.draw_cells(&self.log.faults[index]) {
+                self.log.faults[index].diagram = Some(diagram);
+            }
         }
     }
 
@@ -278,7 +307,8 @@ impl Machine<'_> {
         let related =
             (self.kernel.insts[conflict.earlier].loc, format!("{that} {other} {element} here"));
         let fault = self.fault(kind, inst, &[thread, earlier_thread], message).help(help);
-        Fault { other: Some(conflict.earlier), related: Some(related), ..fault }
+        let cell = Some((object, conflict.offset as i64));
+        Fault { other: Some(conflict.earlier), related: Some(related), cell, ..fault }
     }
 }
 

@@ -1,10 +1,10 @@
 //! Proves files that have host code: each program as a whole, and each kernel that none launches.
 
-use std::path::Path;
+use std::collections::HashSet;
 
 use warpvet_front_llvm::host::{Entries, entries};
 use warpvet_prove::{ContractError, Reported};
-use warpvet_report::{CheckedKernel, Witness};
+use warpvet_report::Witness;
 
 use super::*;
 use crate::error::{Located, contain_panic};
@@ -27,7 +27,6 @@ impl Job {
         &self,
         inputs: Vec<Result<Input>>,
         entries: Entries,
-        z3: Option<&Path>,
     ) -> Harvest<Proof> {
         let hosts: Vec<Input> = inputs
             .iter()
@@ -59,6 +58,7 @@ impl Job {
                         .extract_if(.., |(other, _)| is_own(other))
                         .map(|(_, kernel)| kernel)
                         .collect();
+                    loaded.files.extend(host.dependencies.own.iter().cloned());
                     parts.push(Part { source: Arc::new(source), host, device });
                 }
                 (Err(error), _) if is_named => loaded.errors.push(error::describe(&error)),
@@ -68,14 +68,18 @@ impl Job {
                 )),
             }
         }
-        let programs = program::link(&parts, &self.toolchain).unwrap_or_else(|error| {
+        let mut programs = program::link(&parts, &self.toolchain).unwrap_or_else(|error| {
             loaded.errors.push(error::describe(&error));
             Vec::new()
         });
+        let groups = shards::groups(parts.len(), &programs);
+        programs.retain(|linked| self.takes(groups[linked.parts[0]]));
+        let mut pieces = parts.len()..;
+        loose.retain(|_| pieces.next().is_some_and(|piece| self.takes(piece)));
         let results: Vec<_> = programs
             .par_iter()
             .with_max_len(1)
-            .map(|linked| self.prove_program(linked, &parts, z3))
+            .map(|linked| self.prove_program(linked, &parts))
             .collect();
         let (mut proofs, mut launched) = (Vec::new(), HashSet::new());
         for result in results {
@@ -85,11 +89,9 @@ impl Job {
             }
         }
         for (file, Part { source, device, .. }) in parts.into_iter().enumerate() {
-            let kernels = device
-                .kernels
-                .into_iter()
-                .enumerate()
-                .filter(|(index, _)| !launched.contains(&(file, *index)));
+            let kernels = device.kernels.into_iter().enumerate().filter(|(index, _)| {
+                self.takes(groups[file]) && !launched.contains(&(file, *index))
+            });
             loose.extend(kernels.map(|(_, kernel)| (source.clone(), kernel)));
         }
         let shared = &self.settings.shared;
@@ -97,7 +99,7 @@ impl Job {
         let alone = loose
             .into_par_iter()
             .with_max_len(1)
-            .map(|(source, kernel)| kernel::prove(&source, kernel, &self.settings, z3));
+            .map(|(source, kernel)| self.prove_kernel(&source, kernel));
         for result in alone.collect::<Vec<_>>() {
             result
                 .map(|proof| proofs.push(proof))
@@ -105,26 +107,22 @@ impl Job {
         }
         proofs.retain(|proof| shared.selects(&proof.checked.report.name));
         loaded.unchecked.retain(|template| shared.selects(&template.name));
-        let Harvest { unchecked, library_kernels, errors, instantiated, .. } = loaded;
+        let Harvest { unchecked, library_kernels, errors, files, instantiated, .. } = loaded;
         Harvest {
             kernels: proofs,
             unchecked,
             library_kernels,
             errors,
+            files,
             instantiated,
             units: Vec::new(),
         }
     }
 
     /// Gives the proofs, and the homes of the kernels that are launched.
-    fn prove_program(
-        &self,
-        linked: &Linked,
-        parts: &[Part],
-        z3: Option<&Path>,
-    ) -> Result<(Vec<Proof>, Vec<Home>)> {
-        let Linked { program, sources, homes } = linked;
-        let options = kernel::options(sources[0].device, &self.settings, z3);
+    fn prove_program(&self, linked: &Linked, parts: &[Part]) -> Result<(Vec<Proof>, Vec<Home>)> {
+        let Linked { program, sources, homes, .. } = linked;
+        let options = kernel::options(sources[0].device, &self.settings, self.z3.as_deref().ok());
         let file = Arc::new(ProgramFile::new(linked, &self.settings));
         let proof = |source: &Arc<Source>,
                      code: &Kernel,
@@ -134,15 +132,12 @@ impl Job {
                 let launch = witness.launch.as_ref().map(|(kernel, launch)| (kernel, launch));
                 proof.checked.witnesses.insert(index, Witness::of_program(witness.input, launch));
             }
-            let is_host = std::ptr::eq(code, &program.host);
-            Proof {
-                program: Some(file.clone()),
-                checked: CheckedKernel { is_host, ..proof.checked },
-                ..proof
-            }
+            proof.checked.is_host = std::ptr::eq(code, &program.host);
+            Proof { program: Some(file.clone()), ..proof }
         };
         let start = std::time::Instant::now();
-        let reports = match contain_panic(|| warpvet_prove::prove_program(program, &options)) {
+        let prove = |options: &_| contain_panic(|| warpvet_prove::prove_program(program, options));
+        let reports = match self.dumping(&program.host.name, options, prove)? {
             Ok(result) => result
                 .map_err(|ContractError { position, message }| Located { position, message })?,
             Err(why) => {

@@ -9,6 +9,7 @@ use warpvet_ir::{Kernel, Kind};
 use warpvet_sim::launch_file::{self, Header};
 
 use super::kernel::Proof;
+use crate::files::plain_name;
 use crate::load::Source;
 use crate::output;
 use crate::settings::ProveSettings;
@@ -62,12 +63,8 @@ fn header(source: &Source, kernel: &Kernel, settings: &ProveSettings) -> Header 
 
 /// As `blur.sharpen.data-race.31`. It stays the same from run to run, so witnesses do not pile up.
 fn name(source: &Path, kernel: &str, finding: &Finding) -> String {
-    let plain = |text: &str| -> String {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._".contains(c);
-        text.chars().take(80).map(|c| if is_plain(c) { c } else { '_' }).collect()
-    };
-    let mut parts = vec![plain(&source.file_stem().unwrap_or_default().to_string_lossy())];
-    parts.extend([plain(template_of(kernel)), finding.kind.to_string()]);
+    let mut parts = vec![plain_name(&source.file_stem().unwrap_or_default().to_string_lossy())];
+    parts.extend([plain_name(template_of(kernel)), finding.kind.to_string()]);
     parts.dedup();
     format!("{}.{}", parts.join("."), finding.position.line)
 }

@@ -66,6 +66,7 @@ impl Collector<'_> {
                     position,
                     related: self.related(fault),
                     witness: None,
+                    diagram: None,
                 };
                 let (kernel, count) = (kernel.clone(), journal.count(count).max(1));
                 let process = journal.process.id;

@@ -1,9 +1,11 @@
 //! Runs the `warpvet` program as a user would.
 
 mod bad_input;
+mod cache;
 mod cases;
 mod doubts;
 mod floats;
+mod formats;
 mod gpu;
 mod idioms;
 mod inference;
@@ -16,6 +18,7 @@ mod run;
 mod run_gpu;
 mod settings;
 mod support;
+mod teams;
 mod torch;
 mod tutorial;
 mod variants;

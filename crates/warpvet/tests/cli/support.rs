@@ -34,12 +34,15 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
 }
 
-/// A scratch folder, with a space in its name, that warpvet runs in.
-pub struct Project(TempDir);
+/// A scratch folder, with a space in its name, that warpvet runs in, and one for its results.
+pub struct Project(TempDir, TempDir);
 
 impl Project {
     pub fn new() -> Self {
-        Project(tempfile::Builder::new().prefix("my project ").tempdir().unwrap())
+        Project(
+            tempfile::Builder::new().prefix("my project ").tempdir().unwrap(),
+            tempfile::tempdir().unwrap(),
+        )
     }
 
     pub fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
@@ -53,11 +56,15 @@ impl Project {
         self.0.path().join(name)
     }
 
+    pub fn cache(&self) -> &Path {
+        self.1.path()
+    }
+
     /// `arguments` are split as a shell would.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpvet"));
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path());
-        command.env("NO_COLOR", "1");
+        command.env("NO_COLOR", "1").env("WARPVET_CACHE_DIR", self.cache());
         command
     }
 
