@@ -6,24 +6,7 @@ constexpr int kMaxRadius = 7;
 constexpr int kPatch = 16;
 
 // Convolves an image of n by n with weights of 2 * radius + 1 a side. Outside, the image is zero.
-__global__ void convolve(const float *x, const float *weights, float *y, int n, int radius) {
-    const int row = blockIdx.y * blockDim.y + threadIdx.y;
-    const int col = blockIdx.x * blockDim.x + threadIdx.x;
-    if (row >= n || col >= n)
-        return;
-    const int side = 2 * radius + 1;
-    float total = 0.0f;
-    for (int i = 0; i < side; ++i) {
-        for (int j = 0; j < side; ++j) {
-            const int r = row + radius - i, c = col + radius - j;
-            if (0 <= r && r < n && 0 <= c && c < n)
-                total += saturated(weights[i * side + j]) * saturated(x[r * n + c]);
-        }
-    }
-    y[row * n + col] = total;
-}
-
-// The same, with each block's pixels and their halo read once into shared memory.
+// Each block reads its pixels and their halo once, into shared memory.
 __global__ void tiled_convolve(const float *x, const float *weights, float *y, int n, int radius) {
     __shared__ float tile[kPatch + 2 * kMaxRadius][kPatch + 2 * kMaxRadius];
     const int top = blockIdx.y * kPatch, left = blockIdx.x * kPatch;

@@ -10,10 +10,10 @@ __global__ void reorder(const float *signal, float2 *z, int bits) {
         z[i] = make_float2(signal[bit_reversed(i, bits)], 0.0f);
 }
 
-__global__ void join(float2 *z, int bits, int stage) {
+__global__ void join(float2 *z, int pairs, int half) {
     const int i = blockIdx.x * kThreads + threadIdx.x;
-    if (i < (1 << bits) / 2)
-        butterfly(z, i, stage);
+    if (i / half < pairs)
+        butterfly(z, i, half);
 }
 
 int main(int argc, char **argv) {
@@ -23,8 +23,8 @@ int main(int argc, char **argv) {
     const DeviceArray<float> signal(samples);
     const DeviceArray<float2> z(n);
     reorder<<<blocks_for(n, kThreads), kThreads>>>(signal.data, z.data, bits);
-    for (int stage = 0; stage < bits; ++stage)
-        join<<<blocks_for(n / 2, kThreads), kThreads>>>(z.data, bits, stage);
+    for (int half = 1; half < n; half *= 2)
+        join<<<blocks_for(n / 2, kThreads), kThreads>>>(z.data, n / (2 * half), half);
 
     // The reference is quadratic, so it gives about 32 of the bins.
     const int step = n / 32 + 1;

@@ -4,12 +4,11 @@
 
 __device__ inline float2 saturated(float2 z) { return make_float2(saturated(z.x), saturated(z.y)); }
 
-// Butterfly number `index` of the radix-2 stage that joins transforms of 2^stage points. It halves
+// Butterfly number `index` of the radix-2 stage that joins transforms of `half` points. It halves
 // its results, so the transform is the mean of its terms and stays within full scale.
-__device__ inline void butterfly(float2 *z, int index, int stage) {
-    const int half = 1 << stage;
-    const int offset = index & (half - 1);
-    const int low = ((index >> stage) << (stage + 1)) + offset;
+__device__ inline void butterfly(float2 *z, int index, int half) {
+    const int offset = index % half;
+    const int low = index / half * 2 * half + offset;
     float sine, cosine;
     sincospif(-static_cast<float>(offset) / half, &sine, &cosine);
     const float2 u = saturated(z[low]), v = saturated(z[low + half]);

@@ -2,6 +2,23 @@
 
 #include "matrix_product.cuh"
 
+// C = A B, for A of m by w and B of w by n, in quantised integers.
+//@ requires 0 < m && m <= 4096 && 0 < n && n <= 4096 && 0 < w && w <= 4096
+//@ requires len(a) >= m * w && len(b) >= w * n && len(c) >= m * n && uninitialized(c)
+//@ requires blockDim.x == kTile && gridDim.x == (n + kTile - 1) / kTile
+//@ requires blockDim.y == kTile && gridDim.y == (m + kTile - 1) / kTile
+//@ ensures forall r in 0..m: forall s in 0..n: c[r * n + s] == sum j in 0..w: a[r * w + j] * b[j * n + s]
+__global__ void integer_product(const int8_t *a, const int8_t *b, int *c, int m, int n, int w) {
+    const int row = blockIdx.y * kTile + threadIdx.y;
+    const int col = blockIdx.x * kTile + threadIdx.x;
+    if (row >= m || col >= n)
+        return;
+    int total = 0;
+    for (int k = 0; k < w; ++k)
+        total += a[row * w + k] * b[k * n + col];
+    c[row * n + col] = total;
+}
+
 int main(int argc, char **argv) {
     const int m = argument(argc, argv, 1, 33, 1, 4096);
     const int n = argument(argc, argv, 2, 20, 1, 4096);

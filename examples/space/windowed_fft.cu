@@ -13,9 +13,9 @@ __global__ void transform_windows(const float *signal, float2 *spectra, int hop)
         const float weight = 0.5f - 0.5f * cospif(2.0f * from / kWindow);
         z[i] = make_float2(weight * saturated(signal[blockIdx.x * hop + from]), 0.0f);
     }
-    for (int stage = 0; stage < kBits; ++stage) {
+    for (int half = 1; half < 1 << kBits; half *= 2) {
         __syncthreads();
-        butterfly(z, threadIdx.x, stage);
+        butterfly(z, threadIdx.x, half);
     }
     __syncthreads();
     for (int i = threadIdx.x; i < kWindow; i += kWindow / 2)

@@ -25,6 +25,7 @@ pub fn guess(
     let (pattern, facts) =
         (rename.poly(terms, &write.offset), rename.conds(terms, &trace.paths.facts(write.path)));
     let mut guess = Guess { terms, free: &twins, facts, values: Vec::new() };
+    guess.pin_constants(&pattern);
     guess.solve(&pattern, target, 0);
     let values: Vec<(Atom, Poly)> =
         free.iter().zip(&twins).map(|(&var, &twin)| (var, guess.value_of(twin))).collect();
@@ -71,6 +72,22 @@ impl Guess<'_> {
             .atom_locals(atom)
             .iter()
             .any(|var| self.free.contains(var) && self.values.iter().all(|known| known.0 != *var))
+    }
+
+    /// Two digits of one weight cannot be told apart, unless the writer's conditions fix one of
+    /// them, as they fix the column of a matrix that has only one.
+    fn pin_constants(&mut self, pattern: &Poly) {
+        let digits =
+            pattern.terms().iter().filter(|(mono, _)| mono.atoms().any(|atom| self.is_open(atom)));
+        let mut weights: Vec<i128> = digits.map(|&(_, weight)| weight).collect();
+        weights.sort_unstable();
+        if weights.windows(2).all(|pair| pair[0] != pair[1]) {
+            return;
+        }
+        let vars: Vec<Poly> = self.free.iter().map(|&var| var.into()).collect();
+        let ranges = algebra::ranges(self.terms, &self.facts, &vars).unwrap_or_default();
+        let fixed = self.free.iter().zip(ranges).filter(|(_, range)| range.lo == range.hi);
+        self.values.extend(fixed.map(|(&var, range)| (var, range.lo.into())));
     }
 
     fn solve(&mut self, pattern: &Poly, target: &Poly, depth: u32) {

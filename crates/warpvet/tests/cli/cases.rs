@@ -67,6 +67,7 @@ fn ok_twins_are_proved() {
 fn examples_with_a_contract_are_silver() {
     let mut examples = sources_in(&repository().join("examples"));
     examples.retain(|path| !name_of(path).starts_with("buggy_"));
+    examples.retain(|path| !path.starts_with(repository().join("examples/space")));
     examples.retain(|path| std::fs::read_to_string(path).unwrap().contains("//@ requires"));
     check_all(&examples, |example| {
         Run::of(Project::new().command("prove").arg(example)).exits(0).says("level silver");

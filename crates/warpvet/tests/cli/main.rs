@@ -17,6 +17,7 @@ mod replay;
 mod run;
 mod run_gpu;
 mod settings;
+mod space;
 mod support;
 mod teams;
 mod torch;

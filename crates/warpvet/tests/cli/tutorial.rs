@@ -1,10 +1,12 @@
-//! The tutorial's commands, run in order with its edits, end as it shows.
+//! A guide's commands, run in order with its edits, end as it shows.
 
 use std::fs;
 
 use crate::support::*;
 
-const EDITED: &str = "buggy_delta.cu";
+fn read(name: &str) -> String {
+    fs::read_to_string(repository().join(name)).unwrap()
+}
 
 /// The kinds of fault that `transcript` reports, and its last line.
 fn outcome(transcript: &str) -> (Vec<&str>, Option<&str>) {
@@ -19,17 +21,26 @@ fn side_of(diff: &str, sign: char) -> String {
 
 #[test]
 fn the_tutorial_is_true() {
-    let read = |name: &str| fs::read_to_string(repository().join(name)).unwrap();
-    let mut source = read(&format!("examples/{EDITED}"));
+    follow(&read("docs/tutorial.md"), "buggy_delta.cu", read("examples/buggy_delta.cu"));
+}
+
+#[test]
+fn the_guide_to_gold_is_true() {
+    let guide = read("docs/stone-to-gold.md");
+    let (_, first) = code_blocks(&guide).into_iter().next().unwrap();
+    follow(&guide, "filter.cu", first.to_owned());
+}
+
+fn follow(guide: &str, edited: &str, mut source: String) {
     let mut project =
-        Project::new().with(EDITED, &source).with("saxpy.cu", read("examples/saxpy.cu"));
+        Project::new().with(edited, &source).with("saxpy.cu", read("examples/saxpy.cu"));
     let mut commands = 0;
-    for (language, block) in code_blocks(&read("docs/tutorial.md")) {
+    for (language, block) in code_blocks(guide) {
         match language {
             "cuda" => assert!(source.contains(block)),
             "diff" => {
                 source = source.replace(&side_of(block, '-'), &side_of(block, '+'));
-                project = project.with(EDITED, &source);
+                project = project.with(edited, &source);
             }
             "console" => {
                 let (command, shown) = block.split_once('\n').unwrap();
@@ -38,6 +49,8 @@ fn the_tutorial_is_true() {
                     (outcome(&run.stdout), outcome(shown));
                 assert!(shown_kinds.iter().all(|kind| kinds.contains(kind)), "{}", run.printed());
                 assert_eq!(end, shown_end, "{command}\n{}", run.printed());
+                let mut levels = shown.lines().filter(|line| line.starts_with("kernel `"));
+                assert!(levels.all(|line| run.stdout.contains(line)), "{}", run.printed());
                 commands += 1;
             }
             _ => {}
