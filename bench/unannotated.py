@@ -22,7 +22,7 @@ COMMONEST = 12
 
 def prove(warpvet: Path, arguments: list[str], report: Path) -> None:
     with tempfile.TemporaryDirectory() as witnesses:
-        command = [str(warpvet), "prove", "--format", "json", "--output", str(report)]
+        command = [str(warpvet), "prove", "--no-cache", "--format", "json", "--output", str(report)]
         subprocess.run([*command, "--witness-dir", witnesses, *arguments], check=False)
 
 

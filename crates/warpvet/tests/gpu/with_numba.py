@@ -7,7 +7,7 @@ import sys
 import numpy
 
 numpy.row_stack = numpy.vstack  # numba-cuda uses a name that NumPy has dropped.
-from numba import cuda  # noqa: E402
+from numba import cuda
 
 
 @cuda.jit(lineinfo=True)
