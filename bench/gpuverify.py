@@ -157,7 +157,14 @@ def checks(case: Case) -> list[str]:
 def command(case: Case, kinds: list[str], settings: argparse.Namespace) -> list[str]:
     block, grid = (",".join(map(str, shape)) for shape in launch(case))
     return [
-        *(str(settings.warpvet), "prove", str(case.path), "--no-cache", "--checks", ",".join(kinds)),
+        *(
+            str(settings.warpvet),
+            "prove",
+            str(case.path),
+            "--no-cache",
+            "--checks",
+            ",".join(kinds),
+        ),
         *("--block", block, "--grid", grid, "--timeout", str(settings.timeout)),
         *("--format", "json", *settings.flag, "--", *case.compiler_flags),
         *(word for header in case.headers for word in ("-include", str(HEADERS / header))),
