@@ -166,5 +166,7 @@ fn read_module(
     let (mut module, names) = llvm::read(&api, &request)
         .map_err(|cause| Error::InvalidIr { path: path.to_owned(), cause })?;
     module::simplify(&mut module);
-    Ok((module, names, bitcode.map(|compiled| compiled.dependencies).unwrap_or_default()))
+    let mut dependencies = bitcode.map(|compiled| compiled.dependencies).unwrap_or_default();
+    dependencies.own.retain(|path| !path.starts_with(staged.folder.path()));
+    Ok((module, names, dependencies))
 }

@@ -33,7 +33,7 @@ pub struct Staged {
     /// To compile in place of the main file.
     pub text: Vec<u8>,
     pub flags: Vec<OsString>,
-    folder: TempDir,
+    pub folder: TempDir,
 }
 
 impl Contracts {

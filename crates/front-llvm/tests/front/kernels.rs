@@ -6,6 +6,7 @@
 //! - `// run block=8,2 grid=4`: the launch, which is otherwise one thread.
 //! - `// scalars 2`: the value of every scalar argument, which is otherwise 40.
 //! - `// expect KIND`: its one kind of fault, or `unknown`. Otherwise it has none.
+//! - `// without floats`: the float checks are off.
 //! - `// names block=xy grid=x`: the axes that it names.
 //! - `// has TEXT`, `// lacks TEXT`: what its IR does and does not contain.
 
@@ -91,7 +92,8 @@ fn check(mut kernel: Kernel, comments: &Comments) -> Result<(), String> {
     if let Some(text) = missing.or_else(|| comments.all("lacks").find(|text| ir.contains(text))) {
         return Err(format!("is wrong about `{text}` in\n{ir}"));
     }
-    transform::select_checks(&mut kernel, Kind::defaults());
+    let off = comments.get("without").map_or(Default::default(), |_| Kind::floats());
+    transform::select_checks(&mut kernel, Kind::defaults() - off);
     let outcome = match warpvet_sim::run(&kernel, &launch(&kernel, comments), &Default::default()) {
         Err(SimError::Unknown { .. }) if comments.get("expect") == Some("unknown") => return Ok(()),
         outcome => outcome.map_err(|error| error.to_string())?,

@@ -85,6 +85,8 @@ fn check(case: &str) -> Result<(), String> {
     launch.buffers.insert(input, Buffer { bytes: 1024, runs: vec![words], ..Buffer::default() });
     launch.buffers.insert(output, Buffer { bytes: 1 << 16, ..Buffer::default() });
     let enabled = !warpvet_ir::Kind::floats();
+    let mut kernel = kernel;
+    warpvet_ir::transform::select_checks(&mut kernel, enabled);
     let options =
         warpvet_sim::Options { standing_assumptions: false, enabled, ..Default::default() };
     let run = match warpvet_sim::run(&kernel, &launch, &options) {

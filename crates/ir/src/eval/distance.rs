@@ -12,6 +12,8 @@ pub fn distance(kind: Kind, op: &Op, from: Type, to: Type, operands: &[u64], res
     let outcome = if to.is_float() { to_f64(to, result).abs() } else { 0.0 };
     match kind {
         Kind::FpOverflow => return steps(ty, outcome, Format::of(ty).largest),
+        // A zero that is no fault came from a zero, and leads nowhere.
+        _ if Kind::tiny().contains(kind) && outcome == 0.0 => return u64::MAX / 2,
         _ if Kind::tiny().contains(kind) => return steps(ty, outcome, 0.0),
         _ => {}
     }

@@ -145,9 +145,9 @@ impl Machine<'_> {
         let Request { bytes, align, writes, .. } = request;
         let (layout, verb) = (self.layout, if writes { "writes" } else { "reads" });
         let placed = layout.placed(window);
-        // The launch has no say in what such a pointer is, so its being null shows nothing.
+        // The launch has no say in what such a pointer is, so its being in no object shows nothing.
         let is_unstated =
-            window == Window::NULL && self.program.effects.follows_input.contains(step.inst);
+            placed.is_none() && self.program.effects.follows_input.contains(step.inst);
         if is_unstated || window == Window::UNLISTED {
             self.give_up(step, "a pointer in memory that the launch gives no buffer", 1 << lane);
             return false;

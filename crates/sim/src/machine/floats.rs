@@ -64,7 +64,9 @@ impl Machine<'_> {
         new: u64,
     ) {
         if self.judge(step, step.ty, lane, &operands, new).is_some() {
-            self.conclude_floats(step.inst, |machine| machine.stored(address, new));
+            self.conclude_floats(step.inst, self.thread(lane), |machine| {
+                machine.stored(address, new)
+            });
             self.halt(1 << lane);
         }
     }

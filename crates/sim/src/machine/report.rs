@@ -30,7 +30,7 @@ pub struct Log {
     faults: Vec<Fault>,
     seen: FxHashSet<(Kind, Inst, Option<Inst>)>,
     /// The float faults whose result has not been used yet, by position.
-    pending: FxHashMap<Inst, Vec<usize>>,
+    pending: FxHashMap<(Inst, Thread), Vec<usize>>,
     pub trace: Vec<Event>,
     pub reads: Vec<Read>,
     pub attempts: Vec<super::cells::Attempt>,
@@ -59,7 +59,9 @@ impl Log {
     pub fn finish(mut self, is_followed: impl Fn(Inst) -> bool) -> (Vec<Fault>, Vec<Event>) {
         // Another fault's garbage could have hidden the result.
         if let [only] = &mut self.faults[..]
-            && only.inst.is_some_and(|inst| self.pending.contains_key(&inst) && is_followed(inst))
+            && only.inst.is_some_and(|inst| {
+                self.pending.keys().any(|key| key.0 == inst) && is_followed(inst)
+            })
         {
             only.message += "; it reaches no output";
         }
@@ -112,14 +114,23 @@ impl Machine<'_> {
             can_race && matches!(fault.kind, Kind::Uninitialized | Kind::SameValueRace);
         self.is_stopped |= is_wanted && !may_be_dropped && !self.program.effects.assumes;
         if let Some(inst) = fault.inst.filter(|_| Kind::floats().contains(fault.kind)) {
-            self.log.pending.entry(inst).or_default().push(self.log.faults.len());
+            self.log
+                .pending
+                .entry((inst, fault.threads[0]))
+                .or_default()
+                .push(self.log.faults.len());
         }
         self.log.faults.push(fault);
     }
 
-    /// Says what became of the result of `inst`, unless that is known.
-    pub(super) fn conclude_floats(&mut self, inst: Inst, fate: impl FnOnce(&Self) -> String) {
-        if let Some(positions) = self.log.pending.remove(&inst) {
+    /// Says what became of the result that a thread got from `inst`, unless that is known.
+    pub(super) fn conclude_floats(
+        &mut self,
+        inst: Inst,
+        thread: ThreadId,
+        fate: impl FnOnce(&Self) -> String,
+    ) {
+        if let Some(positions) = self.log.pending.remove(&(inst, self.public_thread(thread))) {
             let text = fate(self);
             for index in positions {
                 let fault = &mut self.log.faults[index];
@@ -228,7 +239,7 @@ impl Machine<'_> {
             let Source { inst, thread, from } = self.origins.sources(tag.origin)[index];
             let op = &self.kernel.insts[inst].op;
             if is_float_source(op, self.kernel.insts[inst].checks) {
-                self.conclude_floats(inst, |machine| match used {
+                self.conclude_floats(inst, thread, |machine| match used {
                     Use::GlobalStore { address, bits, .. } => machine.stored(address, bits),
                     _ => format!("the result {sink}"),
                 });

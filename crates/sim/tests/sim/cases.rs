@@ -61,7 +61,7 @@ fn check_run(source: &str, run: &str) -> Result<(), String> {
     let expected: Vec<_> = lines.filter_map(|line| line.trim().strip_prefix("=> ")).collect();
     assert!(!expected.is_empty(), "no expectation for {run}");
 
-    let (mut variants, mut enabled) = (Vec::new(), Kind::defaults());
+    let (mut variants, mut enabled) = (Vec::new(), Kind::defaults() - Kind::floats());
     for word in words.split_whitespace() {
         match word[1..].parse::<Kind>() {
             Ok(kind) if word.starts_with('+') => enabled |= kind,

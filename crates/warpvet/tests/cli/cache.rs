@@ -49,6 +49,14 @@ fn whatever_changes_the_meaning_changes_the_result() {
 }
 
 #[test]
+fn a_contract_in_a_header_counts() {
+    let project = Project::new().with("k.cu", "#include \"k.cuh\"").with("k.cuh", SAFE);
+    project.run("prove k.cu").exits(0);
+    assert_eq!(entries(&project).len(), 2);
+    project.with("k.cuh", SAFE.replace(">= 32", ">= 31")).run("prove k.cu").exits(1);
+}
+
+#[test]
 fn a_header_that_is_only_asked_after_counts() {
     let header = "#if __has_include(\"more.h\")\n#define SHIFT 1\n#else\n#define SHIFT 0\n#endif";
     let project = Project::new().with("k.cu", USES_HEADER).with("sizes.h", header);

@@ -80,7 +80,9 @@ fn a_solver_that_hangs_or_dies_costs_one_check() {
         else assert(a + b == (a | b) + (a & b));";
     let z3 = Toolchain::locate().z3().unwrap();
     check_all(&["exec sleep 60", "exit 1"], |trouble| {
-        let script = format!("#!/bin/sh\nmkdir tried && {trouble}\nexec \"$REAL_Z3\" \"$@\"\n");
+        let script = format!(
+            "#!/bin/sh\n[ $1 = -in ] && mkdir tried && {trouble}\nexec \"$REAL_Z3\" \"$@\"\n"
+        );
         let project = project("", body).with("z3", script);
         std::fs::set_permissions(project.path("z3"), PermissionsExt::from_mode(0o755)).unwrap();
         let mut command = project.command("prove k.cu --no-infer --format json");

@@ -58,7 +58,7 @@ fn a_compilation_database_gives_files_and_flags() {
         .with("bad.cu", OVERRUN);
     assert_eq!(
         project.run("prove -p build --format json").exits(1).kernel_names(),
-        ["safe", "overrun"]
+        ["overrun", "safe"]
     );
     project.run("prove -p build/compile_commands.json src").exits(0);
     project.run("prove -p build main.cpp").exits(2).says("main.cpp");

@@ -38,9 +38,10 @@ fn a_wrong_version_of_each_gold_kernel_fails() {
         ("integer_product", "matrix_product.cu", "total += a[row", "total = a[row"),
     ] {
         let project = files().iter().fold(Project::new(), |project, path| {
-            let (name, text) = (name_of(path), fs::read_to_string(path).unwrap());
+            let (name, text) =
+                (path.file_name().unwrap().to_str().unwrap(), fs::read_to_string(path).unwrap());
             assert!(name != file || text.contains(right), "{file} has changed");
-            project.with(&name, if name == file { text.replace(right, wrong) } else { text })
+            project.with(name, if name == file { text.replace(right, wrong) } else { text })
         });
         let program = file.trim_end_matches('h');
         let prove = format!("prove {program} --no-host --kernel ^{kernel}$ --format json");

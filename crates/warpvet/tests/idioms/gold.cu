@@ -95,7 +95,7 @@ __global__ void box(const unsigned char *x, int *y, int n, int s) {
         for (int b = 0; b < s; b++) total += x[(cell / n + a) * (n + s) + cell % n + b];
     y[cell] = total;
 }
-// FAILS IF `b < s` BECOMES `b <= a`
+// FAILS IF `int b = 0` BECOMES `int b = 1`
 
 //@ requires 0 < rows && rows <= 4096 && 0 < cols && cols <= 4096 && len(x) >= rows * cols && len(y) >= rows
 //@ requires blockDim.x == 64 && gridDim.x == (rows + 63) / 64

@@ -11,8 +11,8 @@ template __global__ void k<S>(S);
 //@ requires len(p) > 0
 __global__ void k(void *p) {}
 //// 1:14: a pointer in memory
-//@ requires rows[0][0] > 0
-__global__ void k(int **rows) {}
+//@ requires planes[0][0][0] > 0
+__global__ void k(int ***planes) {}
 //// 3:15: range-based
 __global__ void k() {
 int a[2] = {};

@@ -117,14 +117,7 @@ fn derived(b: &mut Builder, name: &str, args: &[Value], ty: Type) -> Option<Valu
             let size = math(b, "pow", &[size, power], ty)?;
             signed_if_odd(b, size, power, x)
         }
-        ("powr", &[x, y]) => {
-            // It is NaN wherever `y * log2(x)` is.
-            let logarithm = math(b, "log2", &[x], ty)?;
-            let exponent = nearest(b, Mul, &[y, logarithm]);
-            let (is_undefined, size) = (is_nan(b, exponent), nearest(b, Abs, &[x]));
-            let power = math(b, "pow", &[size, y], ty)?;
-            b.select(is_undefined, exponent, power)
-        }
+        ("powr", &[x, y]) => power_of_positive(b, x, y)?,
         ("rootn", &[x, degree]) => root(b, x, degree)?,
         ("ilogb", &[x]) => {
             let (exponent, is_nan) = (libdevice::parts(b, name, args, ty)?, is_nan(b, x));
@@ -145,17 +138,49 @@ fn signed_if_odd(b: &mut Builder, size: Value, n: Value, sign: Value) -> Value {
     b.select(is_odd, signed, size)
 }
 
+/// NaN if `is_undefined`. An operation makes it, so that it has an `fp-invalid` check.
+fn unless_undefined(b: &mut Builder, is_undefined: Value, value: Value) -> Value {
+    let ty = b.ty(value);
+    let [outside, inside] = [-1.0, 1.0].map(|operand| number(b, ty, operand));
+    let operand = b.select(is_undefined, outside, inside);
+    let nan = nearest(b, FloatOp::Sqrt, &[operand]);
+    b.select(is_undefined, nan, value)
+}
+
+/// It is NaN wherever `y * log2(x)` is.
+fn power_of_positive(b: &mut Builder, x: Value, y: Value) -> Option<Value> {
+    let ty = b.ty(x);
+    let [zero, one] = [0.0, 1.0].map(|value| number(b, ty, value));
+    let size = nearest(b, Abs, &[x]);
+    let mut power = math(b, "pow", &[size, y], ty)?;
+    let [x_is_zero, y_is_zero, x_is_one] =
+        [(x, zero), (y, zero), (x, one)].map(|(value, to)| relates(b, value, Equal, to));
+    let [x_is_infinite, y_is_infinite] = [x, y].map(|value| in_classes(b, value, INFINITE));
+    let mut is_undefined = relates(b, x, Less, zero);
+    for (p, q) in [(x_is_zero, y_is_zero), (x_is_infinite, y_is_zero), (x_is_one, y_is_infinite)] {
+        let both = b.binary(BinaryOp::And, p, q);
+        is_undefined = b.binary(BinaryOp::Or, is_undefined, both);
+    }
+    for operand in [x, y] {
+        let is_nan = is_nan(b, operand);
+        power = b.select(is_nan, operand, power);
+    }
+    Some(unless_undefined(b, is_undefined, power))
+}
+
 fn root(b: &mut Builder, x: Value, degree: Value) -> Option<Value> {
     let ty = b.ty(x);
-    let [zero, one, nan] = [0.0, 1.0, f64::NAN].map(|value| number(b, ty, value));
+    let [zero, one] = [0.0, 1.0].map(|value| number(b, ty, value));
     let divisor = b.cast(CastOp::IntToFloat(Sign::Signed, Rounding::NearestEven), degree, ty);
     let (size, power) = (nearest(b, Abs, &[x]), nearest(b, Div, &[one, divisor]));
     let size = math(b, "pow", &[size, power], ty)?;
     let root = signed_if_odd(b, size, degree, x);
-    let (is_odd, is_not_negative) = (is_odd(b, degree), relates(b, x, !Less, zero));
-    let exists = b.binary(BinaryOp::Or, is_odd, is_not_negative);
-    let (is_zeroth, root) = (equals(b, degree, 0), b.select(exists, root, nan));
-    Some(b.select(is_zeroth, nan, root))
+    let low_bit = b.binary_const(BinaryOp::And, degree, 1);
+    let (is_even, is_negative) = (equals(b, low_bit, 0), relates(b, x, Less, zero));
+    let (has_none, is_zeroth) =
+        (b.binary(BinaryOp::And, is_even, is_negative), equals(b, degree, 0));
+    let is_undefined = b.binary(BinaryOp::Or, has_none, is_zeroth);
+    Some(unless_undefined(b, is_undefined, root))
 }
 
 fn with_second_result(b: &mut Builder, name: &str, args: &[Value], ty: Type) -> Option<Value> {

@@ -56,8 +56,7 @@ __global__ void any_group() { meet(cg::tiled_partition(cg::this_thread_block(), 
 // names block=xyz grid=
 __global__ void group_axes(int *p) { *p = cg::this_thread_block().thread_index().y; }
 
-// expect unknown
-// has a barrier across the whole grid
+// has grid_barrier checks(barrier-divergence)
 __global__ void grid_barrier() { cg::this_grid().sync(); }
 
 // has object @h global element(f16, 4)

@@ -19,11 +19,22 @@ kernel void beyond_c() {
   CHECK(isnan(nan(1u)) && isnan(nan(1UL)));
   CHECK(pown(-2.f, 3) == -8 && pown(-1.f, INT_MAX) == -1 && pown(NAN, 0) == 1);
   CHECK(powr(2.f, 3.f) == 8 && powr(0.f, 2.f) == 0);
-  CHECK(isnan(powr(-1.f, 2.f)) && isnan(powr(0.f, 0.f)) && isnan(powr(1.f, INFINITY)));
   NEAR(rootn(-8.f, 3), -2);
+}
+
+// without floats
+kernel void outside_their_domains() {
+  CHECK(isnan(powr(-1.f, 2.f)) && isnan(powr(0.f, 0.f)) && isnan(powr(1.f, INFINITY)));
+  CHECK(isnan(powr(NAN, 0.f)) && isnan(powr(1.f, NAN)) && isnan(powr(INFINITY, 0.f)));
   CHECK(isnan(rootn(-8.f, 2)) && isnan(rootn(8.f, 0)));
   CHECK(ilogb(10.f) == 3 && ilogb(0.f) == FP_ILOGB0 && ilogb(NAN) == FP_ILOGBNAN);
 }
+
+// expect fp-invalid
+kernel void even_root_of_a_negative(global float *y) { *y = rootn(-8.f, 2); }
+
+// expect fp-invalid
+kernel void power_of_a_negative(global float *y) { *y = powr(-8.f, 2.f); }
 
 kernel void second_results() {
   float2 whole, cosine;

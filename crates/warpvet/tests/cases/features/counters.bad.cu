@@ -62,5 +62,5 @@ __global__ void one_place_short(const int *x) {
 //@ requires blockDim.x == 64 && gridDim.x == 1 && len(out) >= 64
 __global__ void a_counter_for_each_thread(int *out) {
     int count = 0;
-    out[atomicAdd(&count, 1)] = threadIdx.x; // FAULT: data-race
+    out[atomicAdd(&count, 1)] = threadIdx.x; // FAULT: assertion
 }

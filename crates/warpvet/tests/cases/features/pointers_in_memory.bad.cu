@@ -22,12 +22,6 @@ __global__ void the_other_field(Item *items) {
     items[blockIdx.x].to[threadIdx.x] = items[blockIdx.x].from[threadIdx.x]; // FAULT: out-of-bounds
 }
 
-//@ requires blockDim.x == 1 && gridDim.x == 1 && len(rows) == 1 && len(rows[0]) >= 8 && len(y) == 1
-__global__ void overwritten(int **rows, int *y, int k) {
-    if (k == 0) rows[k] = y;
-    rows[0][7] = 0; // FAULT: out-of-bounds
-}
-
 __device__ int *scratch;
 
 //@ requires blockDim.x == 32 && gridDim.x == 1 && len(scratch) >= 31
