@@ -127,8 +127,10 @@ impl Hunt<'_, '_> {
     fn run(&mut self, launch: &Launch, measure: Option<Check>) -> Option<warpvet_sim::Outcome> {
         let options = warpvet_sim::Options { measure, ..self.search.options() };
         let outcome = self.search.simulator.run(launch, &options).ok();
-        let listed: u64 =
-            launch.buffers.values().map(|buffer| (buffer.bytes / 16).min(1 << 16)).sum();
+        // With no bounds to check, a buffer is vast only so that no access leaves it.
+        let is_ample = !self.search.task.enabled.contains(warpvet_ir::Kind::OutOfBounds);
+        let most = if is_ample { 1 << 7 } else { 1 << 16 };
+        let listed: u64 = launch.buffers.values().map(|buffer| (buffer.bytes / 16).min(most)).sum();
         self.steps += STEPS_TO_START
             + listed
             + outcome.as_ref().map_or(options.max_steps, |outcome| outcome.steps);
