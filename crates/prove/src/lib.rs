@@ -103,6 +103,8 @@ struct Task<'a> {
     deadline: Instant,
     /// Buffers whose size neither the kernel nor its contract bounds.
     unsized_objects: FxHashSet<ObjectId>,
+    /// Whether their lengths are for inference to find, so that a short one shows no fault.
+    infers_lengths: bool,
     /// Whether some race would go unreported, so that no value read may rest on there being none.
     waives_races: bool,
     /// Whether every barrier has its divergence check.
@@ -135,6 +137,7 @@ impl<'a> Task<'a> {
             enabled: options.enabled,
             deadline,
             setting: Setting::Alone,
+            infers_lengths: options.infer != Infer::Never,
             unsized_objects: infer::unsized_objects(kernel),
             waives_races: insts().any(|inst| inst.waived.contains(Kind::DataRace)),
             survives_faults: false,

@@ -2,7 +2,7 @@
 
 use warpvet_ir::diagram::Diagram;
 use warpvet_ir::finding::{Finding, Position, Related, Verdict};
-use warpvet_ir::{Check, Inst, Kernel, Kind, Loc};
+use warpvet_ir::{Check, Inst, Kernel, Kind, Loc, ObjectId};
 
 /// A thread of a launch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -43,6 +43,8 @@ pub struct Fault {
     pub threads: Vec<Thread>,
     pub help: Option<String>,
     pub diagram: Option<Diagram>,
+    /// The object whose end an access passes, so that a longer one would do.
+    pub overruns: Option<ObjectId>,
     /// The object of a race or an overrun, by its place in the layout, and the offset in it.
     pub(crate) cell: Option<(usize, i64)>,
 }
@@ -60,6 +62,7 @@ impl Fault {
             threads: Vec::new(),
             help: None,
             diagram: None,
+            overruns: None,
             cell: None,
         }
     }

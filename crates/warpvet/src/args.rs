@@ -66,15 +66,8 @@ pub struct SharedArgs {
     /// The device to compile for, whose limits apply [default: sm_90]
     #[arg(long, value_name = "NAME")]
     pub device: Option<DeviceName>,
-    /// The report's format [default: text]
-    #[arg(long)]
-    pub format: Option<FormatName>,
-    /// Write the report to a file
-    #[arg(long, short, value_name = "FILE")]
-    pub output: Option<PathBuf>,
-    /// What makes the exit status other than 0 [default: undecided]
-    #[arg(long, value_name = "WHAT")]
-    pub fail_on: Option<FailOn>,
+    #[command(flatten)]
+    pub report: ReportArgs,
     /// How many files and kernels to work on at once [default: one for each core]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
@@ -182,13 +175,8 @@ pub enum RunTarget {
     Gpu,
 }
 
-#[derive(Args)]
-pub struct MergeArgs {
-    #[arg(value_name = "REPORT.json", required = true)]
-    pub reports: Vec<PathBuf>,
-    /// An earlier JSON report. Only findings that it lacks decide the exit status
-    #[arg(long, value_name = "FILE")]
-    pub baseline: Option<PathBuf>,
+#[derive(Args, Clone)]
+pub struct ReportArgs {
     /// The report's format [default: text]
     #[arg(long)]
     pub format: Option<FormatName>,
@@ -198,6 +186,17 @@ pub struct MergeArgs {
     /// What makes the exit status other than 0 [default: undecided]
     #[arg(long, value_name = "WHAT")]
     pub fail_on: Option<FailOn>,
+}
+
+#[derive(Args)]
+pub struct MergeArgs {
+    #[arg(value_name = "REPORT.json", required = true)]
+    pub reports: Vec<PathBuf>,
+    /// An earlier JSON report. Only findings that it lacks decide the exit status
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    #[command(flatten)]
+    pub report: ReportArgs,
 }
 
 #[derive(Args)]

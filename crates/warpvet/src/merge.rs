@@ -15,9 +15,9 @@ pub fn run(args: MergeArgs) -> Result<Exit> {
     let mut report = ProofReport::merge(parts.collect::<Result<_>>()?)?;
     report.baseline = args.baseline.as_deref().map(read).transpose()?.map(Into::into);
     let destination = Destination {
-        format: args.format.unwrap_or_default(),
-        file: args.output,
-        fail_on: args.fail_on.unwrap_or_default(),
+        format: args.report.format.unwrap_or_default(),
+        file: args.report.output,
+        fail_on: args.report.fail_on.unwrap_or_default(),
     };
     deliver(&report, &destination)
 }

@@ -228,9 +228,9 @@ impl SettingsFile {
             jobs: args.jobs.or(self.jobs),
             timeout: args.timeout.or(self.timeout).map_or(Duration::from_secs(30), |limit| limit.0),
             destination: Destination {
-                format: args.format.or(self.format).unwrap_or_default(),
-                file: args.output.or_else(|| self.resolve(&self.output)),
-                fail_on: args.fail_on.or(self.fail_on).unwrap_or_default(),
+                format: args.report.format.or(self.format).unwrap_or_default(),
+                file: args.report.output.or_else(|| self.resolve(&self.output)),
+                fail_on: args.report.fail_on.or(self.fail_on).unwrap_or_default(),
             },
         })
     }
@@ -243,12 +243,12 @@ impl SettingsFile {
         let mut witness_dir = witness_dir.unwrap_or_else(|| "warpvet-witnesses".into());
         let mut baseline = args.baseline.or_else(|| self.resolve(&self.baseline));
         if let Some(shard) = args.shard {
-            args.shared.format.get_or_insert(FormatName::Json);
+            args.shared.report.format.get_or_insert(FormatName::Json);
             // Two shards may have witnesses of one name.
             witness_dir.push(format!("shard-{}", shard.index));
         }
         // The report that renews a baseline is not judged by it.
-        let output = args.shared.output.as_deref().map(files::absolute).transpose()?;
+        let output = args.shared.report.output.as_deref().map(files::absolute).transpose()?;
         baseline.take_if(|path| files::absolute(path).ok() == output);
         Ok(ProveSettings {
             uses_cache: !args.no_cache && args.dump_smt.is_none(),

@@ -110,7 +110,11 @@ impl<'a> Search<'a> {
         if self.needs_all_blocks && outcome.interrupted.is_some() {
             return None;
         }
-        for fault in outcome.faults {
+        let task = self.task;
+        let is_unstated = |id| task.infers_lengths && task.unsized_objects.contains(&id);
+        for fault in
+            outcome.faults.into_iter().filter(|fault| !fault.overruns.is_some_and(is_unstated))
+        {
             let is_new =
                 |known: &Witness| (known.fault.kind, known.fault.inst) != (fault.kind, fault.inst);
             let explained = fault

@@ -180,6 +180,7 @@ impl Machine<'_> {
             // The first byte that is outside.
             let outside = if offset < placed.bytes { placed.bytes } else { offset } as i64;
             fault.cell = layout.index(window).filter(|_| !fits).map(|object| (object, outside));
+            fault.overruns = (!fits && outside >= 0).then_some(placed.id);
             let name = placed.name();
             let reason = match kind {
                 Kind::Misaligned => format!(

@@ -98,3 +98,12 @@ fn a_cast_pointer_does_not_keep_its_vectors_sign() {
     let source = "__kernel void k(__global uint4 *x) { x[0] = as_uint4(*(__global int4 *)x + 1); }";
     Project::new().with("k.cl", source).run("prove k.cl").exits(3).says("signedness is lost");
 }
+
+#[test]
+fn a_length_that_cannot_be_inferred_is_no_fault() {
+    let source =
+        "__global__ void k(int *t, const unsigned *x) { t[__popc(x[0]) * x[1] % x[2]] = 0; }";
+    let run =
+        Project::new().with("k.cu", source).run("prove k.cu --checks out-of-bounds --format json");
+    assert_eq!(run.exits(3).faults().len(), 0);
+}

@@ -27,7 +27,7 @@ fn the_tutorial_is_true() {
 #[test]
 fn the_guide_to_gold_is_true() {
     let guide = read("docs/stone-to-gold.md");
-    let (_, first) = code_blocks(&guide).into_iter().next().unwrap();
+    let (_, first) = code_blocks(&guide).next().unwrap();
     follow(&guide, "filter.cu", first.to_owned());
 }
 
