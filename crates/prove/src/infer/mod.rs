@@ -17,7 +17,7 @@ mod simplify;
 mod vocabulary;
 
 use rustc_hash::FxHashSet;
-use warpvet_ir::finding::{Finding, KernelReport};
+use warpvet_ir::finding::{Finding, KernelReport, Verdict};
 use warpvet_ir::spec::Origin;
 use warpvet_ir::{ClauseRole, Kernel, Kind, ObjectId, Op};
 
@@ -103,8 +103,13 @@ pub fn conclude(
         .and_then(|first| rounds::infer(task, solver, scope, plan.clone(), first, &without.proved));
     if let Some((kernel, mut plan)) = inferred
         && let task = task.under(&kernel)
-        && let Ok(launch) = legality::decide(&task, solver)
+        && let Ok(narrowed) = legality::decide(&task, solver)
     {
+        // Arguments that only an inferred clause leaves with no launch are no fault of the kernel.
+        let narrowed = narrowed.map(|finding| match launch {
+            None => Finding { verdict: Verdict::Unproved, witness: None, ..finding },
+            Some(_) => finding,
+        });
         let attempt = Attempt::new(&task, &mut plan);
         let mut decisions = decide::finish(&task, solver, &plan, attempt);
         if lacks_lengths || decisions.proved.keys().any(|check| !without.proved.contains_key(check))
@@ -113,7 +118,7 @@ pub fn conclude(
             return verdicts::conclude(
                 &task,
                 infer,
-                Conclusion { decisions, unconditional: Some(&without.proved), launch },
+                Conclusion { decisions, unconditional: Some(&without.proved), launch: narrowed },
             );
         }
     }
