@@ -173,14 +173,18 @@ impl Machine<'_> {
             }
             return false;
         }
-        self.report_with(kind, step.inst, lane, |_, fault| {
+        self.report_with(kind, step.inst, lane, |machine, fault| {
             let Some(placed) = placed else {
                 return format!("{verb} {}", describe::stray_pointer(layout, window, address));
             };
             // The first byte that is outside.
             let outside = if offset < placed.bytes { placed.bytes } else { offset } as i64;
             fault.cell = layout.index(window).filter(|_| !fits).map(|object| (object, outside));
-            fault.overruns = (!fits && outside >= 0).then_some(placed.id);
+            let longest = match placed.object.space {
+                Space::Shared => machine.options.device.max_shared as i64,
+                _ => i64::MAX,
+            };
+            fault.overruns = (!fits && (0..longest).contains(&outside)).then_some(placed.id);
             let name = placed.name();
             let reason = match kind {
                 Kind::Misaligned => format!(
