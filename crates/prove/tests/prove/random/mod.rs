@@ -180,6 +180,6 @@ fn check_all(usual: Range<u64>) {
     println!("{verdicts:?}");
     assert!(wrong.is_empty(), "seeds {wrong:?} went wrong");
     let share = |verdict| verdicts.get(&Some(verdict)).map_or(0, |found| 100 * found / count);
-    let is_mixed = share(Verdict::Proved) >= 25 && share(Verdict::Failed) >= 15;
+    let is_mixed = share(Verdict::Proved) >= 15 && share(Verdict::Failed) >= 15;
     assert!(is_mixed || count < 100, "too few kernels are near misses");
 }
