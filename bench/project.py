@@ -56,6 +56,5 @@ def main() -> int:
     return 0 if all(passed) else 1
 
 
-
 if __name__ == "__main__":
     sys.exit(main())
