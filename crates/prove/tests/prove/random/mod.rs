@@ -162,10 +162,12 @@ fn what_is_proved_of_floats_never_faults() {
 }
 
 fn check_all(usual: Range<u64>) {
-    let seeds = std::env::var("WARPVET_SEEDS").map_or(usual, |text| {
+    let seeds = std::env::var("WARPVET_SEEDS").map_or(usual.clone(), |text| {
         let (start, end) = text.split_once("..").expect("WARPVET_SEEDS is START..END");
         start.parse().unwrap()..end.parse().unwrap()
     });
+    // Over long runs, about a fifth of the float kernels are proved.
+    let least_proved = if seeds == usual { 25 } else { 15 };
     let count = seeds.clone().count();
     let (mut verdicts, mut wrong) = (BTreeMap::<_, usize>::new(), Vec::new());
     for seed in seeds {
@@ -180,6 +182,6 @@ fn check_all(usual: Range<u64>) {
     println!("{verdicts:?}");
     assert!(wrong.is_empty(), "seeds {wrong:?} went wrong");
     let share = |verdict| verdicts.get(&Some(verdict)).map_or(0, |found| 100 * found / count);
-    let is_mixed = share(Verdict::Proved) >= 15 && share(Verdict::Failed) >= 15;
+    let is_mixed = share(Verdict::Proved) >= least_proved && share(Verdict::Failed) >= 15;
     assert!(is_mixed || count < 100, "too few kernels are near misses");
 }
