@@ -246,16 +246,23 @@ def summarize(cases: list[Case], results: list[Result], must_fail: bool) -> str:
     return "\n".join(lines)
 
 
-def parse_settings() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def folder_parser(description: str | None, timeout: int) -> argparse.ArgumentParser:
+    """The arguments of every script that runs a folder of GPUVerify's kernels."""
+    parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
     add("folder", type=Path, help="names in it that start with _ are left out")
     add("--only", type=re.compile, default="", metavar="REGEX", help="paths to run")
+    add("--jobs", "-j", type=int, default=1, help="more than 1 distorts the times")
+    add("--warpvet", type=Path, default=BINARY, help="the binary to run")
+    add("--timeout", type=int, default=timeout, metavar="SECONDS", help="for each kernel")
+    return parser
+
+
+def parse_settings() -> argparse.Namespace:
+    parser = folder_parser(__doc__, timeout=30)
+    add = parser.add_argument
     add("--every", type=int, default=1, metavar="N", help="run every Nth file")
     add("--must-fail", action="store_true", help="run only the files that must not verify")
-    add("--jobs", "-j", type=int, default=1, help="more than 1 distorts the times")
-    add("--warpvet", type=Path, default=BINARY, help="the binary to measure")
-    add("--timeout", type=int, default=30, metavar="SECONDS", help="for each kernel")
     add("--flag", action="append", default=[], help="for warpvet, as in --flag=--no-infer")
     add("--json", type=Path, metavar="FILE", help="also save the results here")
     add("--commands", action="store_true", help="print the commands, and run nothing")

@@ -152,14 +152,9 @@ def plant(case: Case, settings: argparse.Namespace) -> list[Mutant]:
 
 
 def parse_settings() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = gpuverify.folder_parser(__doc__, timeout=10)
     add = parser.add_argument
-    add("folder", type=Path, help="names in it that start with _ are left out")
-    add("--only", type=re.compile, default="", metavar="REGEX", help="paths to run")
     add("--kernels", type=int, default=200, metavar="N", help="stop after N proved kernels")
-    add("--jobs", "-j", type=int, default=1)
-    add("--warpvet", type=Path, default=gpuverify.BINARY, help="the binary to test")
-    add("--timeout", type=int, default=10, metavar="SECONDS", help="for each kernel")
     settings = parser.parse_args()
     if min(settings.kernels, settings.jobs, settings.timeout) < 1:
         parser.error("--kernels, --jobs and --timeout must be at least 1")
