@@ -184,7 +184,7 @@ impl Pursuit<'_> {
         if self.choosing_work[stage] >= CHOOSING_WORK[stage] {
             return None;
         }
-        let ample = !self.task.enabled.contains(Kind::OutOfBounds);
+        let ample = self.task.has_ample_buffers();
         let shape =
             Chooser::new(self.task.kernel, &trace.inputs, terms, hints, ample).choose(question);
         self.choosing_work[stage] += terms.work - before;

@@ -154,6 +154,11 @@ impl<'a> Task<'a> {
         Task { kernel, unsized_objects: infer::unsized_objects(kernel), ..self.clone() }
     }
 
+    /// With no bounds to check, a witness's buffers are vast, only so that no access leaves them.
+    fn has_ample_buffers(&self) -> bool {
+        !self.enabled.contains(Kind::OutOfBounds)
+    }
+
     fn is_late(&self) -> bool {
         Instant::now() >= self.deadline
     }

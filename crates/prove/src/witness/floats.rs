@@ -63,7 +63,7 @@ impl<'a> Search<'a> {
                     return;
                 }
                 let (task, terms) = (hunt.search.task, &mut attempt.terms);
-                let ample = !task.enabled.contains(warpvet_ir::Kind::OutOfBounds);
+                let ample = task.has_ample_buffers();
                 let mut chooser =
                     Chooser::new(task.kernel, &attempt.trace.inputs, terms, &hints, ample);
                 if let Some(shape) =
@@ -127,9 +127,7 @@ impl Hunt<'_, '_> {
     fn run(&mut self, launch: &Launch, measure: Option<Check>) -> Option<warpvet_sim::Outcome> {
         let options = warpvet_sim::Options { measure, ..self.search.options() };
         let outcome = self.search.simulator.run(launch, &options).ok();
-        // With no bounds to check, a buffer is vast only so that no access leaves it.
-        let is_ample = !self.search.task.enabled.contains(warpvet_ir::Kind::OutOfBounds);
-        let most = if is_ample { 1 << 7 } else { 1 << 16 };
+        let most = if self.search.task.has_ample_buffers() { 1 << 7 } else { 1 << 16 };
         let listed: u64 = launch.buffers.values().map(|buffer| (buffer.bytes / 16).min(most)).sum();
         self.steps += STEPS_TO_START
             + listed
