@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
+use warpvet_ir::device::{DEVICES, Device};
 use warpvet_ir::{Kind, Kinds};
 pub use writer::{Counter, Region, Writer};
 
@@ -29,6 +30,12 @@ pub struct Settings {
     /// Which launches of those kernels to check, counted from 0 in each process.
     pub launches: Range<u64>,
     pub scan_nan: bool,
+    /// Whether CUDA's work runs on the simulator. That of other APIs always does.
+    pub simulates_cuda: bool,
+    /// The name of the device to simulate, if the user gave one.
+    pub device: Option<String>,
+    /// How many threads warpvet may keep busy. With 0, one for each core.
+    pub jobs: usize,
     pub contracts: BTreeMap<String, Contract>,
     /// The environment variables that each process is to note.
     pub variables: Vec<String>,
@@ -48,6 +55,11 @@ pub struct Contract {
 impl Settings {
     pub fn enabled(&self) -> Kinds {
         Kinds::from_repr_truncated(self.enabled)
+    }
+
+    /// The device to simulate.
+    pub fn device(&self) -> &'static Device {
+        self.device.as_deref().and_then(Device::named).unwrap_or(&DEVICES[0])
     }
 
     /// Gives the path for [`SETTINGS_VARIABLE`].

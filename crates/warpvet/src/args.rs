@@ -150,9 +150,9 @@ pub struct RunArgs {
     /// The program and its arguments; or CUDA sources and flags for nvcc, then -- and the arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
-    /// Where to run it
-    #[arg(long, default_value = "gpu")]
-    pub on: RunTarget,
+    /// Where to run it [default: the GPU if there is one and no --device, else the simulator]
+    #[arg(long)]
+    pub on: Option<RunTarget>,
     /// Leave this many launches unchecked before checking any
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub launch_skip: u64,
@@ -169,10 +169,12 @@ pub struct RunArgs {
     pub shared: SharedArgs,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum RunTarget {
     /// An NVIDIA GPU
     Gpu,
+    /// The simulator, on the CPU
+    Sim,
 }
 
 #[derive(Args, Clone)]

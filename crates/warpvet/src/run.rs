@@ -5,6 +5,7 @@ mod child;
 mod collect;
 mod naming;
 mod symbols;
+mod target;
 
 use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
@@ -12,7 +13,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use anyhow::{Context, Result, ensure};
-use warpvet_driver::Api;
 use warpvet_journal::{Journal, SETTINGS_VARIABLE, Settings};
 use warpvet_report::{ProgramReport, RunStatus};
 use warpvet_toolchain::Toolchain;
@@ -32,7 +32,7 @@ pub fn run(args: RunArgs) -> Result<Exit> {
     let RunArgs { ref command, ref shared, error_exitcode, launch_skip, launch_count, .. } = args;
     let settings = SettingsFile::find(shared, Path::new("."))?.for_run(shared.clone())?;
     let pattern = settings.shared.destination.file.as_deref().map(Pattern::parse).transpose()?;
-    Api::load().context("the program was not run, and nothing was checked")?;
+    let simulates_cuda = target::simulates_cuda(&args)?;
 
     let folder = || tempfile::Builder::new().prefix("warpvet-").to_owned();
     let journals = folder().tempdir().context("cannot make a temporary folder")?;
@@ -42,13 +42,16 @@ pub fn run(args: RunArgs) -> Result<Exit> {
         kernel: settings.shared.kernel.as_ref().map(|pattern| pattern.0.to_string()),
         launches: launch_skip..launch_skip.saturating_add(launch_count.map_or(u64::MAX, u64::from)),
         scan_nan: args.scan_nan,
+        simulates_cuda,
+        device: settings.shared.device.map(|device| device.name.into()),
+        jobs: settings.shared.jobs.map_or(0, Into::into),
         contracts: settings.preconditions(),
         variables: pattern.iter().flat_map(Pattern::variables).collect(),
         journals: files::absolute(journals.path())?,
         mapped: mapped.path().into(),
         cache: files::absolute(&Toolchain::locate().cache_dir())?,
     };
-    let mut command = build::command(command, &for_processes.journals)?;
+    let mut command = build::command(command, &for_processes)?;
     command.env(SETTINGS_VARIABLE, for_processes.save()?);
     preload(&mut command, &for_processes.journals)?;
     // CuPy's own cache holds code that was compiled without its PTX.

@@ -271,8 +271,7 @@ impl SettingsFile {
     }
 
     pub fn for_run(self, args: SharedArgs) -> Result<RunSettings> {
-        let is_for_proofs = args.device.is_some() || args.jobs.is_some() || args.timeout.is_some();
-        ensure!(!is_for_proofs, "--device, --jobs and --timeout do not apply to a run on the GPU");
+        ensure!(args.timeout.is_none(), "--timeout does not apply to a run");
         Ok(RunSettings { shared: self.shared(args, Kind::defaults())?, by_kernel: self.kernels })
     }
 

@@ -1,35 +1,73 @@
-//! Builds the program first, if it is given as source.
+//! Builds the program first, if it is given as source. Each language has a file in `build/`.
+
+mod nvcc;
+mod sources;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use warpvet_journal::Settings;
 
-const SOURCES: [&str; 5] = ["cu", "cpp", "cc", "cxx", "c"];
+use self::sources::Sources;
 
-/// What `words` run: a program and its arguments, or sources and nvcc's flags, then `--` and the
-/// arguments. A program that is built goes in `folder`.
-pub fn command(words: &[OsString], folder: &Path) -> Result<Command> {
+/// A way to build programs.
+struct Language {
+    claims: fn(&Job) -> bool,
+    /// Gives the command that runs what it has built. It may use rayon.
+    build: fn(&Job) -> Result<Command>,
+}
+
+/// The first that claims a job builds it.
+const LANGUAGES: &[Language] = &[nvcc::LANGUAGE];
+
+/// A program to build.
+struct Job<'a> {
+    /// The sources and the compiler's flags, as they were typed.
+    words: &'a [OsString],
+    sources: Sources,
+    /// What the program will be run with.
+    settings: &'a Settings,
+}
+
+impl Job<'_> {
+    /// A place for a file that lasts as long as the run.
+    fn scratch(&self, name: &str) -> PathBuf {
+        self.settings.journals.join(name)
+    }
+
+    /// Runs a compiler, whose messages go to standard error.
+    fn compile(&self, compiler: &mut Command) -> Result<()> {
+        let name = Path::new(compiler.get_program()).file_name().unwrap_or_default().to_owned();
+        let name = name.display();
+        let status = compiler.stdin(Stdio::null()).stdout(std::io::stderr()).status();
+        let status = status.with_context(|| format!("cannot run {name} to build the program"))?;
+        ensure!(status.success(), "{name} cannot build {}", self.sources.paths[0].display());
+        Ok(())
+    }
+}
+
+/// What `words` run: a program and its arguments, or sources and the compiler's flags, then `--`
+/// and the arguments.
+pub fn command(words: &[OsString], settings: &Settings) -> Result<Command> {
     let first = Path::new(words.first().context("no program is named")?);
-    if !first.extension().is_some_and(|own| SOURCES.iter().any(|source| own == *source)) {
+    if !sources::is_source(first) {
         let mut command = Command::new(first);
         command.args(&words[1..]);
         return Ok(command);
     }
-    let split = words.iter().position(|word| word == "--").unwrap_or(words.len());
-    let (inputs, program) = (&words[..split], folder.join("program"));
-    let names_target = |word: &OsString| {
-        let flags = ["-arch", "--gpu-architecture", "-gencode", "--generate-code"];
-        flags.iter().any(|flag| word.as_encoded_bytes().starts_with(flag.as_bytes()))
-    };
-    let mut nvcc = Command::new("nvcc");
-    nvcc.args(["-g", "-lineinfo", "-o"]).arg(&program).args(inputs);
-    nvcc.args((!inputs.iter().any(names_target)).then_some("-arch=native"));
-    let status = nvcc.stdin(Stdio::null()).stdout(std::io::stderr()).status();
-    let status = status.context("cannot run nvcc, which builds source for the GPU")?;
-    ensure!(status.success(), "nvcc cannot build {}", first.display());
-    let mut command = Command::new(program);
-    command.args(words.iter().skip(split + 1));
+    let (words, arguments) =
+        words.split_at(words.iter().position(|word| word == "--").unwrap_or(words.len()));
+    let job = Job { words, sources: Sources::find(words)?, settings };
+    let language = LANGUAGES.iter().find(|language| (language.claims)(&job));
+    let language = language.with_context(|| {
+        format!("{} is in no language that can be built for the simulator", first.display())
+    })?;
+    // The pool's threads have ended afterwards, as `child::run` requires.
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(256 << 20).num_threads(settings.jobs);
+    let mut command =
+        pool.build_scoped(|thread| thread.run(), |pool| pool.install(|| (language.build)(&job)))??;
+    command.args(arguments.iter().skip(1));
     Ok(command)
 }

@@ -242,7 +242,9 @@ fn bad_input_is_named() {
     Run::of(command(&project, "true").env("WARPVET_RUNTIME", "none"))
         .exits(2)
         .says("cannot find libwarpvet");
-    Run::of(command(&project, "true").env("LD_LIBRARY_PATH", project.path("")))
+    Run::of(&mut command(&project, "--on gpu --device sm_80 true")).exits(2).says("--device does");
+    Run::of(command(&project, "true").env("LD_LIBRARY_PATH", project.path(""))).exits(3);
+    Run::of(command(&project, "--on gpu true").env("LD_LIBRARY_PATH", project.path("")))
         .exits(2)
         .says("the program was not run, and nothing was checked: cannot load NVIDIA's driver");
 }
