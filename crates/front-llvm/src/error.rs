@@ -13,6 +13,8 @@ pub enum Error {
     UnknownLanguage(PathBuf),
     #[error("{} is a binary or UTF-16 file, not source code in UTF-8", .0.display())]
     Binary(PathBuf),
+    #[error("{} is CUDA, which does not run on {device}", path.display())]
+    NotNvidia { path: PathBuf, device: &'static str },
     #[error("cannot run {}: {cause}", program.display())]
     Clang { program: PathBuf, cause: io::Error },
     #[error("cannot load {}: {cause}", library.display())]

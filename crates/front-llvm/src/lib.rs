@@ -112,8 +112,11 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
         let (module, names, dependencies) =
             read_module(path, &staged, language, options, toolchain)
                 .map_err(|error| contracts.explain(error))?;
-        let kernels: Vec<Kernel> =
-            module.kernels.par_iter().map(|entry| lift::lift(&module, entry, path)).collect();
+        let kernels: Vec<Kernel> = module
+            .kernels
+            .par_iter()
+            .map(|entry| lift::lift(&module, entry, path, options.device))
+            .collect();
         if names.is_empty() || !contracts.need_another_pass(&staged, &kernels) {
             break (module, kernels, names, dependencies);
         }

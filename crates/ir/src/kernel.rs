@@ -166,6 +166,10 @@ pub struct LaunchRules {
     pub max_threads: Option<u32>,
     /// `reqd_work_group_size`.
     pub block: Option<[u32; 3]>,
+    /// `reqd_sub_group_size`.
+    pub sub_group: Option<u32>,
+    /// The bytes of shared arrays that only stand in for what the hardware does without them.
+    pub modelling_shared: u64,
     /// `__cluster_dims__`: the shape of a cluster of blocks, which divides the grid's.
     pub cluster: Option<[u32; 3]>,
     /// The bytes that one copy moves, for the tensor maps of which that is known, by name.
@@ -249,7 +253,8 @@ impl Kernel {
     /// that their alignment may need.
     pub fn static_bytes(&self, space: Space) -> u64 {
         let objects = self.objects.values().filter(|object| object.space == space);
-        objects.filter_map(|object| object.bytes).fold(0, u64::saturating_add)
+        let total = objects.filter_map(|object| object.bytes).fold(0, u64::saturating_add);
+        total.saturating_sub(if space == Space::Shared { self.rules.modelling_shared } else { 0 })
     }
 
     /// The objects that `holder`'s elements point to at first, each with its pointer's offset.

@@ -304,6 +304,7 @@ impl Inputs {
         let mut limits: Vec<Cond> = (limits.into_iter())
             .map(|(amount, limit)| terms.le(&amount, &i128::from(limit).into()))
             .collect();
+        limits.extend(device.sub_group_for(&kernel.rules).is_err().then_some(!Cond::TRUE));
         let axes = kernel.rules.cluster.into_iter().flatten().zip(&self.grid_dim);
         limits.extend(axes.map(|(cluster, grid)| terms.divides(cluster.into(), grid)));
         limits

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use warpvet_ir::device::{DEVICES, Device};
+use warpvet_ir::device::Device;
 
 use crate::files;
 
@@ -95,12 +95,8 @@ impl CompilerFlags {
         self.clang.iter().cloned().chain(self.forces_cuda.then(|| "-xcu".into())).collect()
     }
 
-    /// The newest profile that is no newer than the flags ask for, or else the oldest.
     pub fn device(&self) -> Option<&'static Device> {
-        let wanted = self.architecture?;
-        let distance =
-            |device: &&Device| (device.architecture > wanted, device.architecture.abs_diff(wanted));
-        DEVICES.iter().min_by_key(distance)
+        self.architecture.map(Device::nearest)
     }
 
     fn translate(words: Vec<String>, scope: Scope) -> Result<Self> {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressIterator};
 use warpvet_driver::Gpu;
 use warpvet_front_llvm as llvm;
-use warpvet_ir::device::DEVICES;
+use warpvet_ir::device::Device;
 use warpvet_oracle::audit::{self, GpuLibrary, Report, Subject};
 use warpvet_oracle::{Function, describe};
 use warpvet_report::Format;
@@ -72,9 +72,12 @@ fn has(gpu: &Gpu, function: &Function) -> bool {
 
 /// Builds these functions with the compiler that the user's own kernels would have, and names it.
 fn library<'g>(gpu: &'g Gpu, functions: &[Function]) -> Result<(GpuLibrary<'g>, &'static str)> {
-    let device = DEVICES.iter().find(|device| device.architecture <= gpu.architecture);
-    let device =
-        device.with_context(|| format!("{} is older than any that warpvet knows", gpu.name))?;
+    let device = Device::nearest(gpu.architecture);
+    ensure!(
+        device.architecture <= gpu.architecture,
+        "{} is older than any that warpvet knows",
+        gpu.name
+    );
     for function in functions {
         ensure!(has(gpu, function), "CUDA has no `{function}` for {}", gpu.name);
     }

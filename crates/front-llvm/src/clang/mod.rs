@@ -95,6 +95,12 @@ impl Compiler {
         let mut libraries: Vec<PathBuf> = system.map(|(folder, _)| folder.to_owned()).collect();
         let mut language_flags = Vec::new();
         match language {
+            Language::Cuda if !options.device.runs_cuda() => {
+                return Err(Error::NotNvidia {
+                    path: path.to_owned(),
+                    device: options.device.name,
+                });
+            }
             Language::Cuda => {
                 let cuda = toolchain.cuda()?;
                 let architecture = format!("--cuda-gpu-arch=sm_{}", options.device.architecture);
@@ -111,6 +117,11 @@ impl Compiler {
                 // In C, a function that is only `inline` would have no definition.
                 let own = ["-x", "cl", "--target=spir64", "-cl-std=CL3.0", "-fgnu89-inline"];
                 language_flags.extend(own.map(Into::into));
+                if !options.device.has_double {
+                    language_flags.extend(
+                        ["-Xclang", "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"].map(Into::into),
+                    );
+                }
             }
         }
         let final_flags = FINAL_FLAGS.iter().map(Into::into).collect();

@@ -20,6 +20,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use warpvet_front_ptx::InlineAssembly;
+use warpvet_ir::device::Device;
 use warpvet_ir::{
     Builder, Kernel, Kind, Kinds, Loc, Location, Op, SourceFile, Spelling, Type, Value,
 };
@@ -83,7 +84,7 @@ struct Frame<'m> {
 
 /// Gives the kernel as it was written, to be normalized. `path` stands in for places when there
 /// is no debug information.
-pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
+pub fn lift(module: &Module, entry: &KernelEntry, path: &Path, device: &Device) -> Kernel {
     let mut lifter = Lifter::new(module, entry.function, &entry.name, path);
     let b = &mut lifter.b;
     b.kernel.symbol = Some(module.functions[entry.function].symbol.clone());
@@ -94,6 +95,10 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path) -> Kernel {
     rules.exit_arrives = module.language == Language::Cuda;
     rules.spelling = if rules.exit_arrives { Spelling::Cuda } else { Spelling::OpenCl };
     (rules.max_threads, rules.block) = (entry.max_threads, entry.block);
+    rules.sub_group = entry.sub_group;
+    // A kernel that requires a size which the device lacks is never launched.
+    lifter.opencl.sub_groups.width =
+        device.sub_group_for(rules).unwrap_or(device.sub_groups[0]).into();
     entry.cluster.into_iter().for_each(|shape| rules.set_cluster(shape));
 
     let args = lifter.params(&module.functions[entry.function]);

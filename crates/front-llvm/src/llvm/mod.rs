@@ -182,12 +182,13 @@ impl<'a> Reader<'a> {
         let body = format!("__clang_ocl_kern_imp_{}", api.name(function));
         let body = api.named_function(self.source, body.as_ptr().cast(), body.len()).present();
         let body = body.filter(|&body| api.global_type(body) == api.global_type(function));
-        let required = self.attached(function, "reqd_work_group_size").map(|sizes| {
-            (api.operands(api.as_value(self.context, sizes)))
-                .filter_map(|size| Some(self.small_int(size)? as u32))
-                .collect()
-        });
-        let block = required.or_else(|| self.sizes(function, "nvvm.reqntid"));
+        let required = |name| -> Option<Vec<u32>> {
+            let sizes = api.operands(api.as_value(self.context, self.attached(function, name)?));
+            Some(sizes.filter_map(|size| Some(self.small_int(size)? as u32)).collect())
+        };
+        let sub_group = required("intel_reqd_sub_group_size").and_then(|it| it.first().copied());
+        let block =
+            required("reqd_work_group_size").or_else(|| self.sizes(function, "nvvm.reqntid"));
         let unoptimised = api.attribute(function, u32::MAX, api.attribute_named("optnone"));
         let shape = |sizes: Vec<u32>| [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
         KernelEntry {
@@ -197,6 +198,7 @@ impl<'a> Reader<'a> {
             max_threads: (self.sizes(function, "nvvm.maxntid"))
                 .map(|sizes| sizes.into_iter().fold(1, u32::saturating_mul)),
             block: block.map(shape),
+            sub_group,
             cluster: (self.sizes(function, "nvvm.cluster_dim"))
                 .or_else(|| self.annotated(function, b"warpvet.cluster\0"))
                 .map(shape),

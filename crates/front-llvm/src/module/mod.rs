@@ -66,6 +66,7 @@ pub struct KernelEntry {
     pub is_optimised: bool,
     pub max_threads: Option<u32>,
     pub block: Option<[u32; 3]>,
+    pub sub_group: Option<u32>,
     pub cluster: Option<[u32; 3]>,
 }
 

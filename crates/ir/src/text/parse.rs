@@ -149,6 +149,8 @@ impl<'a> Parser<'a> {
             exit_arrives: cursor.eat("exit_arrives"),
             max_threads: attribute(cursor, "max_threads")?,
             block: attribute(cursor, "block")?,
+            sub_group: attribute(cursor, "sub_group")?,
+            modelling_shared: attribute(cursor, "modelling_shared")?.unwrap_or_default(),
             cluster: attribute(cursor, "cluster")?,
             boxes: boxes(cursor)?,
             named_block: attribute(cursor, "named_block")?.unwrap_or_default(),

@@ -77,6 +77,8 @@ impl Printer<'_> {
             flag("exit_arrives", rules.exit_arrives),
             attribute("max_threads", rules.max_threads.map(|threads| threads.print())),
             attribute("block", rules.block.map(|block| block.print())),
+            attribute("sub_group", rules.sub_group.map(|lanes| lanes.print())),
+            unless_default("modelling_shared", &rules.modelling_shared, &default.modelling_shared),
             attribute("cluster", rules.cluster.map(|cluster| cluster.print())),
             joined(rules.boxes.iter().map(|(map, n)| format!("box({}, {n})", quoted(map))), " "),
             unless_default("named_block", &rules.named_block, &default.named_block),

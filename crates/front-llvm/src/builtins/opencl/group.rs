@@ -1,23 +1,21 @@
-//! Functions that combine the values of a work-group or a sub-group. A sub-group is a warp.
+//! Functions that combine the values of a work-group or a sub-group.
 
 use smallvec::smallvec;
-use warpvet_ir::BinaryOp::{Add, And, Div, Min, Mul, Shr, Sub, Xor};
-use warpvet_ir::Sign::{Signed, Unsigned};
+use warpvet_ir::BinaryOp::{Add, And};
+use warpvet_ir::Sign::Unsigned;
 use warpvet_ir::{
-    Access, AtomicOp, Atomicity, BinaryOp, Builder, Comparison, FloatOp, Object, Op, Order,
-    Quantity, Rounding, Scalar, Scope, Sign, Space, Type, Value, WARP_SIZE, WarpOp, eval,
+    Access, AtomicOp, Atomicity, BinaryOp, Builder, Comparison, FloatOp, Op, Order, Quantity,
+    Rounding, Scalar, Scope, Sign, Type, Value, eval,
 };
 
 use super::control::{differs, equals, repeat, when};
 use super::sync::RENDEZVOUS;
 use super::work_item::group_size;
-use super::{Call, Scalars, Signature, State, load};
+use super::{Call, Scalars, Signature, State, load, modelling_array};
 use crate::builtins::libdevice::{float, store};
 
-const WIDTH: u64 = WARP_SIZE as u64;
-
 #[derive(Clone, Copy, PartialEq)]
-enum Extent {
+pub enum Extent {
     Whole,
     Inclusive,
     Exclusive,
@@ -25,13 +23,13 @@ enum Extent {
 
 /// A reduction or a scan.
 #[derive(Clone, Copy)]
-struct Fold {
-    extent: Extent,
+pub struct Fold {
+    pub extent: Extent,
     op: AtomicOp,
 }
 
 impl Fold {
-    fn named(name: &str, sign: Sign) -> Option<Fold> {
+    pub fn named(name: &str, sign: Sign) -> Option<Fold> {
         let (extent, op) = name.rsplit_once('_')?;
         let extent = match extent {
             "reduce" => Extent::Whole,
@@ -48,7 +46,7 @@ impl Fold {
         Some(Fold { extent, op })
     }
 
-    fn identity(self, b: &mut Builder, ty: Type) -> Value {
+    pub fn identity(self, b: &mut Builder, ty: Type) -> Value {
         let bits = match self.op {
             AtomicOp::Min(_) if ty.is_float() => eval::from_f64(ty, f64::INFINITY),
             AtomicOp::Max(_) if ty.is_float() => eval::from_f64(ty, f64::NEG_INFINITY),
@@ -59,7 +57,7 @@ impl Fold {
         b.constant(ty, bits)
     }
 
-    fn combine(self, b: &mut Builder, x: Value, y: Value) -> Value {
+    pub fn combine(self, b: &mut Builder, x: Value, y: Value) -> Value {
         let (on_integers, on_floats) = match self.op {
             AtomicOp::Min(sign) => (BinaryOp::Min(sign), FloatOp::Min),
             AtomicOp::Max(sign) => (BinaryOp::Max(sign), FloatOp::Max),
@@ -77,22 +75,24 @@ pub fn lift(call: &mut Call, signature: &Signature, state: &mut State) -> Option
     let result = if let Some(name) = signature.name.strip_prefix("work_group_") {
         smallvec![work_group(b, state, name, signature.sign, &args)?]
     } else if let ("sub_group_barrier", [_] | [_, _]) = (signature.name, &args[..]) {
-        let mask = members(b);
-        b.effect(Op::Warp(WarpOp::Sync), &[mask]);
+        state.sub_groups.barrier(b);
         smallvec![]
     } else if let Some(name) = signature.name.strip_prefix("sub_group_") {
         let (sign, lanes) = (signature.sign, call.args.first()?.values.len());
         let (values, rest) = args.split_at(lanes);
-        values.iter().map(|&value| sub_group(b, name, sign, value, rest)).collect::<Option<_>>()?
+        values
+            .iter()
+            .map(|&value| state.sub_groups.combine(b, name, sign, value, rest))
+            .collect::<Option<_>>()?
     } else {
-        smallvec![sub_group_shape(b, signature.name)?]
+        smallvec![state.sub_groups.shape(b, signature.name)?]
     };
     call.name_axis(Quantity::ThreadIdx, 0);
     Some(result)
 }
 
 /// `any` or `all`. `tally` takes `leading` and a truth value, and is 0 if that is nowhere true.
-fn vote(b: &mut Builder, name: &str, value: Value, tally: Op, leading: &[Value]) -> Value {
+pub fn vote(b: &mut Builder, name: &str, value: Value, tally: Op, leading: &[Value]) -> Value {
     let test = if name == "any" { differs } else { equals };
     let decides = test(b, value, 0);
     let tally = b.value(tally, &[leading, &[decides]].concat(), Type::I32);
@@ -133,12 +133,8 @@ fn work_group(
 /// The values meet in one atomic cell, so that none of the user's accesses become ordered.
 fn fold_work_group(b: &mut Builder, state: &mut State, fold: Fold, value: Value) -> Value {
     let ty = b.ty(value);
-    let cell = *state.group_cell.get_or_insert_with(|| {
-        let element = Scalar::BYTE.into();
-        let cell = Object::new("the work-group's result", Space::Shared, Some(8), 8, element);
-        let object = b.kernel.objects.push(cell);
-        b.address_of(object)
-    });
+    let cell =
+        *state.group_cell.get_or_insert_with(|| modelling_array(b, "the work-group's result", 8));
     let atomicity = Atomicity { scope: Scope::Block, order: Order::Relaxed };
     let access = Access { atomic: Some(atomicity), ..Access::plain(ty.bytes()) };
     let contribute = |b: &mut Builder| b.value(Op::Atomic(fold.op, atomicity), &[cell, value], ty);
@@ -165,101 +161,4 @@ fn fold_work_group(b: &mut Builder, state: &mut State, fold: Fold, value: Value)
     });
     let before = load(b, before, ty);
     if fold.extent == Extent::Inclusive { fold.combine(b, before, value) } else { before }
-}
-
-fn sub_group_shape(b: &mut Builder, name: &str) -> Option<Value> {
-    Some(match name {
-        "get_sub_group_local_id" => b.lane(),
-        "get_sub_group_size" => sub_group_size(b),
-        "get_max_sub_group_size" => b.constant(Type::I32, WIDTH),
-        "get_sub_group_id" => {
-            let rank = b.thread_rank();
-            b.binary_const(Div(Unsigned), rank, WIDTH)
-        }
-        "get_num_sub_groups" | "get_enqueued_num_sub_groups" => {
-            let size = group_size(b);
-            let rounded_up = b.binary_const(Add, size, WIDTH - 1);
-            b.binary_const(Div(Unsigned), rounded_up, WIDTH)
-        }
-        _ => return None,
-    })
-}
-
-/// The last sub-group of a work-group may be short.
-fn sub_group_size(b: &mut Builder) -> Value {
-    let (size, rank) = (group_size(b), b.thread_rank());
-    let id = b.binary_const(Div(Unsigned), rank, WIDTH);
-    let first = b.binary_const(Mul, id, WIDTH);
-    let remaining = b.binary(Sub, size, first);
-    b.binary_const(Min(Unsigned), remaining, WIDTH)
-}
-
-/// A mask may name lanes that do not exist.
-fn members(b: &mut Builder) -> Value {
-    b.constant(Type::I32, u64::MAX)
-}
-
-fn value_of_lane(b: &mut Builder, value: Value, lane: Value) -> Value {
-    let (mask, lane) = (members(b), b.binary_const(And, lane, WIDTH - 1));
-    b.value(Op::Warp(WarpOp::Shuffle), &[mask, value, lane], b.ty(value))
-}
-
-/// The value from `distance` lanes before, or `otherwise` if there is no such lane.
-fn earlier(b: &mut Builder, value: Value, distance: u64, otherwise: Value) -> Value {
-    let (lane, zero) = (b.lane(), b.constant(Type::I32, 0));
-    let source = b.binary_const(Sub, lane, distance);
-    let exists = b.compare(Comparison::Le(Signed), zero, source);
-    let source = b.select(exists, source, lane);
-    let found = value_of_lane(b, value, source);
-    b.select(exists, found, otherwise)
-}
-
-fn sub_group(
-    b: &mut Builder,
-    name: &str,
-    sign: Sign,
-    value: Value,
-    rest: &[Value],
-) -> Option<Value> {
-    Some(match (name, rest) {
-        ("any" | "all", []) => {
-            let mask = members(b);
-            vote(b, name, value, Op::Warp(WarpOp::Ballot), &[mask])
-        }
-        ("broadcast" | "shuffle", &[source]) => value_of_lane(b, value, source),
-        ("shuffle_xor" | "shuffle_up" | "shuffle_down", &[step]) => {
-            let op = match name {
-                "shuffle_xor" => Xor,
-                "shuffle_up" => Sub,
-                _ => Add,
-            };
-            let lane = b.lane();
-            let source = b.binary(op, lane, step);
-            // Beyond the sub-group the result is undefined.
-            let beyond = b.binary_const(Shr(Unsigned), source, WIDTH.ilog2().into());
-            let (is_inside, found) = (equals(b, beyond, 0), value_of_lane(b, value, source));
-            let undefined =
-                b.value(Op::Arbitrary("a lane beyond the sub-group".into()), &[], b.ty(value));
-            b.select(is_inside, found, undefined)
-        }
-        (_, []) => fold_sub_group(b, Fold::named(name, sign)?, value),
-        _ => return None,
-    })
-}
-
-fn fold_sub_group(b: &mut Builder, fold: Fold, value: Value) -> Value {
-    let identity = fold.identity(b, b.ty(value));
-    let inclusive = (0..WIDTH.ilog2()).fold(value, |partial, step| {
-        let before = earlier(b, partial, 1 << step, identity);
-        fold.combine(b, before, partial)
-    });
-    match fold.extent {
-        Extent::Inclusive => inclusive,
-        Extent::Exclusive => earlier(b, inclusive, 1, identity),
-        Extent::Whole => {
-            let size = sub_group_size(b);
-            let last = b.binary_const(Sub, size, 1);
-            value_of_lane(b, inclusive, last)
-        }
-    }
 }

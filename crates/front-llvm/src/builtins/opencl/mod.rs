@@ -11,6 +11,7 @@ mod integer;
 mod math;
 mod relational;
 mod signature;
+mod sub_group;
 mod sync;
 mod vector_data;
 mod work_item;
@@ -30,6 +31,7 @@ pub struct State {
     /// The address of the shared cell in which a work-group combines its values.
     group_cell: Option<Value>,
     work_dimensions: Option<Value>,
+    pub sub_groups: sub_group::SubGroups,
 }
 
 impl State {
@@ -67,6 +69,14 @@ pub fn lift(call: &mut Call, state: &mut State) -> Option<Scalars> {
 fn implementation_choice(b: &mut Builder, name: &str) -> Value {
     let element = Scalar { ty: Type::I32, sign: Sign::Unsigned }.into();
     let object = b.kernel.objects.push(Object::new(name, Space::Global, Some(4), 4, element));
+    b.address_of(object)
+}
+
+/// The address of shared bytes that stand in for what the hardware does without them.
+fn modelling_array(b: &mut Builder, name: &str, bytes: u64) -> Value {
+    b.kernel.rules.modelling_shared += bytes;
+    let array = Object::new(name, Space::Shared, Some(bytes), 8, Scalar::BYTE.into());
+    let object = b.kernel.objects.push(array);
     b.address_of(object)
 }
 
