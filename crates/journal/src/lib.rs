@@ -14,6 +14,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use warpvet_ir::device::{DEVICES, Device};
+use warpvet_ir::finding::Finding;
 use warpvet_ir::{Kind, Kinds};
 pub use writer::{Counter, Region, Writer};
 
@@ -139,6 +140,17 @@ pub enum Entry {
     Fault {
         fault: Fault,
         kernel: Option<String>,
+        stack: Vec<Frame>,
+        count: Place,
+    },
+    /// A fault that the simulator saw in a kernel, for one place that launches it.
+    Finding {
+        finding: Box<Finding>,
+        kernel: String,
+        /// The block, and the thread in it.
+        thread: Option<([u32; 3], [u32; 3])>,
+        /// Earlier calls, each with a note.
+        calls: Vec<(Vec<Frame>, String)>,
         stack: Vec<Frame>,
         count: Place,
     },

@@ -44,7 +44,11 @@ pub struct Counter(&'static AtomicU64);
 
 impl Counter {
     pub fn add_one(self) {
-        self.0.fetch_add(1, Ordering::Relaxed);
+        self.add(1);
+    }
+
+    pub fn add(self, count: u64) {
+        self.0.fetch_add(count, Ordering::Relaxed);
     }
 }
 

@@ -14,10 +14,12 @@
 #![cfg(target_os = "linux")]
 
 mod cache;
+mod contract;
 mod cuda;
 mod hooks;
 mod loader;
 mod log;
 mod python;
+pub mod simulated;
 mod stack;
 mod watch;

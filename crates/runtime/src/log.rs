@@ -37,6 +37,11 @@ impl Log {
         written(self.writer.append(entry));
     }
 
+    /// Appends the entry that `describe` makes for a new counter.
+    pub fn counted(&mut self, describe: impl FnOnce(journal::Place) -> Entry) -> Counter {
+        written(self.writer.counted(describe))
+    }
+
     pub fn launches(&mut self, kernel: &str, outcome: Outcome) -> Counter {
         let counter = self.launches.entry((kernel.into(), outcome));
         *counter.or_insert_with_key(|key| {

@@ -31,6 +31,7 @@ fn index([x, y, z]: [u32; 3], shape: [u32; 3]) -> String {
 /// "y[3]", "byte 2 of y[3]", or just the name of a variable that is no array.
 pub fn element(placed: &Placed, offset: i64) -> String {
     let (name, size) = (placed.name(), placed.object.element.bytes as i64);
+    let offset = offset.wrapping_sub(placed.origin as i64);
     let (index, within) = (offset.div_euclid(size), offset.rem_euclid(size));
     let is_variable = index == 0 && placed.object.bytes == Some(size as u64);
     let whole = if is_variable { name.clone() } else { format!("{name}[{index}]") };
@@ -58,9 +59,10 @@ pub fn span(placed: &Placed, offset: i64, bytes: u64) -> String {
 /// "3 elements", or "10 bytes" if that is no whole number of them.
 pub fn size(placed: &Placed) -> String {
     let element = placed.object.element.bytes;
-    match placed.bytes % element {
-        0 => count(placed.bytes / element, "element"),
-        _ => count(placed.bytes, "byte"),
+    let bytes = placed.bytes - placed.origin.min(placed.bytes);
+    match bytes % element {
+        0 => count(bytes / element, "element"),
+        _ => count(bytes, "byte"),
     }
 }
 
@@ -68,11 +70,19 @@ pub fn count(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// Whether an address that is in no object could be one of the process's.
+pub fn is_stray(layout: &Layout, window: Window, address: u64) -> bool {
+    /// What an index can add to null. Heaps and mappings lie higher, but for a fixed program's.
+    const NEAR_NULL: u64 = 4 << 20;
+    layout.is_live() && window == Window::NULL && (NEAR_NULL..1 << 48).contains(&address)
+}
+
 /// A pointer that is in no object.
 pub fn stray_pointer(layout: &Layout, window: Window, address: u64) -> String {
     let arguments = layout.kernel.params.values().zip(&layout.launch.args);
     let mut nulls = arguments.filter(|(_, argument)| **argument == Argument::Null);
     match (nulls.next(), nulls.next()) {
+        _ if is_stray(layout, window, address) => format!("address {address:#x}"),
         _ if window != Window::NULL => format!("address {address:#x}, which is in no object"),
         (Some((param, _)), None) => format!("through a null pointer ({} is null)", param.name),
         _ => "through a null pointer".to_owned(),

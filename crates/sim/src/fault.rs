@@ -45,6 +45,10 @@ pub struct Fault {
     pub diagram: Option<Diagram>,
     /// The object whose end an access passes, so that a longer one would do.
     pub overruns: Option<ObjectId>,
+    /// How often it happened.
+    pub count: u64,
+    /// In a live launch, the address of an access that is in no region, and not null.
+    pub stray: Option<u64>,
     /// The object of a race or an overrun, by its place in the layout, and the offset in it.
     pub(crate) cell: Option<(usize, i64)>,
 }
@@ -63,6 +67,8 @@ impl Fault {
             help: None,
             diagram: None,
             overruns: None,
+            count: 1,
+            stray: None,
             cell: None,
         }
     }

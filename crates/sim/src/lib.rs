@@ -13,6 +13,7 @@ mod describe;
 mod fault;
 mod lanes;
 pub mod launch_file;
+pub mod live;
 mod machine;
 mod memory;
 mod outcome;
@@ -73,6 +74,14 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// For the launches of a whole program, which take as long as they take.
+    pub fn of_programs() -> Self {
+        let (max_steps, max_memory) = (u64::MAX, 16 << 30);
+        Options { standing_assumptions: false, max_steps, max_memory, ..Options::default() }
+    }
+}
+
 /// When a run may end. It goes on for as long as the rest could disown the fault, as a false
 /// `assume` would.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,7 +107,10 @@ impl<'k> Simulator<'k> {
         let layout = Layout::new(&self.program, launch)?;
         match contract::check(&layout, options)? {
             Some(fault) => Ok(Outcome { faults: vec![fault], ..Outcome::default() }),
-            None => machine::run(&self.program, &layout, options),
+            None => match machine::run(&self.program, &layout, options) {
+                Outcome { interrupted: Some(error), faults, .. } if faults.is_empty() => Err(error),
+                outcome => Ok(outcome),
+            },
         }
     }
 

@@ -5,12 +5,11 @@ use std::ops::Range;
 use warpvet_guard::{self as guard, Source};
 use warpvet_host::Fault;
 use warpvet_ir::launch::{Argument, Buffer, Launch, Run, Values};
-use warpvet_ir::spec::Origin;
-use warpvet_ir::{Kernel, Kind, ParamKind, Space, Type};
-use warpvet_journal::tables_of;
+use warpvet_ir::{Kernel, Kind, ParamKind, Slot, Space, Type};
 use warpvet_sim::{Options, Simulator};
 
 use super::{Lane, Reason, Watch, analyse, aside, context};
+use crate::contract;
 use crate::cuda::call;
 use crate::stack::Site;
 
@@ -27,17 +26,8 @@ self_cell::self_cell! {
 
 pub struct Contract {
     checker: Checker,
-    /// For each of the kernel's scalars and pointers: which parameter it is in, and at what offset.
-    places: Vec<(usize, u32)>,
     /// Whether a clause reads a buffer.
     reads_contents: bool,
-}
-
-/// `param_2_at_8` is 8 bytes into the third. Other names are those of whole parameters, in order.
-fn place(name: &str, position: usize) -> (usize, u32) {
-    let (whole, offset) = name.rsplit_once("_at_").unwrap_or((name, "0"));
-    let index = whole.rsplit_once("param_").and_then(|(_, index)| index.parse().ok());
-    (index.unwrap_or(position), offset.parse().unwrap_or(0))
 }
 
 impl Watch {
@@ -46,36 +36,18 @@ impl Watch {
         name: &str,
         lift: impl FnOnce() -> Result<Kernel, Reason>,
     ) -> Option<Contract> {
-        let tables = || tables_of(&self.settings.contracts, name);
-        let clauses = Vec::from_iter(tables().flat_map(|table| &table.requires));
-        if clauses.is_empty() || !self.settings.enabled().contains(Kind::Precondition) {
+        let clauses = contract::clauses(&self.settings, name);
+        if clauses.is_empty() {
             return None;
         }
-        let names = tables().map(|table| &table.params).find(|names| !names.is_empty());
         let contract = analyse(|| {
             let mut kernel = lift()?;
-            let mut places = Vec::new();
-            for (position, param) in kernel.params.values_mut().enumerate() {
-                let (index, offset) = place(&param.name, position);
-                places.push((index, offset));
-                if let Some(name) = names.and_then(|names| names.get(index)) {
-                    let field = param.name.find("_at_").map_or("", |at| &param.name[at..]);
-                    param.name = format!("{name}{field}");
-                }
-                if let ParamKind::Pointer { object, .. } = param.kind {
-                    kernel.objects[object].name = param.name.clone();
-                }
-            }
-            for clause in &clauses {
-                let added = warpvet_contract::require(&mut kernel, clause, Origin::Contract);
-                added.map_err(|error| error.message)?;
-            }
+            contract::add(&mut kernel, name, &self.settings)?;
             let reads = |clause: &&String| clause.contains('[') || clause.contains("distinct");
             let checker = Checker::new(kernel, |kernel| Simulator::new(kernel));
-            Ok(Contract { checker, places, reads_contents: clauses.iter().any(reads) })
+            Ok(Contract { checker, reads_contents: clauses.iter().any(reads) })
         });
-        let help = if names.is_none() { " (PTX has no names: list them in `params`)" } else { "" };
-        contract.map_err(|why| self.log.gap(Some(name), &format!("precondition: {why}{help}"))).ok()
+        contract.map_err(|why| self.log.gap(Some(name), &format!("precondition: {why}"))).ok()
     }
 
     pub(super) fn check_contract(
@@ -111,8 +83,10 @@ impl Watch {
     ) -> Result<Launch, Reason> {
         let kernel = contract.checker.borrow_owner();
         let mut launch = Launch { grid: real.grid, block: real.block, ..Launch::default() };
-        for (param, &(index, offset)) in kernel.params.values().zip(&contract.places) {
-            let at = layout.get(index).ok_or("its parameters are not understood")?.start + offset;
+        for param in kernel.params.values() {
+            let place =
+                |slot: Slot| Some(layout.get(slot.argument as usize)?.start + slot.offset as u32);
+            let at = param.slot.and_then(place).ok_or("its parameters are not understood")?;
             let bytes = real.params.iter().skip(at as usize).take(param.kind.ty().bytes() as usize);
             let bits = bytes.rfold(0, |high, &byte| high << 8 | u64::from(byte));
             launch.args.push(match param.kind {

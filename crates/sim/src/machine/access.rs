@@ -1,15 +1,15 @@
 //! Loads, stores and atomics, and the checks of their addresses.
 
-use warpvet_ir::{Access, AtomicOp, Atomicity, Kind, ObjectId, Scope, Space, eval};
+use warpvet_ir::{Access, AtomicOp, Atomicity, Kind, ObjectId, Op, Scope, Space, Type, eval};
 
 use super::Machine;
 use super::port::own_copy;
 use super::report::Use;
-use crate::describe;
 use crate::lanes::{LANES, Mask, filter, first, lanes};
-use crate::memory::{Touch, Window, width_mask};
+use crate::memory::{Layout, Touch, Window, width_mask};
 use crate::program::{Instruction, Reg};
 use crate::taint::Tag;
+use crate::{describe, live};
 
 /// What an instruction asks of an address.
 #[derive(Clone, Copy)]
@@ -41,6 +41,17 @@ fn touch(writes: bool, atomicity: Option<Atomicity>, space: Space) -> Touch {
     Touch { writes, scope }
 }
 
+/// A pointer as memory holds it. It keeps its window only where its address would not tell it.
+fn in_memory(layout: &Layout, space: Space, (pointer, tag): (u64, Tag)) -> (u64, Tag) {
+    if !layout.is_live() {
+        return (pointer, tag);
+    }
+    let window = tag.window.unwrap_or(Window::of(pointer));
+    let number = layout.number(pointer, window);
+    let is_needed = space != Space::Global && Window::of(layout.pointer(number, None)) != window;
+    (number, Tag { window: is_needed.then_some(window), ..tag })
+}
+
 impl Machine<'_> {
     /// Takes from `pending` the next lanes that have a sound address in one object. Other lanes
     /// that it takes are halted, or get garbage as their result if that fault is not checked.
@@ -54,6 +65,18 @@ impl Machine<'_> {
         let target = self.find_target(step, request, pending)?;
         if self.options.lists_touches {
             self.note_touches(step, request, target);
+        }
+        let placed = &self.layout.objects[target.object];
+        if let Some(track) = self.layout.track(placed) {
+            let how = match step.op {
+                _ if !request.writes => live::Use::Read,
+                Op::Atomic(..) | Op::Store(Access { atomic: Some(_), .. }) => live::Use::Atomic,
+                _ => live::Use::Write,
+            };
+            for lane in lanes(target.lanes) {
+                let offset = self.block.registers.lanes(request.pointer)[lane] - placed.base;
+                track.note(how, placed.start + offset..placed.start + offset + request.bytes);
+            }
         }
         Some(target)
     }
@@ -148,7 +171,7 @@ impl Machine<'_> {
         // The launch has no say in what such a pointer is, so its being in no object shows nothing.
         let is_unstated =
             placed.is_none() && self.program.effects.follows_input.contains(step.inst);
-        if is_unstated || window == Window::UNLISTED {
+        if !layout.is_live() && (is_unstated || window == Window::UNLISTED) {
             self.give_up(step, "a pointer in memory that the launch gives no buffer", 1 << lane);
             return false;
         }
@@ -166,15 +189,17 @@ impl Machine<'_> {
             }
             true => return true,
         };
-        if !step.checks.contains(kind) {
-            if step.result != Reg::ZERO {
-                let garbage = Tag::garbage(step.ty.mask());
-                self.block.registers.set(step.result, lane, 0, garbage);
-            }
+        if step.result != Reg::ZERO {
+            self.block.registers.set(step.result, lane, 0, Tag::garbage(step.ty.mask()));
+        }
+        let is_stray = placed.is_none() && describe::is_stray(layout, window, address);
+        let of_strays = self.options.enabled & (Kind::UseAfterFree | Kind::AddressSpace);
+        if !step.checks.contains(kind) && (!is_stray || of_strays.is_empty()) {
             return false;
         }
         self.report_with(kind, step.inst, lane, |machine, fault| {
             let Some(placed) = placed else {
+                fault.stray = is_stray.then_some(address);
                 return format!("{verb} {}", describe::stray_pointer(layout, window, address));
             };
             // The first byte that is outside.
@@ -196,7 +221,7 @@ impl Machine<'_> {
             };
             format!("{verb} {}, but {reason}", describe::span(placed, offset as i64, bytes))
         });
-        self.halt(1 << lane);
+        self.halt_faulty(1 << lane);
         false
     }
 
@@ -215,6 +240,9 @@ impl Machine<'_> {
             self.with_port(step, target.object, touch(false, atomicity, target.space), |port| {
                 port.load_lanes(step.result, pointer, target.lanes, width);
             });
+            if step.ty == Type::Ptr && self.layout.is_live() {
+                self.make_pointers(step.result, target.lanes);
+            }
             if let Some(atomicity) = atomicity {
                 lanes(target.lanes)
                     .for_each(|lane| self.observe(step, target.space, lane, atomicity));
@@ -241,6 +269,7 @@ impl Machine<'_> {
                     ));
                 }
             }
+            let (layout, is_pointer) = (self.layout, step.operand == Type::Ptr);
             self.with_port(step, target.object, touch(true, atomicity, target.space), |port| {
                 for lane in order {
                     let offset = port.registers.lanes(pointer)[lane] - target.base;
@@ -248,7 +277,11 @@ impl Machine<'_> {
                         Some(&(_, tag)) => tag,
                         None => port.registers.tag(value, lane),
                     };
-                    port.store(lane, offset, width, port.registers.lanes(value)[lane], tag);
+                    let mut stored = (port.registers.lanes(value)[lane], tag);
+                    if is_pointer {
+                        stored = in_memory(layout, target.space, stored);
+                    }
+                    port.store(lane, offset, width, stored.0, stored.1);
                 }
             });
             if let Some(atomicity) = atomicity {
@@ -271,7 +304,7 @@ impl Machine<'_> {
         (bits, tag): (u64, Tag),
     ) -> Tag {
         if tag.undefined == 0 {
-            return tag;
+            return if self.goes_on { Tag::default() } else { tag };
         }
         let placed = &self.layout.objects[object];
         let fields = (0..8).filter(|byte| !placed.is_padding(offset + byte));
@@ -284,7 +317,7 @@ impl Machine<'_> {
             lane,
             Use::GlobalStore { inst: step.inst, address: placed.base + offset, bits },
         );
-        Tag::garbage(undefined)
+        Tag::garbage(if self.goes_on { 0 } else { undefined })
     }
 
     pub(super) fn atomic(
@@ -303,10 +336,13 @@ impl Machine<'_> {
             for lane in self.in_lane_order(usable) {
                 self.observe(step, target.space, lane, atomicity);
                 let writes = touch(true, Some(atomicity), target.space);
+                let (layout, is_pointer) = (self.layout, step.ty == Type::Ptr);
                 let (old, new, tag) = self.with_port(step, target.object, writes, |port| {
                     let offset = port.registers.lanes(pointer)[lane] - target.base;
                     let (old, tag) = port.peek(lane, offset, width);
                     let values = operands.map(|operand| port.registers.lanes(operand)[lane]);
+                    let values =
+                        if is_pointer { values.map(|it| layout.plain(it)) } else { values };
                     let new = eval::atomic(op, step.ty, target.space, old, &values);
                     let kept = match op {
                         AtomicOp::Swap => port.registers.tag(operands[0], lane),
@@ -314,7 +350,8 @@ impl Machine<'_> {
                         _ => Tag::default(),
                     };
                     port.store(lane, offset, width, new, kept);
-                    port.registers.set(step.result, lane, old, tag);
+                    let result = if is_pointer { layout.pointer(old, tag.window) } else { old };
+                    port.registers.set(step.result, lane, result, tag);
                     (old, new, tag)
                 });
                 if step.ty.is_float() && tag.undefined == 0 {

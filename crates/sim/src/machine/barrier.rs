@@ -225,7 +225,7 @@ impl Machine<'_> {
                 self.report_pair(kind, (head.inst, thread), (None, other), |this, that| {
                     (format!("{this} waits at this barrier, but {that} {deed}"), String::new())
                 });
-                return kind == Kind::BarrierDivergence;
+                return kind == Kind::BarrierDivergence && !(self.goes_on && out_of_step.is_none());
             }
         }
         false

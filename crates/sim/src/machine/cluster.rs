@@ -50,7 +50,7 @@ impl<'a> Machine<'a> {
         let layout = self.layout;
         let Some(&Placed { owner: Some(owner), base, .. }) = layout.placed(Window::of(address))
         else {
-            return (&mut self.block, address);
+            return (&mut self.block, layout.plain(address));
         };
         let own = address.wrapping_sub(base).wrapping_add(layout.objects[owner.object].base);
         (self.mate(owner.rank).map_or(&mut self.block, |mate| &mut self.resident[mate]), own)

@@ -9,9 +9,9 @@ use warpvet_ir::*;
 
 use super::Machine;
 use crate::describe;
-use crate::lanes::{LANES, Lanes, Mask, lanes};
+use crate::lanes::{LANES, Lanes, Mask, filter, first, lanes};
 use crate::memory::Window;
-use crate::program::Instruction;
+use crate::program::{Instruction, Reg};
 use crate::taint::{self, Tag};
 
 /// Evaluates `$body` with `$name` as a constant if it equals one of the listed ones, so that the
@@ -188,13 +188,19 @@ impl Machine<'_> {
                     arithmetic_fault(machine.kernel, kind, op, ty, [a, b])
                 });
             }
-            self.halt(1 << lane);
+            self.halt_faulty(1 << lane);
         }
     }
 
     pub(super) fn compare(&mut self, step: &Instruction, test: Comparison, mask: Mask) {
         use Comparison::*;
-        let ty = step.operand;
+        let (ty, layout) = (step.operand, self.layout);
+        if ty == Type::Ptr && layout.is_live() {
+            self.map(step, mask, |[a, b, _]| {
+                eval::compare(test, I64, layout.plain(a), layout.plain(b)).into()
+            });
+            return self.retag_wholly(step, mask);
+        }
         specialize!(test: Comparison, [Eq, Ne, Lt(Unsigned), Le(Unsigned), Lt(Signed), Le(Signed)],
             specialize!(ty: Type, [I32],
                 self.map(step, mask, move |[a, b, _]| eval::compare(test, ty, a, b).into())));
@@ -249,6 +255,32 @@ impl Machine<'_> {
             };
             (eval::cast(op, from, to, tag.undefined), window)
         });
+        if self.layout.is_live() && (from, to) == (Type::Ptr, I64) {
+            self.make_numbers(step.result, mask);
+        } else if self.layout.is_live() && to == Type::Ptr {
+            self.make_pointers(step.result, mask);
+        }
+    }
+
+    /// Turns the pointers in a register into real addresses. Their tags give their windows.
+    fn make_numbers(&mut self, register: Reg, mask: Mask) {
+        let registers = &mut self.block.registers;
+        for lane in lanes(mask) {
+            let window = registers.tag(register, lane).window;
+            let bits = &mut registers.lanes_mut(register)[lane];
+            *bits = self.layout.number(*bits, window.unwrap_or(Window::of(*bits)));
+        }
+    }
+
+    /// Turns the real addresses in a register into pointers.
+    pub(super) fn make_pointers(&mut self, register: Reg, mask: Mask) {
+        let registers = &mut self.block.registers;
+        for lane in lanes(mask) {
+            let tag = registers.tag(register, lane);
+            let pointer = self.layout.pointer(registers.lanes(register)[lane], tag.window);
+            let window = tag.window.filter(|&it| it != Window::of(pointer) && it != Window::NULL);
+            registers.set(register, lane, pointer, Tag { window, ..tag });
+        }
     }
 
     fn widen_shared_address(&mut self, step: &Instruction, mask: Mask) {
@@ -276,6 +308,10 @@ impl Machine<'_> {
             let undefined = taint::binary(Add, I64, (a, pointer.undefined), (b, bytes.undefined));
             (undefined, (window != Window::of(a.wrapping_add(b))).then_some(window))
         });
+        let pointers = self.block.registers.lanes(step.args[0]);
+        if self.layout.is_live() && pointers[first(mask)] == 0 {
+            self.make_pointers(step.result, filter(mask, |lane| pointers[lane] == 0));
+        }
     }
 
     pub(super) fn in_space(&mut self, step: &Instruction, space: Space, mask: Mask) {

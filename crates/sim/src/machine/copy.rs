@@ -11,13 +11,9 @@ use super::report::Use;
 use super::state::{AsyncCopies, Attached, InFlight};
 use crate::lanes::{LANES, Mask, lanes};
 use crate::memory::{IN_FLIGHT, LONG_AGO, Touch, width_mask};
-use crate::program::{Instruction, Pc, Reg};
+use crate::program::{COPY_CHUNK as CHUNK, Instruction, Pc, Reg};
 use crate::taint::Tag;
 use crate::{EventKind, SimError, describe};
-
-/// Bytes are moved this many at a time. It is the width of a shared address, which so keeps its
-/// object.
-const CHUNK: u64 = 4;
 
 type Chunks = SmallVec<[(u64, Tag); 4]>;
 

@@ -21,7 +21,8 @@ impl Machine<'_> {
             let operand = |&arg| Some(Operand::new(kernel.ty(arg), layout.leaf(arg), None));
             let operands: Vec<_> = data.args.iter().map(operand).collect();
             let mut present = |object: usize, offset: u64, width: u64| {
-                let store = &mut self.globals[object];
+                let placed = &layout.objects[object];
+                let (store, offset) = (&mut self.globals[placed.home], placed.start + offset);
                 let is_defined = (offset..offset + width).all(|at| store.mark(at).undefined == 0);
                 is_defined.then(|| store.read(offset, width).0)
             };

@@ -48,6 +48,9 @@ impl Machine<'_> {
                 lanes(mask).for_each(|lane| self.block.registers.set(step.result, lane, 0, unset));
             }
             Op::Read(_) => self.read_variable(step, mask),
+            Op::Arbitrary(name) | Op::Opaque(name) if self.goes_on && is_unmodelled(&step.op) => {
+                self.give_up(step, name, mask)
+            }
             Op::Arbitrary(name) => self.arbitrary(step, name, mask),
             Op::Opaque(_) => self.opaque(step, mask),
             Op::Unknown(what) => self.give_up(step, what, mask),
@@ -71,10 +74,13 @@ impl Machine<'_> {
             Op::Assert(text) => {
                 let failed = self.lanes_with_false(step, mask);
                 self.fail_assertion(step, Kind::Assertion, text, failed);
+                self.is_aborted |= failed != 0;
+                self.halt(failed);
             }
             Op::Assume => {
-                if self.lanes_with_false(step, mask) != 0 {
-                    self.exclude(step);
+                let failed = self.lanes_with_false(step, mask);
+                if failed != 0 {
+                    self.exclude(step, first(failed));
                 }
             }
             Op::Subscript { array, count } => self.subscript(step, array, *count, mask),
@@ -156,10 +162,19 @@ impl Machine<'_> {
             let what = if kind == Kind::Postcondition { "invariant" } else { "assertion" };
             self.report(kind, step.inst, first(failed), |_| format!("fails the {what}: {text}"));
         }
-        self.halt(failed);
+        self.halt_faulty(failed);
     }
 
-    fn exclude(&mut self, step: &Instruction) {
+    /// A program's launch cannot be ruled out, so there a false assumption is a fault.
+    fn exclude(&mut self, step: &Instruction, lane: usize) {
+        if self.goes_on {
+            if self.options.enabled.contains(Kind::Precondition) {
+                self.report(Kind::Precondition, step.inst, lane, |_| {
+                    "breaks this assumption".into()
+                });
+            }
+            return;
+        }
         self.excluded_by.get_or_insert(step.inst);
         self.is_stopped = true;
     }
@@ -187,7 +202,7 @@ impl Machine<'_> {
                 ),
             };
             self.report(Kind::OutOfBounds, step.inst, first(failed), |_| message);
-            self.halt(failed);
+            self.halt_faulty(failed);
         }
     }
 
@@ -208,8 +223,9 @@ impl Machine<'_> {
             let (id, is_misled) = (self.thread(lane), self.warp().misled >> lane & 1 == 1);
             let thread = self.public_thread(id);
             let mut present = |object: usize, offset: u64, width: u64| {
-                let store = store_of(&mut self.globals, &mut self.block.stores, object);
-                let start = super::port::own_copy(store.placed, id) + offset;
+                let placed = &self.layout.objects[object];
+                let store = store_of(&mut self.globals, &mut self.block.stores, placed.home);
+                let start = super::port::own_copy(placed, id) + offset;
                 let is_defined = (start..start + width).all(|at| store.mark(at).undefined == 0);
                 (is_defined && !is_misled).then(|| store.read(start, width).0)
             };
@@ -224,13 +240,14 @@ impl Machine<'_> {
             self.steps += work;
             match (verdict, role) {
                 (Some(true), _) => {}
-                (Some(false), ClauseRole::Assume) => self.exclude(step),
+                (Some(false), ClauseRole::Assume) => self.exclude(step, lane),
                 (Some(false), ClauseRole::Assert) => {
                     self.fail_assertion(step, Kind::Assertion, &clause.text, 1 << lane)
                 }
                 (Some(false), ClauseRole::Invariant | ClauseRole::Ensures) => {
                     self.fail_assertion(step, Kind::Postcondition, &clause.text, 1 << lane)
                 }
+                (None, _) if self.goes_on => {}
                 (None, ClauseRole::Assume) if !self.log.has_faults() => {
                     self.abandon(SimError::Undecided { clause: clause.text.clone() });
                 }
@@ -242,5 +259,17 @@ impl Machine<'_> {
                 return;
             }
         }
+    }
+}
+
+/// Whether a program would compute a wrong result from the values that the simulator makes up.
+fn is_unmodelled(op: &Op) -> bool {
+    match op {
+        Op::Arbitrary(name) => {
+            let fetches = ["`tex", "`tld4", "`txq", "`suld", "`suq", "an image"];
+            fetches.iter().any(|start| name.starts_with(start))
+        }
+        Op::Opaque(name) => !name.contains("printf"),
+        _ => false,
     }
 }

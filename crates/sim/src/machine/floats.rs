@@ -67,7 +67,7 @@ impl Machine<'_> {
             self.conclude_floats(step.inst, self.thread(lane), |machine| {
                 machine.stored(address, new)
             });
-            self.halt(1 << lane);
+            self.halt_faulty(1 << lane);
         }
     }
 

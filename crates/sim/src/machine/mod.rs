@@ -83,7 +83,10 @@ struct Machine<'a> {
     block_turn: i32,
     suspended_bytes: u64,
     omits_blocks: bool,
+    /// Whether threads go on after a fault.
+    goes_on: bool,
     has_halted: bool,
+    is_aborted: bool,
     is_stopped: bool,
     error: Option<SimError>,
     excluded_by: Option<Inst>,
@@ -91,10 +94,11 @@ struct Machine<'a> {
     touches: touches::Touches,
 }
 
-pub fn run(program: &Program, layout: &Layout, options: &Options) -> Result<Outcome, SimError> {
+pub fn run(program: &Program, layout: &Layout, options: &Options) -> Outcome {
     let registers = registers::Registers::footprint(&program.registers, layout.launch.block);
     if registers > options.max_memory {
-        return Err(SimError::Memory(options.max_memory));
+        let interrupted = Some(SimError::Memory(options.max_memory));
+        return Outcome { interrupted, is_cut_short: true, ..Outcome::default() };
     }
     let mut lane_order = Permutation::new(layout.launch.schedule, LANES as u64).iter();
     let mut machine = Machine {
@@ -121,7 +125,9 @@ pub fn run(program: &Program, layout: &Layout, options: &Options) -> Result<Outc
         block_turn: 0,
         suspended_bytes: 0,
         omits_blocks: false,
+        goes_on: layout.is_live(),
         has_halted: false,
+        is_aborted: false,
         is_stopped: false,
         error: None,
         excluded_by: None,
@@ -188,7 +194,7 @@ impl Machine<'_> {
         }
     }
 
-    fn finish(mut self) -> Result<Outcome, SimError> {
+    fn finish(mut self) -> Outcome {
         self.draw_faults();
         let is_whole = !self.has_halted && !self.is_stopped && !self.omits_blocks;
         let (mut faults, trace) = self.log.finish(|inst| is_whole && is_used(self.kernel, inst));
@@ -196,28 +202,25 @@ impl Machine<'_> {
         if self.excluded_by.is_some() {
             (faults, interrupted) = (Vec::new(), None);
         }
-        if let Some(error) = &interrupted
-            && faults.is_empty()
-        {
-            return Err(error.clone());
-        }
         let globals = self.globals.into_iter();
         let written = globals.filter(|store| {
             store.placed.written
                 && store.placed.object.space == Space::Global
                 && store.placed.member.is_none()
+                && store.placed.region.is_none()
         });
         let pages = written.map(|store| (store.placed.id, store.into_pages())).collect();
-        Ok(Outcome {
+        Outcome {
             faults,
             excluded_by: self.excluded_by,
             interrupted,
             is_cut_short: self.has_halted || self.is_stopped,
+            is_aborted: self.is_aborted,
             distance: self.distance,
             steps: self.steps,
             trace,
             memory: FinalMemory { pages },
             touches: self.touches.list(),
-        })
+        }
     }
 }

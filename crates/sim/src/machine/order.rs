@@ -157,7 +157,7 @@ impl Machine<'_> {
         }
         if scope >= Scope::Device
             && space == Space::Global
-            && let Some(signal) = self.signals.get(&address).cloned()
+            && let Some(signal) = self.signals.get(&self.layout.plain(address)).cloned()
         {
             let known = &mut self.order(lane).known;
             if order.acquires() { &mut known.past } else { &mut known.observed }.join(&signal);
@@ -187,7 +187,7 @@ impl Machine<'_> {
         if replaces {
             let (home, own) = self.home_of(address);
             home.signals.remove(&own);
-            self.signals.remove(&address);
+            self.signals.remove(&self.layout.plain(address));
         }
         if scope == Scope::Thread || space == Space::Private {
             return;
@@ -205,7 +205,7 @@ impl Machine<'_> {
         let release = own.as_ref().or(thread.device_release.as_ref());
         let has_news = release.is_some() || !thread.known.relayed.is_empty();
         if scope >= Scope::Device && space == Space::Global && has_news {
-            let signal = self.signals.entry(address).or_default();
+            let signal = self.signals.entry(self.layout.plain(address)).or_default();
             signal.join(&thread.known.relayed);
             release.inspect(|release| release.add_to(signal));
             self.block.has_released = true;

@@ -19,7 +19,11 @@ pub struct Port<'m, 'a> {
     conflicts: &'m mut Vec<Conflict>,
     /// The object's address, as the instruction sees it.
     base: u64,
+    /// Where the object starts in the store.
+    start: u64,
     is_watched: bool,
+    /// Whether a value that is read in a race is garbage.
+    spoils_races: bool,
     /// The distance between the threads' copies, if each has one.
     stride: u64,
     /// What becomes of bytes that nothing has written.
@@ -51,7 +55,11 @@ pub fn store_of<'m, 'a>(
 
 /// Where a thread's copy of an object starts in its store.
 pub fn own_copy(placed: &Placed, thread: ThreadId) -> u64 {
-    if placed.object.space == Space::Private { placed.stride() * thread.rank() } else { 0 }
+    if placed.object.space == Space::Private {
+        placed.stride() * thread.rank()
+    } else {
+        placed.start
+    }
 }
 
 impl<'a> Machine<'a> {
@@ -86,13 +94,15 @@ impl<'a> Machine<'a> {
         };
         let warp = &self.block.warps[self.warp];
         let store = match placed.owner.map(|owner| (self.mate(owner.rank), owner.object)) {
-            None => store_of(&mut self.globals, &mut self.block.stores, object),
+            None => store_of(&mut self.globals, &mut self.block.stores, placed.home),
             Some((None, object)) => &mut self.block.stores[object],
             Some((Some(mate), object)) => &mut self.resident[mate].stores[object],
         };
         let mut port = Port {
             store,
             base: placed.base,
+            start: placed.start,
+            spoils_races: !self.goes_on,
             registers: &mut self.block.registers,
             accessor,
             orders: &warp.orders,
@@ -120,21 +130,21 @@ impl Port<'_, '_> {
     fn enter(&mut self, lane: usize, offset: u64) -> u64 {
         self.accessor.thread.lane = lane as u8;
         self.accessor.clock = self.orders.get(lane).map(ThreadOrder::clock);
-        self.stride * self.accessor.thread.rank() + offset
+        self.start + self.stride * self.accessor.thread.rank() + offset
     }
 
     /// Does [`Self::load`] for many lanes, from the addresses in one register to another.
     pub fn load_lanes(&mut self, result: Reg, pointer: Reg, mask: Mask, width: u64) {
         let base = self.base;
         let mut places = *self.registers.lanes(pointer);
-        let mut start = (self.stride * self.accessor.thread.rank()).wrapping_sub(base);
+        let mut start = (self.start + self.stride * self.accessor.thread.rank()).wrapping_sub(base);
         for place in &mut places {
             *place = place.wrapping_add(start);
             start = start.wrapping_add(self.stride);
         }
         if self.is_watched && !self.store.watch_later(&places, mask, width, &self.accessor) {
             for lane in lanes(mask) {
-                let (bits, tag) = self.load(lane, places[lane], width);
+                let (bits, tag) = self.load(lane, places[lane] - self.start, width);
                 self.registers.set(result, lane, bits, tag);
             }
             return;
@@ -147,14 +157,14 @@ impl Port<'_, '_> {
         }
     }
 
-    /// Reads as one access. A value that is read in a race is garbage.
+    /// Reads as one access.
     #[inline]
     pub fn load(&mut self, lane: usize, offset: u64, width: u64) -> (u64, Tag) {
         let (bits, mut tag) = self.peek(lane, offset, width);
         if self.is_watched {
             let known = self.conflicts.len();
-            self.store.watch(offset, width, 0, &self.accessor, self.conflicts);
-            if self.conflicts.len() > known {
+            self.store.watch(self.start + offset, width, 0, &self.accessor, self.conflicts);
+            if self.conflicts.len() > known && self.spoils_races {
                 tag = Tag::garbage(width_mask(width));
             }
         }
@@ -185,7 +195,7 @@ impl Port<'_, '_> {
                 (Origin::UNREAD, Unwritten::Garbage) => Origin::GARBAGE,
                 (Origin::UNREAD, Unwritten::Blamed) => *own.get_or_insert_with(|| {
                     let Accessor { inst, thread, .. } = self.accessor;
-                    let from = self.store.placed.base + offset + byte;
+                    let from = self.base + offset + byte;
                     self.origins.single(Source { inst, thread, from })
                 }),
                 (origin, _) => origin,

@@ -10,8 +10,11 @@ use crate::fault::is_mutual;
 use crate::lanes::{Mask, filter, unrank};
 use crate::memory::{Conflict, Touch};
 use crate::program::{Instruction, Reg};
-use crate::taint::{Source, Tag};
+use crate::taint::{Origin, Source, Tag};
 use crate::{Event, EventKind, Fault, SimError, Stop, Thread, describe};
+
+/// How often a block's warps may act on garbage before those that do are stopped.
+const MAX_GUESSES: u32 = 1 << 16;
 
 /// A place where a value must be defined.
 #[derive(Clone, Copy)]
@@ -28,7 +31,8 @@ pub enum Use {
 #[derive(Default)]
 pub struct Log {
     faults: Vec<Fault>,
-    seen: FxHashSet<(Kind, Inst, Option<Inst>)>,
+    /// How often each has happened.
+    seen: FxHashMap<(Kind, Inst, Option<Inst>), u64>,
     /// The float faults whose result has not been used yet, by position.
     pending: FxHashMap<(Inst, Thread), Vec<usize>>,
     pub trace: Vec<Event>,
@@ -36,6 +40,13 @@ pub struct Log {
     pub attempts: Vec<super::cells::Attempt>,
     /// The line that each traced thread is on.
     pub lines: FxHashMap<Thread, (FileId, u32)>,
+}
+
+fn identity(kind: Kind, inst: Inst, other: Option<Inst>) -> (Kind, Inst, Option<Inst>) {
+    match other {
+        Some(other) if is_mutual(kind) => (kind, inst.min(other), Some(inst.max(other))),
+        _ => (kind, inst, None),
+    }
 }
 
 impl Log {
@@ -48,10 +59,9 @@ impl Log {
     }
 
     fn is_new(&mut self, kind: Kind, inst: Inst, other: Option<Inst>) -> bool {
-        self.seen.insert(match other {
-            Some(other) if is_mutual(kind) => (kind, inst.min(other), Some(inst.max(other))),
-            _ => (kind, inst, None),
-        })
+        let count = self.seen.entry(identity(kind, inst, other)).or_default();
+        *count += 1;
+        *count == 1
     }
 
     /// Drops the faults that a data race explains: the read that came before its write, and the
@@ -74,6 +84,10 @@ impl Log {
             Kind::SameValueRace => !pairs.contains(&(fault.inst, fault.other)),
             _ => true,
         });
+        for fault in &mut self.faults {
+            let key = fault.inst.map(|inst| identity(fault.kind, inst, fault.other));
+            fault.count = key.and_then(|key| self.seen.get(&key)).map_or(1, |&count| count);
+        }
         (self.faults, self.trace)
     }
 }
@@ -218,8 +232,19 @@ impl Machine<'_> {
             let tag = self.block.registers.tag(register, lane);
             tag.is_tainted().then(|| self.report_use(tag, lane, used)).is_some()
         });
+        if tainted != 0 && self.goes_on && self.may_guess(register, tainted) {
+            return mask;
+        }
         self.halt(tainted);
         mask & !tainted
+    }
+
+    /// Whether lanes can act on an undefined value. Garbage could keep them in a loop for ever.
+    fn may_guess(&mut self, register: Reg, mask: Mask) -> bool {
+        let is_garbage = |lane| self.block.registers.tag(register, lane).origin == Origin::GARBAGE;
+        self.block.guesses += u32::from(filter(mask, is_garbage) != 0);
+        self.block.guesses = self.block.guesses.min(MAX_GUESSES);
+        self.block.guesses < MAX_GUESSES
     }
 
     /// Blames each source of an undefined value for its use.
@@ -289,7 +314,9 @@ impl Machine<'_> {
         conflict: Conflict,
     ) -> Fault {
         let Conflict { thread, earlier_thread, earlier_touch, in_flight, .. } = conflict;
-        let element = describe::element(&self.layout.objects[object], conflict.offset as i64);
+        let placed = &self.layout.objects[object];
+        let offset = conflict.offset.wrapping_sub(placed.start) as i64;
+        let element = describe::element(placed, offset);
         let verb = |touch: Touch| match (touch.is_atomic(), touch.writes) {
             (false, false) => "reads",
             (false, true) => "writes",
@@ -318,7 +345,7 @@ impl Machine<'_> {
         let related =
             (self.kernel.insts[conflict.earlier].loc, format!("{that} {other} {element} here"));
         let fault = self.fault(kind, inst, &[thread, earlier_thread], message).help(help);
-        let cell = Some((object, conflict.offset as i64));
+        let cell = Some((object, offset));
         Fault { other: Some(conflict.earlier), related: Some(related), cell, ..fault }
     }
 }

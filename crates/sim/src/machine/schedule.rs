@@ -180,7 +180,10 @@ impl<'a> Machine<'a> {
                     &jumps[usize::from(taken == 0)]
                 }
                 Step::Exit => return self.warp_mut().live &= !mask,
-                Step::Abort => return self.halt(mask),
+                Step::Abort => {
+                    self.is_aborted = true;
+                    return self.halt(mask);
+                }
             };
             if !self.warp().ready.is_empty() {
                 return self.suspend(jump, mask);
@@ -266,6 +269,13 @@ impl<'a> Machine<'a> {
     pub(super) fn halt(&mut self, mask: Mask) {
         self.has_halted |= mask != 0;
         self.warp_mut().halt(mask);
+    }
+
+    /// Ends lanes that have a fault, unless threads go on after one.
+    pub(super) fn halt_faulty(&mut self, mask: Mask) {
+        if !self.goes_on {
+            self.halt(mask);
+        }
     }
 
     /// Reports that all remaining threads spin or wait, unless one that did not run to its end

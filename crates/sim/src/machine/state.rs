@@ -47,6 +47,8 @@ pub struct Block<'a> {
     /// What has been released to this block at each address.
     pub signals: FxHashMap<u64, Clock>,
     pub has_released: bool,
+    /// How often its threads have gone on with garbage.
+    pub guesses: u32,
     /// The number of the grid's barrier at which the block has been counted, while it waits there.
     pub grid_round: Option<u64>,
     pub cluster: ClusterBarrier,
@@ -225,7 +227,7 @@ impl<'a> Block<'a> {
             Warp { present: Mask::MAX >> (LANES as u64 - count), ..Warp::default() }
         });
         let warps = warps.collect();
-        let stores = layout.objects.iter().map(|placed| Store::new(placed, threads)).collect();
+        let stores = layout.simulated().iter().map(|placed| Store::new(placed, threads)).collect();
         Block { warps, registers, stores, ..Block::default() }
     }
 
@@ -249,6 +251,7 @@ impl<'a> Block<'a> {
         self.counted.clear();
         self.attached.clear();
         self.landed.clear();
+        self.guesses = 0;
         (self.serial, self.has_released, self.grid_round) = (serial, false, None);
         (self.now, self.shared_barrier, self.global_barrier) =
             (BLOCK_START, BLOCK_START, BLOCK_START);

@@ -9,7 +9,9 @@ use warpvet_ir::launch::{Argument, Launch};
 use warpvet_ir::*;
 
 use super::Contents;
+use super::in_place::InPlace;
 use crate::SimError;
+use crate::live::Region;
 use crate::program::Program;
 
 /// The upper 16 bits of an address.
@@ -27,13 +29,24 @@ impl Window {
     pub fn of(address: u64) -> Window {
         Window((address >> 48) as u16)
     }
+
+    /// Of the object at a position of the layout.
+    #[inline]
+    pub fn at(index: usize) -> Window {
+        Window(Window::FIRST + index as u16)
+    }
+
+    #[inline]
+    pub fn start(self) -> u64 {
+        u64::from(self.0) << 48
+    }
 }
 
 /// Shared objects start at multiples of this, but for their misalignment.
 const SHARED_ALIGN: u64 = 1024;
 /// How far apart the blocks of a cluster lie among 32-bit shared addresses.
 const RANK_STRIDE: u64 = 1 << 24;
-const MAX_OBJECTS: usize = 0xa000;
+pub const MAX_OBJECTS: usize = 0xa000;
 /// The most buffers that pointers in memory lead to.
 pub const MAX_POINTEES: u64 = 0x4000;
 
@@ -42,7 +55,8 @@ pub struct Layout<'a> {
     pub launch: &'a Launch,
     pub objects: Vec<Placed<'a>>,
     /// Where each object of the kernel starts: in another if it is an alias, or at null.
-    addresses: SecondaryMap<ObjectId, u64>,
+    pub(super) addresses: SecondaryMap<ObjectId, u64>,
+    pub(super) in_place: Option<InPlace<'a>>,
 }
 
 pub struct Placed<'a> {
@@ -57,6 +71,13 @@ pub struct Placed<'a> {
     pub member: Option<u64>,
     /// For a shared object as the whole cluster sees it, whose copy it is.
     pub owner: Option<Owner>,
+    /// The process's memory that it lies in, and the number of that region's track.
+    pub region: Option<(&'a Region, usize)>,
+    /// The position of the object whose store holds its bytes, and where they start in that.
+    pub home: usize,
+    pub start: u64,
+    /// The offset of its element 0, if the kernel was given a pointer into its middle.
+    pub origin: u64,
     pointers: Vec<Pointers>,
 }
 
@@ -86,7 +107,31 @@ impl Pointers {
     }
 }
 
-impl Placed<'_> {
+impl<'a> Placed<'a> {
+    pub(super) fn new(
+        home: usize,
+        id: ObjectId,
+        object: &'a Object,
+        base: u64,
+        bytes: u64,
+    ) -> Self {
+        Placed {
+            id,
+            object,
+            base,
+            bytes,
+            contents: Contents::default(),
+            written: false,
+            member: None,
+            owner: None,
+            region: None,
+            home,
+            start: 0,
+            origin: 0,
+            pointers: Vec::new(),
+        }
+    }
+
     pub fn name(&self) -> String {
         let own = |index: u64| self.object.pointer_name(&index.to_string());
         self.member.map_or_else(|| self.object.name.clone(), own)
@@ -100,7 +145,9 @@ impl Placed<'_> {
     /// Whether the byte at `offset` belongs to no field.
     pub fn is_padding(&self, offset: u64) -> bool {
         let element = &self.object.element;
-        element.padding.iter().any(|range| range.contains(&(offset % element.bytes)))
+        let within =
+            || (offset as i64 - self.origin as i64).rem_euclid(element.bytes as i64) as u64;
+        element.padding.iter().any(|range| range.contains(&within()))
     }
 
     /// Gives `out`, which is zeroed, the bytes that the object has from `start` when the kernel
@@ -130,10 +177,32 @@ impl Placed<'_> {
 
 impl<'a> Layout<'a> {
     pub fn new(program: &Program<'a>, launch: &'a Launch) -> Result<Self, SimError> {
+        let mut layout = Layout::of_some(program, launch, |_| true)?;
+        for (own, argument) in pointer_arguments(program.kernel, launch) {
+            match argument {
+                Argument::Null => layout.addresses[own] = 0,
+                Argument::Alias { object, offset } => {
+                    layout.addresses[own] = layout.addresses[object] + offset;
+                    if let Some(index) = layout.index(Window::of(layout.addresses[object])) {
+                        layout.objects[index].written |= program.effects.may_write(own);
+                    }
+                }
+                Argument::Buffer | Argument::Scalar(_) => {}
+            }
+        }
+        Ok(layout)
+    }
+
+    /// Places the objects that pass `test`.
+    pub(super) fn of_some(
+        program: &Program<'a>,
+        launch: &'a Launch,
+        test: impl Fn(&Object) -> bool,
+    ) -> Result<Self, SimError> {
         let kernel = program.kernel;
         check_shape(kernel, launch).map_err(SimError::BadLaunch)?;
-        let mut layout =
-            Layout { kernel, launch, objects: Vec::new(), addresses: SecondaryMap::new() };
+        let (objects, addresses) = (Vec::new(), SecondaryMap::new());
+        let mut layout = Layout { kernel, launch, objects, addresses, in_place: None };
         let leaves = program.registers.leaves.iter().map(|&(_, value)| kernel.values[value].def);
         let private = leaves.filter_map(|def| match def {
             Def::Object(id) if kernel.objects[id].space == Space::Private => Some(id),
@@ -141,7 +210,7 @@ impl<'a> Layout<'a> {
         });
         let others = kernel.objects.keys().filter(|&id| kernel.objects[id].space != Space::Private);
         let mut shared_end = SHARED_ALIGN;
-        for id in others.chain(private) {
+        for id in others.chain(private).filter(|&id| test(&kernel.objects[id])) {
             if layout.objects.len() == MAX_OBJECTS {
                 return Err(SimError::BadLaunch(format!("it has over {MAX_OBJECTS} objects")));
             }
@@ -156,32 +225,11 @@ impl<'a> Layout<'a> {
             let contents = buffer.map(|buffer| Contents::new(&buffer.runs)).unwrap_or_default();
             let written = program.effects.may_write(id) && object.space != Space::Constant;
             layout.addresses[id] = base;
-            layout.objects.push(Placed {
-                id,
-                object,
-                base,
-                bytes,
-                contents,
-                written,
-                member: None,
-                owner: None,
-                pointers: Vec::new(),
-            });
+            let placed = Placed::new(layout.objects.len(), id, object, base, bytes);
+            layout.objects.push(Placed { contents, written, ..placed });
         }
         layout.place_pointees();
         layout.place_cluster();
-        for (own, argument) in pointer_arguments(kernel, launch) {
-            match argument {
-                Argument::Null => layout.addresses[own] = 0,
-                Argument::Alias { object, offset } => {
-                    layout.addresses[own] = layout.addresses[object] + offset;
-                    if let Some(index) = layout.index(Window::of(layout.addresses[object])) {
-                        layout.objects[index].written |= program.effects.may_write(own);
-                    }
-                }
-                Argument::Buffer | Argument::Scalar(_) => {}
-            }
-        }
         Ok(layout)
     }
 
@@ -205,18 +253,8 @@ impl<'a> Layout<'a> {
             for index in 0..count {
                 let (base, contents) =
                     (pointers.address(index), self.objects[model].contents.clone());
-                let (member, pointers) = (Some(index), Vec::new());
-                self.objects.push(Placed {
-                    id,
-                    object,
-                    base,
-                    bytes,
-                    contents,
-                    written,
-                    member,
-                    owner: None,
-                    pointers,
-                });
+                let placed = Placed::new(self.objects.len(), id, object, base, bytes);
+                self.objects.push(Placed { contents, written, member: Some(index), ..placed });
             }
         }
     }
@@ -229,17 +267,10 @@ impl<'a> Layout<'a> {
                 let Placed { id, object, base, bytes, written, .. } = self.objects[index];
                 if object.space == Space::Shared {
                     let windows = (self.objects.len() - index) as u64;
-                    self.objects.push(Placed {
-                        id,
-                        object,
-                        base: base + (windows << 48) + (rank as u64 + 1) * RANK_STRIDE,
-                        bytes,
-                        contents: Contents::default(),
-                        written,
-                        member: None,
-                        owner: Some(Owner { rank, object: index }),
-                        pointers: Vec::new(),
-                    });
+                    let base = base + (windows << 48) + (rank as u64 + 1) * RANK_STRIDE;
+                    let placed = Placed::new(self.objects.len(), id, object, base, bytes);
+                    let owner = Some(Owner { rank, object: index });
+                    self.objects.push(Placed { written, owner, ..placed });
                 }
             }
         }

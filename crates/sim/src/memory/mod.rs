@@ -3,6 +3,7 @@
 mod clock;
 mod contents;
 mod history;
+mod in_place;
 mod layout;
 mod store;
 

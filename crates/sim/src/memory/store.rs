@@ -25,6 +25,7 @@ pub struct Store<'a> {
     /// The time of the last write, plus one.
     written_until: u32,
     postponed: Vec<PostponedRead>,
+    has_tags: bool,
     footprint: u64,
 }
 
@@ -44,6 +45,9 @@ const MAX_POSTPONED: usize = 1 << 13;
 /// Each shadow is empty until it has something to say.
 struct Page {
     start: u64,
+    /// With the slack.
+    length: usize,
+    /// Empty if the bytes are in a region.
     data: Vec<u8>,
     undefined: Vec<u8>,
     /// For each byte, an [`Origin`], or a [`Window`] with [`WINDOW_NOTE`].
@@ -73,6 +77,7 @@ impl<'a> Store<'a> {
             history: History::default(),
             written_until: 0,
             postponed: Vec::new(),
+            has_tags: false,
             footprint: 0,
         }
     }
@@ -122,6 +127,10 @@ impl<'a> Store<'a> {
     /// The value at `offset`, and whether any of its bytes has a [`Mark`].
     #[inline]
     pub fn read(&mut self, offset: u64, width: u64) -> (u64, bool) {
+        if let Some((region, _)) = self.placed.region {
+            let is_marked = self.has_tags || !region.is_written(offset..offset + width);
+            return (region.read(offset, width), is_marked);
+        }
         if offset % PAGE_BYTES + width > PAGE_BYTES {
             return self.read_across_pages(offset, width);
         }
@@ -138,7 +147,8 @@ impl<'a> Store<'a> {
     pub fn read_lanes(&mut self, offsets: &Lanes, mask: Mask, width: u64, out: &mut Lanes) -> Mask {
         let leader = offsets[first(mask)];
         let strays = |all, &offset| all | (offset ^ leader) | ((offset + width - 1) ^ leader);
-        if mask == Mask::MAX && offsets.iter().fold(0, strays) < PAGE_BYTES {
+        let is_paged = self.placed.region.is_none();
+        if is_paged && mask == Mask::MAX && offsets.iter().fold(0, strays) < PAGE_BYTES {
             let (index, _) = self.find(leader);
             let (page, bits) = (&self.pages[index], width_mask(width));
             let at = |offset: &u64| (offset % PAGE_BYTES) as usize;
@@ -169,6 +179,14 @@ impl<'a> Store<'a> {
     /// Writes a value with no tag, and gives the one that it replaces.
     #[inline]
     pub fn write(&mut self, offset: u64, width: u64, bits: u64) -> u64 {
+        if let Some((region, _)) = self.placed.region {
+            let old = region.read(offset, width);
+            region.write(offset, width, bits);
+            if self.has_tags {
+                self.tag(offset, width, Tag::default());
+            }
+            return old;
+        }
         if offset % PAGE_BYTES + width > PAGE_BYTES {
             return self.write_across_pages(offset, width, bits);
         }
@@ -190,6 +208,13 @@ impl<'a> Store<'a> {
     }
 
     pub fn mark(&mut self, offset: u64) -> Mark {
+        if let Some((region, _)) = self.placed.region {
+            let is_written = region.is_written(offset..offset + 1);
+            if !is_written || !self.directory.contains_key(&(offset / PAGE_BYTES)) {
+                let undefined = if is_written { 0 } else { 0xff };
+                return Mark { undefined, origin: Origin::UNREAD, window: None };
+            }
+        }
         let (index, at) = self.find(offset);
         let page = &self.pages[index];
         let note = page.notes.get(at).copied().unwrap_or(0);
@@ -203,6 +228,7 @@ impl<'a> Store<'a> {
 
     /// Gives a tag to the value that was just written.
     pub fn tag(&mut self, offset: u64, width: u64, tag: Tag) {
+        self.has_tags = true;
         for (offset, undefined) in (offset..offset + width).zip(tag.undefined.to_le_bytes()) {
             let (index, at) = self.find(offset);
             let page = &mut self.pages[index];
@@ -211,11 +237,11 @@ impl<'a> Store<'a> {
                 Some(window) => WINDOW_NOTE | u32::from(window.0),
                 None => 0,
             };
-            if undefined != 0 {
-                shadow(&mut page.undefined, page.data.len(), &mut self.footprint)[at] = undefined;
+            if undefined != 0 || !page.undefined.is_empty() {
+                shadow(&mut page.undefined, page.length, &mut self.footprint)[at] = undefined;
             }
-            if note != 0 {
-                shadow(&mut page.notes, page.data.len(), &mut self.footprint)[at] = note;
+            if note != 0 || !page.notes.is_empty() {
+                shadow(&mut page.notes, page.length, &mut self.footprint)[at] = note;
             }
         }
     }
@@ -226,7 +252,7 @@ impl<'a> Store<'a> {
         for number in start / PAGE_BYTES..copy.end.div_ceil(PAGE_BYTES) {
             let Some(&index) = self.directory.get(&number) else { continue };
             let page = &mut self.pages[index];
-            shadow(&mut page.undefined, page.data.len(), &mut self.footprint);
+            shadow(&mut page.undefined, page.length, &mut self.footprint);
             for offset in overlap(&copy, &(page.start..page.start + PAGE_BYTES)) {
                 let at = (offset - page.start) as usize;
                 page.undefined[at] = if self.placed.is_padding(offset - start) { 0 } else { 0xff };
@@ -327,7 +353,7 @@ impl<'a> Store<'a> {
         while bytes != 0 {
             let (index, at) = self.find(offset);
             let page = &mut self.pages[index];
-            let count = page.data.len() / CELL_BYTES as usize;
+            let count = page.length / CELL_BYTES as usize;
             let cells = shadow(&mut page.cells, count, &mut self.footprint);
             let part = Part { offset, bytes: bytes as u8 & 0xf, changed: changed as u8 & 0xf };
             visit(&mut self.history, &mut cells[at / CELL_BYTES as usize], part);
@@ -338,6 +364,11 @@ impl<'a> Store<'a> {
 
 impl Page {
     fn new(placed: &Placed, start: u64, length: usize) -> Self {
+        let (data, undefined, notes, cells) = Default::default();
+        let blank = Page { start, length: length + SLACK, data, undefined, notes, cells };
+        if placed.region.is_some() {
+            return blank;
+        }
         let (mut data, mut undefined) = (vec![0; length + SLACK], Vec::new());
         let range = start..start + length as u64;
         let is_private = placed.object.space == Space::Private;
@@ -363,7 +394,7 @@ impl Page {
                 }
             }
         }
-        Page { start, data, undefined, notes: Vec::new(), cells: Vec::new() }
+        Page { data, undefined, ..blank }
     }
 }
 

@@ -7,11 +7,23 @@ use warpvet_ir::*;
 
 use super::loops_around;
 
+/// Copies move this many bytes at a time. It is the width of a shared address, which so keeps its
+/// object.
+pub const COPY_CHUNK: u64 = 4;
+
 #[derive(Default)]
 pub struct Effects {
     written: EntitySet<ObjectId>,
     /// Whether some write goes through a pointer whose object is not known.
     writes_anywhere: bool,
+    /// Whether an access, and whether a write, may go through a pointer that was found in memory or
+    /// made from a number.
+    pub follows_pointers: bool,
+    pub writes_elsewhere: bool,
+    /// The sizes and alignments of the accesses to each object, and of those that go elsewhere, all
+    /// joined by `|`.
+    grains: SecondaryMap<ObjectId, u64>,
+    grain_elsewhere: u64,
     /// The accesses through a pointer that may have come from an input, but not from a holder.
     pub follows_input: EntitySet<Inst>,
     /// The read-modify-writes whose results are used.
@@ -24,6 +36,7 @@ pub struct Effects {
     pub polls: SecondaryMap<LoopId, Option<Inst>>,
     /// Whether a run can turn out to be outside the contract.
     pub assumes: bool,
+    pub has_clauses: bool,
     /// Whether some barrier leaves an address space unordered.
     pub has_partial_barrier: bool,
 }
@@ -57,6 +70,7 @@ impl Effects {
                         Some(objects) => effects.written.extend(objects.iter().copied()),
                     }
                 }
+                effects.note_addresses(kernel, &provenance, data);
                 let is_stray =
                     |&arg: &Value| kernel.ty(arg) == Type::Ptr && provenance.objects(arg).is_none();
                 if reads_addresses && data.args.iter().any(is_stray) {
@@ -67,6 +81,7 @@ impl Effects {
                 }
                 effects.assumes |=
                     matches!(data.op, Op::Assume | Op::Clause(ClauseRole::Assume, _));
+                effects.has_clauses |= matches!(data.op, Op::Clause(..));
                 effects.has_partial_barrier |=
                     matches!(data.op, Op::Barrier { shared, global } if !(shared && global));
                 let atomicity = match data.op {
@@ -97,6 +112,38 @@ impl Effects {
             }
         }
         effects
+    }
+
+    fn note_addresses(&mut self, kernel: &Kernel, provenance: &Provenance, data: &InstData) {
+        let width = |value: Value| kernel.ty(value).bytes();
+        let length = || kernel.constant(data.args[2]).unwrap_or(1) | COPY_CHUNK;
+        let (addresses, grain) = match data.op {
+            Op::Load(access) => (1, access.align | width(data.results[0])),
+            Op::Store(access) => (1, access.align | width(data.args[1])),
+            Op::Atomic(..) => (1, width(data.args[1])),
+            Op::Copy { to_align, from_align } => (2, to_align | from_align | length()),
+            Op::Fill { align } => (1, align | length()),
+            Op::AsyncCopy { .. } | Op::Background(BackgroundOp::Copy(_)) => (2, length()),
+            Op::Background(BackgroundOp::Read(_) | BackgroundOp::Write(_)) => (1, 1),
+            _ => return,
+        };
+        let reads_first = matches!(data.op, Op::Load(_) | Op::Background(BackgroundOp::Read(_)));
+        for (index, &pointer) in data.args[..addresses].iter().enumerate() {
+            let objects = provenance.objects(pointer).unwrap_or_default();
+            objects.iter().for_each(|&object| self.grains[object] |= grain);
+            if objects.is_empty() || objects.iter().any(|&it| kernel.objects[it].holder.is_some()) {
+                self.follows_pointers = true;
+                self.writes_elsewhere |= index == 0 && !reads_first;
+                self.grain_elsewhere |= grain;
+            }
+        }
+    }
+
+    /// A power of two that divides the size of each access to some objects, and should divide its
+    /// address.
+    pub fn granule(&self, objects: impl Iterator<Item = ObjectId>) -> u64 {
+        let all = objects.fold(self.grain_elsewhere | 8, |all, object| all | self.grains[object]);
+        1 << all.trailing_zeros()
     }
 
     pub fn may_write(&self, object: ObjectId) -> bool {

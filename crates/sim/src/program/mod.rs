@@ -12,7 +12,7 @@ use warpvet_ir::flow::{Flow, LoopId};
 use warpvet_ir::*;
 
 pub use allocate::{Reg, RegisterPlan};
-pub use effects::Effects;
+pub use effects::{COPY_CHUNK, Effects};
 
 /// The position of a step.
 pub type Pc = u32;
@@ -22,6 +22,8 @@ pub struct Program<'k> {
     pub steps: Vec<Step>,
     pub registers: RegisterPlan,
     pub effects: Effects,
+    /// Stands for the memory that a live launch reaches only through pointers in memory.
+    pub elsewhere: Object,
 }
 
 pub enum Step {
@@ -91,7 +93,12 @@ impl<'k> Program<'k> {
             steps.extend(executed(kernel, block).map(|inst| decoder.instruction(block, inst)));
             steps.push(decoder.terminator(block));
         }
-        Program { kernel, steps, registers, effects }
+        let mut pointees = kernel.objects.values().filter(|object| object.holder.is_some());
+        let elsewhere = match (pointees.next(), pointees.next()) {
+            (Some(only), None) => only.clone(),
+            _ => Object::new("its buffer", Space::Global, None, 1, Scalar::BYTE.into()),
+        };
+        Program { kernel, steps, registers, effects, elsewhere }
     }
 
     /// The instruction at which lanes wait.

@@ -20,7 +20,9 @@ enum Loaded<'s> {
 
 pub fn listed_bytes(layout: &Layout) -> u64 {
     let runs = layout.launch.buffers.values().flat_map(|buffer| &buffer.runs);
-    runs.filter(|run| matches!(run.values, Values::List(_))).map(|run| run.end() - run.offset).sum()
+    let lists = runs.filter(|run| matches!(run.values, Values::List(_)));
+    let live = layout.tracks().map(|(placed, _)| 2 * placed.bytes);
+    lists.map(|run| run.end() - run.offset).chain(live).sum()
 }
 
 impl<'s> Evaluator<'s> {
@@ -30,7 +32,7 @@ impl<'s> Evaluator<'s> {
         let offset = Box::new(Int::Const(self.exact(via)?));
         match self.load(&Place { via: None, offset, ..*place }, Type::Ptr)? {
             Loaded::Same(bits) if Window::of(bits) != Window::UNLISTED => {
-                Some(Operand::new(Type::Ptr, bits, None))
+                Some(Operand::new(Type::Ptr, self.scope.layout.pointer(bits, None), None))
             }
             _ => None,
         }
@@ -54,6 +56,10 @@ impl<'s> Evaluator<'s> {
         if let Some(present) = self.scope.present.as_mut().filter(|_| !place.old && placed.written)
         {
             return (low == high).then(|| present(object, bytes.start, width))?.map(Loaded::Same);
+        }
+        if let Some(track) = self.scope.layout.track(placed) {
+            let original = || Loaded::Same(track.original(placed.start + bytes.start, width));
+            return (low == high).then(original);
         }
         let pieces = placed.contents.within(bytes.clone());
         let given: u64 = pieces

@@ -8,7 +8,7 @@
 //! An expectation is a kind with the names of its lines and perhaps the message; `clean`;
 //! `excluded`; `error: MESSAGE`; or a buffer's final `int`s, `x = [1, 2]`. A run must give exactly
 //! the faults listed, under every schedule unless it names one. Messages and values are those of
-//! the first schedule.
+//! the first schedule. A live launch must agree.
 
 use std::collections::BTreeSet;
 
@@ -17,6 +17,7 @@ use warpvet_ir::spec::Origin;
 use warpvet_ir::{Kind, transform};
 use warpvet_sim::{Fault, Options, Outcome, Simulator};
 
+use crate::live;
 use crate::shorthand::{self, Expanded};
 
 const SCHEDULES: u64 = 6;
@@ -82,6 +83,7 @@ fn check_run(source: &str, run: &str) -> Result<(), String> {
     for round in 0..schedules {
         let found = match simulator.run(&launch, &options) {
             Ok(mut outcome) => {
+                live::agrees(&case.kernel, &launch, &options, &outcome)?;
                 simulator.explain(&launch, &options, &mut outcome.faults);
                 observe(&case, &launch, &outcome, &expected)
             }

@@ -3,6 +3,7 @@
 mod api;
 mod cases;
 mod launch_files;
+mod live;
 mod normalize;
 mod random_races;
 mod shorthand;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use warpvet_guard::Variant;
 use warpvet_ir::Kind;
 use warpvet_ir::finding::{Finding, Position, Related, Verdict};
-use warpvet_journal::{Entry, Fault, Frame, Journal, Outcome};
+use warpvet_journal::{Entry, Frame, Journal, Outcome};
 use warpvet_report::{KernelRuns, Observed, ProgramReport};
 
 use super::symbols::{Symbols, own_position};
@@ -64,7 +64,7 @@ impl Collector<'_> {
                     message: fault.message.clone(),
                     help: (position.line == 0).then(|| "build with -g for the host's lines".into()),
                     position,
-                    related: self.related(fault),
+                    related: self.related(&fault.related),
                     witness: None,
                     diagram: None,
                 };
@@ -74,6 +74,12 @@ impl Collector<'_> {
                     Observed { finding, kernel, count, thread: None, process, stack },
                     frames,
                 );
+            }
+            Entry::Finding { finding, kernel, thread, calls, stack, count } => {
+                let mut finding = Finding::clone(finding);
+                finding.related.extend(self.related(calls));
+                let count = journal.count(count).max(1);
+                self.add_of_kernel(journal, (kernel, stack), finding, *thread, count);
             }
             Entry::Guards { kernel, variant, stack: frames, records, counts, dead_pointers } => {
                 let (records, counts) = (journal.bytes(records), journal.bytes(counts));
@@ -86,26 +92,35 @@ impl Collector<'_> {
                     if let Some((_, cause)) = dead {
                         finding.kind = cause.kind;
                         finding.message = format!("the kernel uses a pointer {}", cause.message);
-                        finding.related.extend(self.related(cause));
+                        finding.related.extend(self.related(&cause.related));
                         finding.help = None;
                     }
-                    let stack = self.symbols.stack(frames, Some(kernel));
-                    let launch = own_position(&stack).filter(|position| position.line > 0);
-                    finding.related.extend(
-                        launch.map(|position| Related { position, note: "launched here".into() }),
-                    );
-                    if finding.position.file.extension().is_some_and(|it| it == "ptx") {
-                        finding
-                            .help
-                            .get_or_insert("build with -lineinfo for the kernel's lines".into());
-                    }
-                    let (kernel, thread) = (Some(kernel.clone()), Some((block, thread)));
-                    let process = journal.process.id;
-                    self.merge(Observed { finding, kernel, count, thread, process, stack }, frames);
+                    let thread = Some((block, thread));
+                    self.add_of_kernel(journal, (kernel, frames), finding, thread, count);
                 }
             }
         }
         Ok(())
+    }
+
+    /// A fault in a kernel's own code, which was launched from `frames`.
+    fn add_of_kernel(
+        &mut self,
+        journal: &Journal,
+        (kernel, frames): (&str, &[Frame]),
+        mut finding: Finding,
+        thread: Option<([u32; 3], [u32; 3])>,
+        count: u64,
+    ) {
+        let stack = self.symbols.stack(frames, Some(kernel));
+        let launch = own_position(&stack).filter(|position| position.line > 0);
+        let launch = launch.map(|position| Related { position, note: "launched here".into() });
+        finding.related.extend(launch);
+        if finding.position.file.extension().is_some_and(|it| it == "ptx") {
+            finding.help.get_or_insert("build with -lineinfo for the kernel's lines".into());
+        }
+        let (kernel, process) = (Some(kernel.into()), journal.process.id);
+        self.merge(Observed { finding, kernel, count, thread, process, stack }, frames);
     }
 
     fn variant(&mut self, path: &Path) -> Result<&Variant> {
@@ -119,8 +134,8 @@ impl Collector<'_> {
     }
 
     /// Those of a fault's earlier calls that have a line.
-    fn related(&mut self, fault: &Fault) -> Vec<Related> {
-        let related = fault.related.iter().filter_map(|(frames, note)| {
+    fn related(&mut self, calls: &[(Vec<Frame>, String)]) -> Vec<Related> {
+        let related = calls.iter().filter_map(|(frames, note)| {
             let position = own_position(&self.symbols.stack(frames, None))?;
             (position.line > 0).then(|| Related { position, note: note.clone() })
         });

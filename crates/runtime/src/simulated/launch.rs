@@ -1,0 +1,242 @@
+//! One launch, from its arguments to its findings and footprints.
+
+use std::ops::Range;
+
+use warpvet_host::{Access, Coverage, Effect, Queue};
+use warpvet_ir::finding::Finding;
+use warpvet_ir::launch::{self as described, Buffer};
+use warpvet_ir::{Initial, Kind, Kinds, ParamKind, Space, Type};
+use warpvet_journal::{Entry, Outcome};
+use warpvet_sim::live::{Footprint, Pointer, Use};
+use warpvet_sim::{Fault, Options};
+
+use super::{Call, Kernel, Simulated};
+
+pub struct Launch<'a> {
+    /// In blocks, or work-groups.
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// The bytes of the shared arrays whose size neither the kernel nor an argument gives.
+    pub dynamic_shared: u64,
+    /// By [`Slot::argument`](warpvet_ir::Slot::argument).
+    pub arguments: &'a [Argument<'a>],
+    /// For each parameter that has no slot, and each input object that is neither a parameter's nor
+    /// a variable, by its name in the IR: an image's sizes and texels, say.
+    pub named: &'a [(&'a str, Argument<'a>)],
+}
+
+#[derive(Clone, Debug)]
+pub enum Argument<'a> {
+    /// As the host passes it. A pointer among the bytes may go anywhere in its allocation.
+    Bytes(&'a [u8]),
+    /// A pointer to the first of these addresses, which may not leave them: a sub-buffer.
+    Buffer(Range<u64>),
+    /// A pointer to this many bytes of shared memory.
+    Shared(u64),
+}
+
+/// Why a launch gives the program an error. The journal has been told.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// The device refuses its shape or its sizes. Nothing has run.
+    Invalid(String),
+    /// A thread failed an assertion, or trapped.
+    Aborted,
+    /// It would never have ended.
+    Deadlocked,
+    /// The simulator cannot run all of it.
+    Unsupported(String),
+}
+
+/// A launch in the simulator's terms.
+struct Bound {
+    launch: described::Launch,
+    pointers: Vec<Pointer>,
+}
+
+impl Argument<'_> {
+    /// The number of type `ty` that lies `offset` bytes into it.
+    fn bits(&self, offset: u64, ty: Type) -> Option<u64> {
+        match self {
+            Argument::Bytes(bytes) => {
+                let field = bytes.get(offset as usize..)?.get(..ty.bytes() as usize)?;
+                let bits = field.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte));
+                Some(if ty == Type::Bool { (bits != 0).into() } else { bits })
+            }
+            Argument::Buffer(addresses) => Some(addresses.start),
+            Argument::Shared(_) => None,
+        }
+    }
+
+    fn pointer(&self, object: warpvet_ir::ObjectId, offset: u64) -> Option<Pointer> {
+        let bounds = if let Argument::Buffer(bounds) = self { Some(bounds.clone()) } else { None };
+        Some(Pointer { object, address: self.bits(offset, Type::Ptr)?, bounds })
+    }
+}
+
+impl Launch<'_> {
+    fn named(&self, name: &str) -> Option<&Argument<'_>> {
+        self.named.iter().find(|(own, _)| *own == name).map(|(_, argument)| argument)
+    }
+
+    fn bind(&self, kernel: &Kernel) -> Result<Bound, String> {
+        let ir = kernel.ir();
+        let mut launch =
+            described::Launch { grid: self.grid, block: self.block, ..Default::default() };
+        let variable = |&(object, address)| Pointer { object, address, bounds: None };
+        let mut pointers: Vec<Pointer> = kernel.variables.iter().map(variable).collect();
+        let sized = |bytes| Buffer { bytes, ..Buffer::default() };
+        for param in ir.params.values() {
+            let unfit = || format!("its argument for `{}` is missing or does not fit", param.name);
+            let given = match param.slot {
+                Some(slot) => self.arguments.get(slot.argument as usize).zip(Some(slot.offset)),
+                None => self.named(&param.name).zip(Some(0)),
+            };
+            let (argument, offset) = given.ok_or_else(unfit)?;
+            launch.args.push(match (param.kind, argument) {
+                (ParamKind::Scalar(scalar), _) => {
+                    described::Argument::Scalar(argument.bits(offset, scalar.ty).ok_or_else(unfit)?)
+                }
+                (ParamKind::Pointer { object, .. }, _)
+                    if ir.objects[object].space == Space::Shared =>
+                {
+                    let &Argument::Shared(bytes) = argument else { return Err(unfit()) };
+                    launch.buffers.insert(object, sized(bytes));
+                    described::Argument::Buffer
+                }
+                (ParamKind::Pointer { object, .. }, _) => {
+                    let pointer = argument.pointer(object, offset).ok_or_else(unfit)?;
+                    let is_null = pointer.address == 0;
+                    pointers.push(pointer);
+                    if is_null { described::Argument::Null } else { described::Argument::Buffer }
+                }
+            });
+        }
+        for (id, object) in &ir.objects {
+            if object.space == Space::Shared && object.bytes.is_none() {
+                launch.buffers.entry(id).or_insert_with(|| sized(self.dynamic_shared));
+            } else if object.initial == Initial::Input
+                && object.holder.is_none()
+                && pointers.iter().all(|pointer| pointer.object != id)
+            {
+                let pointer = self.named(&object.name).and_then(|given| given.pointer(id, 0));
+                pointers.push(pointer.ok_or_else(|| format!("`{}` has no memory", object.name))?);
+            }
+        }
+        Ok(Bound { launch, pointers })
+    }
+
+    fn shared_bytes(&self) -> u64 {
+        let all = self.arguments.iter().chain(self.named.iter().map(|(_, argument)| argument));
+        all.fold(self.dynamic_shared, |sum, argument| match argument {
+            Argument::Shared(bytes) => sum.saturating_add(*bytes),
+            _ => sum,
+        })
+    }
+}
+
+impl Simulated {
+    /// Runs a launch to its end, as the next work in `queue`. A fault such as a race or an overrun
+    /// is a finding, and no failure: the access is skipped, and the threads go on.
+    pub fn launch(
+        &mut self,
+        call: &mut Call,
+        queue: Queue,
+        kernel: &Kernel,
+        launch: &Launch,
+    ) -> Result<(), Failure> {
+        let name = kernel.ir().name.as_str();
+        let is_checked = kernel.is_selected && self.settings.launches.contains(&self.launches);
+        self.launches += u64::from(kernel.is_selected);
+        let (grid, block, shared) = (launch.grid, launch.block, launch.shared_bytes());
+        if let Err(why) = self.profile.check_needs(&kernel.needs, grid, block, shared) {
+            if is_checked {
+                let fault = warpvet_host::Fault::new(Kind::InvalidLaunch, &call.site, why.clone());
+                call.log.fault(Some(name), &fault);
+            }
+            return Err(Failure::Invalid(why));
+        }
+        let ran = launch.bind(kernel).map_err(Failure::Unsupported);
+        let ran = ran.and_then(|bound| self.run(call, queue, kernel, &bound, is_checked));
+        let outcome = match &ran {
+            Err(Failure::Unsupported(why)) => Outcome::Unchecked(why.clone()),
+            _ if is_checked => Outcome::Checked,
+            _ => Outcome::Skipped,
+        };
+        call.log.launches(name, outcome).add_one();
+        ran
+    }
+
+    fn run(
+        &mut self,
+        call: &mut Call,
+        queue: Queue,
+        kernel: &Kernel,
+        Bound { launch, pointers }: &Bound,
+        is_checked: bool,
+    ) -> Result<(), Failure> {
+        let name = kernel.ir().name.as_str();
+        let enabled = if is_checked { self.settings.enabled() } else { Kinds::empty() };
+        let options = Options { device: self.profile, enabled, ..Options::of_programs() };
+        let ran =
+            kernel.simulator(is_checked).run_live(launch, pointers, &mut self.regions, &options);
+        ran.faults.iter().for_each(|fault| log_fault(call, kernel, fault, enabled));
+        ran.gaps.iter().for_each(|gap| call.log.gap(Some(name), gap));
+        call.host.launch(&call.site, queue, &Vec::from_iter(ran.footprints.iter().map(access)));
+        match is_checked {
+            true => call.log_faults(Some(name)),
+            false => drop(call.host.take_faults()),
+        }
+        ran.excused.iter().for_each(|&address| call.host.assume_written(address));
+        match ran.interrupted {
+            _ if ran.is_deadlocked => Err(Failure::Deadlocked),
+            Some(error) => Err(Failure::Unsupported(error.to_string())),
+            None if ran.is_aborted => Err(Failure::Aborted),
+            None => Ok(()),
+        }
+    }
+}
+
+fn access(footprint: &Footprint) -> Access {
+    let effect = match footprint.how {
+        Use::Read => Effect::Read,
+        Use::Write => Effect::Write,
+        Use::Atomic => Effect::Atomic,
+    };
+    let Range { start, end } = footprint.addresses;
+    let coverage = if footprint.is_exact { Coverage::All } else { Coverage::Some };
+    Access { coverage, ..Access::all(start, end - start, effect) }
+}
+
+fn log_fault(call: &mut Call, kernel: &Kernel, fault: &Fault, enabled: Kinds) {
+    // Only the host knows what a pointer is that lies in none of the device's memory.
+    let life = fault.stray.and_then(|address| call.host.life(address));
+    let (kind, calls) = match (fault.stray, life) {
+        (_, Some((&made, Some(&freed)))) => {
+            (Kind::UseAfterFree, vec![(made, "allocated here"), (freed, "freed here")])
+        }
+        (Some(_), _) => (Kind::AddressSpace, Vec::new()),
+        (None, _) => (fault.kind, Vec::new()),
+    };
+    if !enabled.contains(kind) {
+        return;
+    }
+    let mut findings = kernel.findings.borrow_mut();
+    let counter = findings.entry((kind, fault.inst, fault.other, call.site)).or_insert_with(|| {
+        let mut finding = fault.finding(kernel.ir());
+        if kind != fault.kind {
+            let why = if calls.is_empty() { "is not device memory" } else { "has been freed" };
+            let message = format!("{}: it {why}", finding.message);
+            finding = Finding { kind, message, help: None, ..finding };
+        }
+        call.log.counted(|count| Entry::Finding {
+            finding: Box::new(finding),
+            kernel: kernel.ir().name.clone(),
+            thread: fault.threads.first().map(|thread| (thread.block, thread.thread)),
+            calls: calls.iter().map(|&(site, note)| (site.frames(), note.into())).collect(),
+            stack: call.site.frames(),
+            count,
+        })
+    });
+    counter.add(fault.count);
+}

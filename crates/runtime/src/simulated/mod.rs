@@ -1,0 +1,69 @@
+//! The simulated device, which the entry points of every API share.
+//!
+//! Its memory lies at real addresses of the process, and its work is done by the time that a call
+//! returns. Each call also tells the caller's [`Host`] what happened, and sends the faults to the
+//! caller's [`Log`]. Queues, events and waits are the caller's own business, through
+//! [`Host::order`].
+//!
+//! | file | job |
+//! |---|---|
+//! | `memory` | allocations, module variables, copies and fills |
+//! | `kernel` | a loaded kernel |
+//! | `launch` | one launch, from its arguments to its findings and footprints |
+
+mod kernel;
+mod launch;
+mod memory;
+
+use rustc_hash::FxHashMap;
+use warpvet_host::Host;
+use warpvet_ir::device::Device;
+use warpvet_journal::Settings;
+use warpvet_sim::live::Regions;
+
+pub use self::kernel::Kernel;
+pub use self::launch::{Argument, Failure, Launch};
+use crate::log::Log;
+use crate::stack::Site;
+
+/// One call of the program's.
+pub struct Call<'a> {
+    pub host: &'a mut Host<Site>,
+    pub log: &'a mut Log,
+    pub site: Site,
+}
+
+impl Call<'_> {
+    /// Logs what the host model has found.
+    fn log_faults(&mut self, kernel: Option<&str>) {
+        self.host.take_faults().iter().for_each(|fault| self.log.fault(kernel, fault));
+    }
+}
+
+/// Any number that tells one module from the others. Its kernels share its variables.
+pub type ModuleId = u64;
+
+pub struct Simulated {
+    pub profile: &'static Device,
+    settings: Settings,
+    selection: Option<regex::Regex>,
+    /// The launches so far of the kernels that are selected.
+    launches: u64,
+    regions: Regions,
+    mappings: memory::Mappings,
+    variables: FxHashMap<(ModuleId, String), u64>,
+}
+
+impl Simulated {
+    pub fn new(settings: &Settings, profile: &'static Device) -> Result<Self, regex::Error> {
+        Ok(Simulated {
+            profile,
+            selection: settings.kernel.as_deref().map(regex::Regex::new).transpose()?,
+            settings: settings.clone(),
+            launches: 0,
+            regions: Regions::default(),
+            mappings: memory::Mappings::default(),
+            variables: FxHashMap::default(),
+        })
+    }
+}

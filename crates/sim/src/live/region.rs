@@ -1,0 +1,174 @@
+//! The process's memory that kernels may use, and which of its bytes are written.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::bits::Bits;
+use crate::memory::overlap;
+
+#[derive(Default)]
+pub struct Regions(BTreeMap<u64, Region>);
+
+pub struct Region {
+    pub addresses: Range<u64>,
+    /// A bit for each byte, or none once all are written.
+    pub(super) written: Option<Bits>,
+    /// Every byte before this offset is written.
+    settled: u64,
+    /// Whether it started unwritten.
+    is_tracked: bool,
+}
+
+impl Region {
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        self.addresses.end - self.addresses.start
+    }
+
+    /// The address of `bytes` bytes at `offset`, which must be inside.
+    #[inline]
+    pub(super) fn at(&self, offset: u64, bytes: u64) -> *mut u8 {
+        assert!(offset <= self.bytes() && bytes <= self.bytes() - offset);
+        (self.addresses.start + offset) as *mut u8
+    }
+
+    /// The value of `width` bytes, from 1 to 8.
+    #[inline]
+    pub fn read(&self, offset: u64, width: u64) -> u64 {
+        let (at, mut bytes) = (self.at(offset, width), [0; 8]);
+        // SAFETY: `Regions::insert` was promised this memory.
+        unsafe {
+            match width {
+                4 => return at.cast::<u32>().read_unaligned().into(),
+                8 => return at.cast::<u64>().read_unaligned(),
+                _ => at.copy_to(bytes.as_mut_ptr(), width as usize),
+            }
+        }
+        u64::from_le_bytes(bytes)
+    }
+
+    #[inline]
+    pub fn write(&self, offset: u64, width: u64, bits: u64) {
+        let at = self.at(offset, width);
+        // SAFETY: as in `read`.
+        unsafe {
+            match width {
+                4 => at.cast::<u32>().write_unaligned(bits as u32),
+                8 => at.cast::<u64>().write_unaligned(bits),
+                _ => at.copy_from(bits.to_le_bytes().as_ptr(), width as usize),
+            }
+        }
+        if let Some(written) = &self.written {
+            written.add_all(offset..offset + width);
+        }
+    }
+
+    pub(super) fn copy(&self, offsets: Range<u64>) -> Box<[u8]> {
+        let bytes = offsets.end - offsets.start;
+        // SAFETY: as in `read`.
+        unsafe { std::slice::from_raw_parts(self.at(offsets.start, bytes), bytes as usize) }.into()
+    }
+
+    #[inline]
+    pub fn is_written(&self, offsets: Range<u64>) -> bool {
+        self.written.as_ref().is_none_or(|written| written.has_all(offsets))
+    }
+
+    /// The offsets of those of `addresses` that are in it.
+    fn offsets(&self, addresses: &Range<u64>) -> Range<u64> {
+        let Range { start, end } = overlap(addresses, &self.addresses);
+        start - self.addresses.start..end.max(start) - self.addresses.start
+    }
+
+    /// Drops the bits once all are set. Over all calls, it reads each of them once.
+    fn settle(&mut self) {
+        let Some(written) = &self.written else { return };
+        self.settled = written.find(self.settled..self.bytes(), false);
+        if self.settled == self.bytes() {
+            self.written = None;
+        }
+    }
+}
+
+impl Regions {
+    /// Adds memory, in place of any that it overlaps.
+    ///
+    /// # Safety
+    /// It can be read and written for as long as it is here.
+    pub unsafe fn insert(&mut self, addresses: Range<u64>, is_written: bool) {
+        while let Some((&start, known)) = self.0.range(..addresses.end).next_back()
+            && known.addresses.end > addresses.start
+        {
+            self.0.remove(&start);
+        }
+        let written = (!is_written).then(|| Bits::new(addresses.end - addresses.start));
+        let region = Region { addresses, written, settled: 0, is_tracked: !is_written };
+        self.0.insert(region.addresses.start, region);
+    }
+
+    pub fn remove(&mut self, start: u64) {
+        self.0.remove(&start);
+    }
+
+    /// The region that an address is in or just past.
+    pub(crate) fn find(&self, address: u64) -> Option<&Region> {
+        let (_, region) = self.0.range(..=address).next_back()?;
+        (address <= region.addresses.end).then_some(region)
+    }
+
+    fn find_mut(&mut self, address: u64) -> Option<&mut Region> {
+        let (_, region) = self.0.range_mut(..=address).next_back()?;
+        (address <= region.addresses.end).then_some(region)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Region> {
+        self.0.values()
+    }
+
+    pub(super) fn settle(&mut self, address: u64) {
+        self.find_mut(address).into_iter().for_each(Region::settle);
+    }
+
+    /// Of the region that `address` is in.
+    pub fn mark_all_written(&mut self, address: u64) {
+        self.find_mut(address).into_iter().for_each(|region| region.written = None);
+    }
+
+    /// Only the region of the first address is affected.
+    pub fn mark_written(&mut self, addresses: Range<u64>) {
+        let Some(region) = self.find_mut(addresses.start) else { return };
+        let offsets = region.offsets(&addresses);
+        if offsets == (0..region.bytes()) {
+            region.written = None;
+        } else if let Some(written) = &mut region.written {
+            written.assign(offsets, true);
+            region.settle();
+        }
+    }
+
+    /// After a copy: the bytes at `to` are as written as those `from` which they came.
+    pub fn copy_written(&mut self, to: u64, from: Range<u64>) {
+        let gaps = self.find(from.start).and_then(|region| {
+            let offsets = region.offsets(&from);
+            let gaps = region.written.as_ref()?.runs(offsets.clone(), false);
+            Some(Vec::from_iter(gaps.map(|gap| gap.start - offsets.start..gap.end - offsets.start)))
+        });
+        // The host's own stores are not seen, so its memory never counts as unwritten.
+        let is_tracked = self.find(to).is_some_and(|region| region.is_tracked);
+        self.mark_written(to..to + (from.end - from.start));
+        let Some((gaps, region)) = gaps.filter(|_| is_tracked).zip(self.find_mut(to)) else {
+            return;
+        };
+        for gap in gaps {
+            let (offsets, bytes) =
+                (region.offsets(&(to + gap.start..to + gap.end)), region.bytes());
+            let written = region.written.get_or_insert_with(|| {
+                let mut all = Bits::new(bytes);
+                all.assign(0..bytes, true);
+                all
+            });
+            region.settled = region.settled.min(offsets.start);
+            written.assign(offsets, false);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The layout of a launch on the process's own memory.
+//!
+//! In a register, a pointer into such memory is its real address with its window on top, so it
+//! still names its object. In memory and as a number it is the real address alone.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use warpvet_ir::launch::Launch;
+use warpvet_ir::{Initial, Object, ObjectId};
+
+use super::layout::MAX_OBJECTS;
+use super::{Layout, Placed, Window};
+use crate::SimError;
+use crate::live::{Pointer, Region, Regions, Track};
+use crate::program::Program;
+
+const REAL_BITS: u64 = (1 << 48) - 1;
+
+#[derive(Default)]
+pub struct InPlace<'a> {
+    /// The windows of the objects that lie in regions. They are the layout's last.
+    windows: Range<u64>,
+    /// For each region that the kernel may reach, by address: the position of the object that is
+    /// all of it, and its track.
+    homes: Vec<(usize, Track<'a>)>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn live(
+        program: &'a Program<'a>,
+        launch: &'a Launch,
+        pointers: &[Pointer],
+        regions: &'a Regions,
+    ) -> Result<Self, SimError> {
+        let mut layout = Layout::of_some(program, launch, |it| it.initial != Initial::Input)?;
+        let (kernel, effects, first) = (program.kernel, &program.effects, layout.objects.len());
+        let mut views: Vec<&Region> = Vec::new();
+        for Pointer { object: id, address, bounds } in pointers {
+            layout.addresses[*id] = *address;
+            let Some(region) = regions.find(*address) else { continue };
+            let all = &region.addresses;
+            let bounds = bounds.as_ref().map_or(all.clone(), |own| super::overlap(own, all));
+            let placed = layout.place(*id, &kernel.objects[*id], bounds)?;
+            (placed.origin, placed.written) =
+                (address - (placed.base & REAL_BITS), effects.may_write(*id));
+            layout.addresses[*id] = placed.base + placed.origin;
+            views.push(region);
+        }
+        let others = regions.iter().take(if effects.follows_pointers { usize::MAX } else { 0 });
+        let mut reached: Vec<&Region> = views.iter().copied().chain(others).collect();
+        reached.sort_by_key(|region| region.addresses.start);
+        reached.dedup_by_key(|region| region.addresses.start);
+        let mut members = FxHashMap::<u64, Vec<usize>>::default();
+        for (index, region) in (first..).zip(views) {
+            members.entry(region.addresses.start).or_default().push(index);
+        }
+        let mut homes = Vec::new();
+        for region in reached {
+            let mut members = members.remove(&region.addresses.start).unwrap_or_default();
+            let own = || members.iter().map(|&index| &layout.objects[index]);
+            let written = effects.writes_elsewhere || own().any(|placed| placed.written);
+            let granule = effects.granule(own().map(|placed| placed.id));
+            let is_whole = |&index: &usize| {
+                let placed = &layout.objects[index];
+                placed.bytes == region.bytes() && placed.object.space == program.elsewhere.space
+            };
+            let home = members.iter().copied().find(is_whole).unwrap_or(layout.objects.len());
+            if home == layout.objects.len() {
+                layout.place(
+                    ObjectId::from_u32(0),
+                    &program.elsewhere,
+                    region.addresses.clone(),
+                )?;
+                members.push(home);
+            }
+            for index in members {
+                let placed = &mut layout.objects[index];
+                (placed.home, placed.written) = (home, written);
+                placed.start = (placed.base & REAL_BITS) - region.addresses.start;
+                placed.region = Some((region, homes.len()));
+            }
+            homes.push((home, Track::new(region, granule, effects.has_clauses)));
+        }
+        let windows = [first, layout.objects.len()].map(|index| Window::at(index).0.into());
+        layout.in_place = Some(InPlace { windows: windows[0]..windows[1], homes });
+        Ok(layout)
+    }
+
+    fn place(
+        &mut self,
+        id: ObjectId,
+        object: &'a Object,
+        addresses: Range<u64>,
+    ) -> Result<&mut Placed<'a>, SimError> {
+        let index = self.objects.len();
+        if index >= MAX_OBJECTS {
+            return Err(SimError::BadLaunch(format!(
+                "it can reach over {MAX_OBJECTS} allocations"
+            )));
+        }
+        let base = Window::at(index).start() | addresses.start;
+        let bytes = addresses.end.saturating_sub(addresses.start);
+        self.objects.push(Placed::new(index, id, object, base, bytes));
+        Ok(&mut self.objects[index])
+    }
+
+    #[inline]
+    pub fn is_live(&self) -> bool {
+        self.in_place.is_some()
+    }
+
+    /// The objects that are not in the process's memory, which come first.
+    pub fn simulated(&self) -> &[Placed<'a>] {
+        let live = self.in_place.as_ref().map_or(0, |it| it.windows.end - it.windows.start);
+        &self.objects[..self.objects.len() - live as usize]
+    }
+
+    /// Each region that the kernel may reach, as an object and its track.
+    pub fn tracks(&self) -> impl Iterator<Item = (&Placed<'a>, &Track<'a>)> {
+        let homes = self.in_place.iter().flat_map(|in_place| &in_place.homes);
+        homes.map(|(home, track)| (&self.objects[*home], track))
+    }
+
+    #[inline]
+    pub fn track(&self, placed: &Placed) -> Option<&Track<'a>> {
+        Some(&self.in_place.as_ref()?.homes[placed.region?.1].1)
+    }
+
+    /// What a pointer into `window` is as a number.
+    #[inline]
+    pub fn number(&self, pointer: u64, window: Window) -> u64 {
+        match &self.in_place {
+            Some(it) if it.windows.contains(&window.0.into()) => {
+                pointer.wrapping_sub(window.start())
+            }
+            _ => pointer,
+        }
+    }
+
+    /// As [`Self::number`], for a pointer that has not strayed from its window.
+    #[inline]
+    pub fn plain(&self, pointer: u64) -> u64 {
+        self.number(pointer, Window::of(pointer))
+    }
+
+    /// The pointer that a number is: into `window` if that is known, or else into its region.
+    pub fn pointer(&self, number: u64, window: Option<Window>) -> u64 {
+        let Some(InPlace { windows, homes }) = &self.in_place else { return number };
+        let by_address = || {
+            let after = homes.partition_point(|(_, it)| it.region.addresses.start <= number);
+            let (home, track) = &homes[after.checked_sub(1)?];
+            (number <= track.region.addresses.end).then(|| Window::at(*home))
+        };
+        match window.filter(|&window| window != Window::NULL).or_else(by_address) {
+            Some(window) if windows.contains(&window.0.into()) => {
+                number.wrapping_add(window.start())
+            }
+            _ => number,
+        }
+    }
+}
