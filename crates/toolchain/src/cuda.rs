@@ -6,6 +6,9 @@ use std::path::PathBuf;
 /// The folder, in an installed root, that holds the optional headers.
 pub(crate) const LIBRARIES: &str = "libraries";
 
+/// The folder that warpvet's wheel adds to NVIDIA's, for headers that clang cannot do without.
+pub(crate) const STAND_INS: &str = "warpvet";
+
 /// The folder of a toolkit that holds libdevice.
 pub(crate) const LIBDEVICE: &str = "nvvm/libdevice";
 
@@ -25,7 +28,9 @@ impl Cuda {
         let root = root.canonicalize().ok()?;
         let include = root.join("include");
         let needed = ["cuda_runtime.h", "crt/host_defines.h", CURAND_HEADER];
-        if !root.join("bin").is_dir() || !needed.iter().all(|name| include.join(name).is_file()) {
+        let stand_ins = root.join(STAND_INS);
+        let has = |name: &&str| include.join(name).is_file() || stand_ins.join(name).is_file();
+        if !root.join("bin").is_dir() || !needed.iter().all(has) {
             return None;
         }
         let mut cuda_path = OsString::from("--cuda-path=");
@@ -39,6 +44,9 @@ impl Cuda {
             if folder.is_dir() {
                 flags.extend(["-isystem".into(), folder.into()]);
             }
+        }
+        if stand_ins.is_dir() {
+            flags.extend(["-idirafter".into(), stand_ins.into()]);
         }
         Some(Cuda { root, flags })
     }

@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::{Missing, Part, Toolchain, clang, cuda};
+use crate::{Missing, Part, Toolchain, clang, cuda, wheels};
 
 pub(crate) const Z3_VERSION: &str = "5.5.0.0";
 
@@ -28,8 +28,6 @@ const LIBRARY_WHEELS: [&str; 7] = [
     "nvidia-nvtx==13.0.85",
 ];
 
-/// Where NVIDIA's wheels unpack their part of a toolkit, and their headers.
-const WHEEL_ROOT: &str = "nvidia/cu13";
 const WHEEL_HEADERS: &str = "nvidia/cu13/include";
 
 #[derive(Debug, thiserror::Error)]
@@ -89,11 +87,15 @@ impl Toolchain {
             }
             Part::Libdevice => {
                 self.pip(&[LIBDEVICE_WHEEL], scratch)?;
-                fs::rename(scratch.join(WHEEL_ROOT).join(cuda::LIBDEVICE), &staged)?;
+                fs::rename(scratch.join(wheels::CUDA_ROOT).join(cuda::LIBDEVICE), &staged)?;
             }
             Part::CudaLibraries => {
                 let root = self.cuda().map_err(io::Error::other)?.root;
-                if self.home_of(Part::Cuda).canonicalize().ok().as_ref() != Some(&root) {
+                if root.ends_with(wheels::CUDA_ROOT) {
+                    return Err(io::Error::other(
+                        "install warpvet's wheel with its extra, `cuda-libraries`",
+                    ));
+                } else if self.home_of(Part::Cuda).canonicalize().ok().as_ref() != Some(&root) {
                     let message = format!("add them to your own toolkit, {}", root.display());
                     return Err(io::Error::other(message));
                 }

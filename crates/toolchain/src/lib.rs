@@ -7,6 +7,7 @@ mod clang;
 mod cuda;
 mod install;
 mod versions;
+mod wheels;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -84,12 +85,14 @@ pub struct Toolchain {
     named_libdevice: Option<PathBuf>,
     /// `CUDA_HOME` and `CUDA_PATH`.
     cuda_homes: Vec<PathBuf>,
+    wheels: wheels::Environment,
 }
 
 impl Toolchain {
     /// Reads the process's environment.
     pub fn locate() -> Self {
-        Self::from_variables(|name| std::env::var_os(name))
+        let wheels = wheels::Environment::of(std::env::current_exe().ok().as_deref());
+        Toolchain { wheels, ..Self::from_variables(|name| std::env::var_os(name)) }
     }
 
     fn from_variables(lookup: impl Fn(&str) -> Option<OsString>) -> Self {
@@ -111,6 +114,7 @@ impl Toolchain {
             named_cuda: path_in(Part::Cuda.variable()),
             named_libdevice: path_in(Part::Libdevice.variable()),
             cuda_homes: ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(path_in).collect(),
+            wheels: Default::default(),
         }
     }
 
@@ -139,12 +143,14 @@ impl Toolchain {
     }
 
     pub fn cuda(&self) -> Result<Cuda, Missing> {
-        let candidates = self.toolkits().chain([self.home_of(Part::Cuda)]);
+        let candidates =
+            self.toolkits().chain(self.wheels.cuda()).chain([self.home_of(Part::Cuda)]);
         first_found(Part::Cuda, &self.named_cuda, candidates, Cuda::at)
     }
 
     pub fn libdevice(&self) -> Result<PathBuf, Missing> {
-        let toolkits = self.named_cuda.iter().cloned().chain(self.toolkits());
+        let toolkits =
+            self.named_cuda.iter().cloned().chain(self.toolkits()).chain(self.wheels.cuda());
         let folders =
             toolkits.map(|root| root.join(cuda::LIBDEVICE)).chain([self.home_of(Part::Libdevice)]);
         let candidates = folders.map(|folder| folder.join("libdevice.10.bc"));
@@ -161,7 +167,7 @@ impl Toolchain {
     /// The `z3` program. One on `PATH` is not used unless it is named, since verdicts depend on
     /// the solver's version.
     pub fn z3(&self) -> Result<PathBuf, Missing> {
-        let installed = [self.home_of(Part::Z3).join("z3")];
+        let installed = self.wheels.z3().into_iter().chain([self.home_of(Part::Z3).join("z3")]);
         first_found(Part::Z3, &self.named_z3, installed, |path| path.is_file().then_some(path))
     }
 

@@ -63,7 +63,7 @@ pub struct SharedArgs {
     /// Only kernels whose name matches
     #[arg(long, value_name = "REGEX")]
     pub kernel: Option<Pattern>,
-    /// The device to compile for, whose limits apply [default: sm_90]
+    /// The device to compile for, whose limits apply, or `portable` for all [default: sm_90]
     #[arg(long, value_name = "NAME")]
     pub device: Option<DeviceName>,
     #[command(flatten)]

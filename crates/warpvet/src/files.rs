@@ -35,15 +35,17 @@ pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
         let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().unwrap_or(&target);
         fs::create_dir_all(folder)?;
-        let mut scratch = tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
-        if let Some(metadata) = existing {
-            scratch.as_file().set_permissions(metadata.permissions())?;
-        }
-        scratch.write_all(contents)?;
-        scratch.persist(&target)?;
-        Ok(())
+        crate::interrupt::unbroken(|| {
+            let mut scratch = tempfile::Builder::new()
+                .permissions(fs::Permissions::from_mode(0o666))
+                .tempfile_in(folder)?;
+            if let Some(metadata) = existing {
+                scratch.as_file().set_permissions(metadata.permissions())?;
+            }
+            scratch.write_all(contents)?;
+            scratch.persist(&target)?;
+            Ok(())
+        })
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use walkdir::WalkDir;
+use warpvet_ir::device::Device;
 
 use crate::compiler_flags::CompilerFlags;
 use crate::program::is_host_source;
@@ -21,12 +22,20 @@ pub struct Input {
     pub is_host_only: bool,
     /// Whether the user named the file itself.
     pub is_named: bool,
+    /// The one of several devices that it is being checked for.
+    pub device: Option<&'static Device>,
 }
 
 impl Input {
     fn new(path: PathBuf, flags: CompilerFlags, named: &[PathBuf]) -> Self {
         let is_host_only = is_host_source(&path) && !flags.forces_cuda;
-        Input { is_named: named.contains(&path), is_host_only, path, flags }
+        Input { is_named: named.contains(&path), is_host_only, path, flags, device: None }
+    }
+
+    /// Whether only NVIDIA's devices run it.
+    pub fn needs_cuda(&self) -> bool {
+        let has = |extension: &str| self.path.extension().is_some_and(|own| own == extension);
+        self.is_cuda() || self.is_host_only || has("cuh") || has("ptx")
     }
 
     pub fn is_cuda(&self) -> bool {

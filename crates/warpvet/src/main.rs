@@ -6,10 +6,12 @@ mod compiler_flags;
 mod error;
 mod files;
 mod inputs;
+mod interrupt;
 mod load;
 mod math;
 mod merge;
 mod output;
+mod portable;
 mod program;
 mod prove;
 mod replay;
@@ -27,10 +29,10 @@ use crate::output::Exit;
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
-        Command::Prove(args) => prove::run(*args),
+        Command::Prove(args) => with_scratch(|| prove::run(*args)),
         Command::Run(args) => run::run(args),
-        Command::Replay(args) => replay::run(args),
-        Command::Math(args) => math::run(args),
+        Command::Replay(args) => with_scratch(|| replay::run(args)),
+        Command::Math(args) => with_scratch(|| math::run(args)),
         Command::Merge(args) => merge::run(args),
         Command::Completions { shell } => completions(shell),
         Command::Explain { kind } => explain(kind),
@@ -41,6 +43,10 @@ fn main() -> ExitCode {
         Exit::Error
     });
     ExitCode::from(exit.code())
+}
+
+fn with_scratch(command: impl FnOnce() -> anyhow::Result<Exit>) -> anyhow::Result<Exit> {
+    interrupt::tidily(interrupt::scratch_folder()?.path(), command)
 }
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<Exit> {

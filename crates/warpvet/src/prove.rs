@@ -2,6 +2,7 @@
 
 mod cache;
 mod kernel;
+mod portability;
 mod programs;
 mod progress;
 mod record;
@@ -98,7 +99,9 @@ impl Job {
         let is_recorded = destination.format != FormatName::Text;
         let (harvest, tools) = std::thread::scope(|scope| {
             let tools = is_recorded.then(|| scope.spawn(|| record::tools(&self.toolchain)));
-            (self.harvest(inputs), tools.and_then(|tools| tools.join().ok()))
+            let harvest =
+                if settings.shared.is_portable { Self::harvest_portably } else { Self::harvest };
+            (harvest(self, inputs), tools.and_then(|tools| tools.join().ok()))
         });
         let wants = self.wants(&harvest, nothing_to_check);
         let Harvest {
@@ -179,8 +182,9 @@ impl Job {
     }
 
     fn source(&self, input: Input) -> Source {
+        let named = input.device.or(self.settings.shared.device);
         Source {
-            device: self.settings.shared.device.or(input.flags.device()).unwrap_or(&DEVICES[0]),
+            device: named.or(input.flags.device()).unwrap_or(&DEVICES[0]),
             path: input.path,
             flags: input.flags,
             instantiate: self.settings.instantiate.clone(),

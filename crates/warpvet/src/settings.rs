@@ -85,6 +85,8 @@ pub struct Shared {
     pub enabled: Kinds,
     pub kernel: Option<Pattern>,
     pub device: Option<&'static Device>,
+    /// Whether to try each of [`Device::portable`].
+    pub is_portable: bool,
     pub jobs: Option<NonZeroUsize>,
     pub timeout: Duration,
     pub destination: Destination,
@@ -221,10 +223,12 @@ impl SettingsFile {
         let checks = self.checks.into_iter().chain(args.checks);
         let enabled = checks.fold(kinds, |kinds, checks| checks.apply(kinds));
         ensure!(!enabled.is_empty(), "nothing to check: every kind is turned off");
+        let device = args.device.or(self.device);
         Ok(Shared {
             enabled,
             kernel: args.kernel.or_else(|| self.kernel.clone()),
-            device: args.device.or(self.device).map(|name| name.0),
+            device: device.and_then(|name| name.0),
+            is_portable: device.is_some_and(|name| name.0.is_none()),
             jobs: args.jobs.or(self.jobs),
             timeout: args.timeout.or(self.timeout).map_or(Duration::from_secs(30), |limit| limit.0),
             destination: Destination {
@@ -243,6 +247,11 @@ impl SettingsFile {
         let mut witness_dir = witness_dir.unwrap_or_else(|| "warpvet-witnesses".into());
         let mut baseline = args.baseline.or_else(|| self.resolve(&self.baseline));
         if let Some(shard) = args.shard {
+            let device = args.shared.device.or(self.device);
+            ensure!(
+                device.is_none_or(|name| name.0.is_some()),
+                "--shard needs one device, not `portable`"
+            );
             args.shared.report.format.get_or_insert(FormatName::Json);
             // Two shards may have witnesses of one name.
             witness_dir.push(format!("shard-{}", shard.index));
@@ -279,7 +288,11 @@ impl SettingsFile {
     pub fn for_replay(mut self, args: SharedArgs, header: &Header) -> Result<ReplaySettings> {
         self.kernel = None;
         self.checks = self.checks.filter(|_| header.checks.is_none());
-        self.device = header.device.map(DeviceName).or(self.device);
+        self.device = header.device.map(|device| DeviceName(Some(device))).or(self.device);
+        ensure!(
+            args.device.is_none_or(|name| name.0.is_some()),
+            "a launch is replayed on one device"
+        );
         let allow = tables_of(&self.kernels, &header.kernel).flat_map(|table| table.allow.clone());
         Ok(ReplaySettings {
             shared: self.shared(args, header.checks.unwrap_or(Kind::defaults()))?,

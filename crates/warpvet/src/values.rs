@@ -79,16 +79,23 @@ impl FromStr for Pattern {
     }
 }
 
+/// One profile, or none for `portable`.
 #[derive(Clone, Copy)]
-pub struct DeviceName(pub &'static Device);
+pub struct DeviceName(pub Option<&'static Device>);
 
 impl FromStr for DeviceName {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        Device::named(name).map(DeviceName).ok_or_else(|| {
+        if name == "portable" {
+            return Ok(DeviceName(None));
+        }
+        Device::named(name).map(|device| DeviceName(Some(device))).ok_or_else(|| {
             let names: Vec<_> = DEVICES.iter().map(|device| device.name).collect();
-            format!("`{name}` is no known device; the devices are {}", names.join(", "))
+            format!(
+                "`{name}` is no known device; the devices are {} and portable",
+                names.join(", ")
+            )
         })
     }
 }

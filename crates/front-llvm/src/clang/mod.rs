@@ -10,6 +10,7 @@ pub mod templates;
 mod torch;
 
 use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{fs, io};
@@ -174,10 +175,15 @@ impl Compiler {
     /// Compiles `text` as if it were the contents of `path`. The `extra` flags must not affect
     /// the headers that it starts with.
     pub fn compile(&self, path: &Path, text: &[u8], extra: &[OsString]) -> Result<Compiled, Error> {
-        let failed = |cause| Error::Clang { program: self.clang.program.clone(), cause };
+        let failed = |cause: io::Error| match cause.kind() {
+            StorageFull | QuotaExceeded | FileTooLarge => Error::Temporary(cause),
+            _ => Error::Clang { program: self.clang.program.clone(), cause },
+        };
         let folder = tempfile::tempdir().map_err(failed)?;
         let output = self.run(path, text, extra, folder.path()).map_err(failed)?;
-        if !output.status.success() {
+        if output.status.code().is_none() {
+            return Err(failed(io::Error::other(format!("it was ended by {}", output.status))));
+        } else if !output.status.success() {
             let diagnostics = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
             if torch::is_missing(&diagnostics) {
                 return Err(Error::NoTorch { path: path.to_owned(), diagnostics });

@@ -137,7 +137,7 @@ impl ProgramFile {
                 .map(|name| name.parse::<DeviceName>())
                 .transpose()
                 .map_err(mistake)?
-                .map(|name| name.0),
+                .and_then(|name| name.0),
             ..Header::default()
         };
         SettingsFile::find(&args, &header.source)?.for_replay(args, &header)

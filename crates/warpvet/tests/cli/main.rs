@@ -3,12 +3,14 @@
 mod bad_input;
 mod cache;
 mod cases;
+mod devices;
 mod doubts;
 mod floats;
 mod formats;
 mod gpu;
 mod idioms;
 mod inference;
+mod interruption;
 mod manual;
 mod math;
 mod programs;

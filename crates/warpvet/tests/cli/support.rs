@@ -1,6 +1,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -79,15 +79,20 @@ pub struct Run {
     pub stderr: String,
 }
 
-impl Run {
-    pub fn of(command: &mut Command) -> Run {
-        let output = command.output().unwrap();
+impl From<Output> for Run {
+    fn from(output: Output) -> Run {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Run {
             status: output.status.code(),
             stdout: text(output.stdout),
             stderr: text(output.stderr),
         }
+    }
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Run {
+        command.output().unwrap().into()
     }
 
     pub fn printed(&self) -> String {

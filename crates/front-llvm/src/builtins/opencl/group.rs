@@ -4,8 +4,8 @@ use smallvec::smallvec;
 use warpvet_ir::BinaryOp::{Add, And};
 use warpvet_ir::Sign::Unsigned;
 use warpvet_ir::{
-    Access, AtomicOp, Atomicity, BinaryOp, Builder, Comparison, FloatOp, Op, Order, Quantity,
-    Rounding, Scalar, Scope, Sign, Type, Value, eval,
+    Access, AtomicOp, Atomicity, BinaryOp, Builder, Comparison, FloatOp, Initial, Op, Order,
+    Quantity, Rounding, Scalar, Scope, Sign, Type, Value, eval,
 };
 
 use super::control::{differs, equals, repeat, when};
@@ -133,8 +133,9 @@ fn work_group(
 /// The values meet in one atomic cell, so that none of the user's accesses become ordered.
 fn fold_work_group(b: &mut Builder, state: &mut State, fold: Fold, value: Value) -> Value {
     let ty = b.ty(value);
-    let cell =
-        *state.group_cell.get_or_insert_with(|| modelling_array(b, "the work-group's result", 8));
+    let cell = *state
+        .group_cell
+        .get_or_insert_with(|| modelling_array(b, "the work-group's result", 8, Initial::Unset));
     let atomicity = Atomicity { scope: Scope::Block, order: Order::Relaxed };
     let access = Access { atomic: Some(atomicity), ..Access::plain(ty.bytes()) };
     let contribute = |b: &mut Builder| b.value(Op::Atomic(fold.op, atomicity), &[cell, value], ty);

@@ -16,7 +16,7 @@ mod sync;
 mod vector_data;
 mod work_item;
 
-use warpvet_ir::{Access, Builder, Object, Op, Scalar, Sign, Space, Type, Value};
+use warpvet_ir::{Access, Builder, Initial, Object, Op, Scalar, Sign, Space, Type, Value};
 
 use super::{Call, Scalars};
 use crate::module::{TyData, TyKind};
@@ -73,10 +73,10 @@ fn implementation_choice(b: &mut Builder, name: &str) -> Value {
 }
 
 /// The address of shared bytes that stand in for what the hardware does without them.
-fn modelling_array(b: &mut Builder, name: &str, bytes: u64) -> Value {
+fn modelling_array(b: &mut Builder, name: &str, bytes: u64, initial: Initial) -> Value {
     b.kernel.rules.modelling_shared += bytes;
     let array = Object::new(name, Space::Shared, Some(bytes), 8, Scalar::BYTE.into());
-    let object = b.kernel.objects.push(array);
+    let object = b.kernel.objects.push(Object { initial, ..array });
     b.address_of(object)
 }
 

@@ -3,8 +3,8 @@
 use warpvet_ir::BinaryOp::{Add, And, Div, Min, Mul, Or, Shl, Shr, Sub, Xor};
 use warpvet_ir::Sign::{Signed, Unsigned};
 use warpvet_ir::{
-    Access, Atomicity, Builder, Comparison, FIRST_SPARE_BARRIER, Op, Order, Scope, Sign, Type,
-    Value, WARP_SIZE, WarpOp,
+    Access, Atomicity, Builder, Comparison, FIRST_SPARE_BARRIER, Initial, Op, Order, Scope, Sign,
+    Type, Value, WARP_SIZE, WarpOp,
 };
 
 use super::control::equals;
@@ -79,13 +79,11 @@ impl SubGroups {
                 };
                 let lane = self.lane(b);
                 let source = b.binary(op, lane, step);
-                // Beyond the sub-group the result is undefined.
+
                 let beyond = b.binary_const(Shr(Unsigned), source, self.width.ilog2().into());
                 let (is_inside, found) =
                     (equals(b, beyond, 0), self.value_of_lane(b, value, source));
-                let undefined = Op::Arbitrary("a lane beyond the sub-group".into());
-                let undefined = b.value(undefined, &[], b.ty(value));
-                b.select(is_inside, found, undefined)
+                inside_or_undefined(b, is_inside, found)
             }
             (_, []) => self.fold(b, Fold::named(name, sign)?, value),
             _ => return None,
@@ -151,7 +149,8 @@ impl SubGroups {
     }
 
     fn trade(&mut self, b: &mut Builder, value: Value, lane: Value) -> Value {
-        let array = || modelling_array(b, "the sub-group's lanes", 8 * MOST_ITEMS);
+        // A cell is written before it is read, but in an order that no proof may rest on.
+        let array = || modelling_array(b, "the sub-group's lanes", 8 * MOST_ITEMS, Initial::Input);
         let (cells, ty) = (*self.cells.get_or_insert_with(array), b.ty(value));
         let atomicity = Atomicity { scope: Scope::Block, order: Order::Relaxed };
         let access = Access { atomic: Some(atomicity), ..Access::plain(ty.bytes()) };
@@ -162,7 +161,9 @@ impl SubGroups {
         self.barrier(b);
         let found = b.value(Op::Load(access), &[source], ty);
         self.barrier(b);
-        found
+        let size = self.size(b);
+        let exists = b.compare(Comparison::Lt(Unsigned), lane, size);
+        inside_or_undefined(b, exists, found)
     }
 
     /// The value from `distance` lanes before, or `otherwise` if there is no such lane.
@@ -190,4 +191,9 @@ impl SubGroups {
             }
         }
     }
+}
+
+fn inside_or_undefined(b: &mut Builder, is_inside: Value, found: Value) -> Value {
+    let undefined = b.value(Op::Arbitrary("a lane beyond the sub-group".into()), &[], b.ty(found));
+    b.select(is_inside, found, undefined)
 }

@@ -1,0 +1,1 @@
+../../../../../warpvet-config.cmake
