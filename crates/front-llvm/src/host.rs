@@ -114,6 +114,7 @@ pub fn link(
         path: &file.path,
         ir: &file.bitcode,
         from_source: true,
+        linked: &[],
         is_library: &is_library,
         wants_kernel: &|_| false,
     });

@@ -11,6 +11,7 @@ pub mod host;
 mod lift;
 mod llvm;
 mod module;
+pub mod opencl;
 mod questions;
 
 use std::ffi::OsString;
@@ -43,6 +44,10 @@ pub struct Options {
     pub instantiate: Vec<String>,
     /// Only kernels whose names match are lifted.
     pub kernel: Option<Regex>,
+    /// Whether OpenCL's kernels take what [`opencl`] says that a launch passes.
+    pub is_for_running: bool,
+    /// Bitcode whose definitions the file may use.
+    pub linked: Vec<Vec<u8>>,
 }
 
 impl Default for Options {
@@ -54,6 +59,8 @@ impl Default for Options {
             requires: Vec::new(),
             instantiate: Vec::new(),
             kernel: None,
+            is_for_running: false,
+            linked: Vec::new(),
         }
     }
 }
@@ -69,6 +76,8 @@ impl Options {
 pub struct Unit {
     /// Normalized.
     pub kernels: Vec<Kernel>,
+    /// The parameters of each. Only OpenCL C lists any.
+    pub declared: Vec<Vec<opencl::Declared>>,
     /// The names of those that are left out because a library header defines them, as Thrust's do.
     pub library_kernels: Vec<String>,
 
@@ -130,8 +139,17 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
         kernels.into_par_iter().map(|kernel| contracts.finish(kernel, &options.requires)).collect();
     let kernels = finished.into_iter().collect::<Result<_, _>>()?;
 
+    let declared = module.kernels.iter().map(|entry| entry.declared.clone()).collect();
     let (variables, library_kernels) = (host::variables(&module), module.library_kernels);
-    Ok(Unit { kernels, library_kernels, variables, unchecked, instantiated, dependencies })
+    Ok(Unit {
+        kernels,
+        declared,
+        library_kernels,
+        variables,
+        unchecked,
+        instantiated,
+        dependencies,
+    })
 }
 
 /// Gives the module with the wanted kernels, the names of all its kernels, and what was read.
@@ -160,6 +178,7 @@ fn read_module(
         path,
         ir: bitcode.as_ref().map_or(&staged.text, |compiled| &compiled.code),
         from_source: bitcode.is_some(),
+        linked: &options.linked,
         is_library: &|header| match &compiler {
             Some(compiler) => compiler.is_library(header),
             None => clang::is_system_header(header),
@@ -168,6 +187,7 @@ fn read_module(
     };
     let (mut module, names) = llvm::read(&api, &request)
         .map_err(|cause| Error::InvalidIr { path: path.to_owned(), cause })?;
+    module.is_for_running = options.is_for_running;
     module::simplify(&mut module);
     let mut dependencies = bitcode.map(|compiled| compiled.dependencies).unwrap_or_default();
     dependencies.own.retain(|path| !path.starts_with(staged.folder.path()));

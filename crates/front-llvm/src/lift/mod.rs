@@ -101,6 +101,9 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path, device: &Device) 
         device.sub_group_for(rules).unwrap_or(device.sub_groups[0]).into();
     entry.cluster.into_iter().for_each(|shape| rules.set_cluster(shape));
 
+    if module.is_for_running {
+        lifter.opencl = opencl::State::for_running(module.functions[entry.function].params.len());
+    }
     let args = lifter.params(&module.functions[entry.function]);
     // The entry block stays free for the tables of pointers that the body turns out to use.
     let body = lifter.b.new_block();

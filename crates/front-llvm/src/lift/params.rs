@@ -24,7 +24,7 @@ impl Lifter<'_> {
     }
 
     fn param(&mut self, argument: u32, name: &str, param: &Parameter) -> Lifted {
-        if let Some(handle) = self.opencl.handle_param(&mut self.b, name, &param.ty) {
+        if let Some(handle) = self.opencl.handle_param(&mut self.b, argument, name, &param.ty) {
             return handle.into();
         }
         let types = &self.module.source_types;

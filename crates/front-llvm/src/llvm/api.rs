@@ -131,6 +131,7 @@ functions! {
     attachment_id = LLVMGetMDKindIDInContext(context: ContextRef, name: Text, len: c_uint) -> c_uint;
 
     convention = LLVMGetFunctionCallConv(function: ValueRef) -> c_uint;
+    set_convention = LLVMSetFunctionCallConv(function: ValueRef, convention: c_uint);
     first_param = LLVMGetFirstParam(function: ValueRef) -> ValueRef;
     next_param = LLVMGetNextParam(param: ValueRef) -> ValueRef;
     attribute_id = LLVMGetEnumAttributeKindForName(name: Text, len: usize) -> c_uint;

@@ -33,10 +33,8 @@ pub fn read_programs(
     files: &[Request],
     is_entry: IsEntry,
 ) -> Result<Vec<Linked>, (PathBuf, String)> {
-    // LLVM's own handler ends the process.
-    extern "C" fn ignore(_: OtherRef, _: *mut std::ffi::c_void) {}
     let context = new_context(api);
-    api.on_diagnostic(context, ignore, std::ptr::null_mut());
+    ignore_diagnostics(api, context);
     let result = Linker::new(api, context, files).and_then(|linker| {
         (0..files.len()).filter_map(|root| linker.program(root, is_entry).transpose()).collect()
     });
@@ -145,6 +143,12 @@ impl<'a> Linker<'a> {
     }
 }
 
-fn functions(api: &Api, module: ModuleRef) -> impl Iterator<Item = ValueRef> {
+/// LLVM's own handler ends the process.
+pub(super) fn ignore_diagnostics(api: &Api, context: ContextRef) {
+    extern "C" fn ignore(_: OtherRef, _: *mut std::ffi::c_void) {}
+    api.on_diagnostic(context, ignore, std::ptr::null_mut());
+}
+
+pub(super) fn functions(api: &Api, module: ModuleRef) -> impl Iterator<Item = ValueRef> {
     api.first_function(module).chain(|function| api.next_function(function))
 }

@@ -7,6 +7,7 @@ mod debug;
 mod functions;
 mod link;
 mod opcodes;
+mod opencl;
 
 use std::ffi::CString;
 use std::path::Path;
@@ -28,6 +29,7 @@ pub struct Request<'a> {
     /// Bitcode or text.
     pub ir: &'a [u8],
     pub from_source: bool,
+    pub linked: &'a [Vec<u8>],
     pub is_library: &'a dyn Fn(&Path) -> bool,
     pub wants_kernel: &'a dyn Fn(&str) -> bool,
 }
@@ -38,6 +40,7 @@ pub fn read(api: &Api, request: &Request) -> Result<(Module, Vec<String>), Strin
     let context = new_context(api);
     let result = parse(api, context, request).and_then(|module| {
         let language = language(api, module)?;
+        opencl::link(api, context, module, request)?;
         Ok(Reader::new(api, context, module, request, language).read())
     });
     api.dispose_context(context);
@@ -108,6 +111,7 @@ impl<'a> Reader<'a> {
         let module = Module {
             language,
             from_source: request.from_source,
+            is_for_running: false,
             kernels: Vec::new(),
             library_kernels: Vec::new(),
             cast_types: Vec::new(),
@@ -191,10 +195,12 @@ impl<'a> Reader<'a> {
             required("reqd_work_group_size").or_else(|| self.sizes(function, "nvvm.reqntid"));
         let unoptimised = api.attribute(function, u32::MAX, api.attribute_named("optnone"));
         let shape = |sizes: Vec<u32>| [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
+        let id = self.function(body.unwrap_or(function));
         KernelEntry {
             name,
+            declared: self.declared_params(function, id),
             is_optimised: !self.request.from_source && unoptimised.present().is_none(),
-            function: self.function(body.unwrap_or(function)),
+            function: id,
             max_threads: (self.sizes(function, "nvvm.maxntid"))
                 .map(|sizes| sizes.into_iter().fold(1, u32::saturating_mul)),
             block: block.map(shape),

@@ -45,6 +45,8 @@ pub struct Module {
     pub language: Language,
     /// Whether warpvet compiled it, so that it is unoptimised and has clang's value names.
     pub from_source: bool,
+    /// As [`crate::Options::is_for_running`].
+    pub is_for_running: bool,
     pub kernels: Vec<KernelEntry>,
     /// The names of those that are left out because a library header defines them.
     pub library_kernels: Vec<String>,
@@ -68,6 +70,7 @@ pub struct KernelEntry {
     pub block: Option<[u32; 3]>,
     pub sub_group: Option<u32>,
     pub cluster: Option<[u32; 3]>,
+    pub declared: Vec<crate::opencl::Declared>,
 }
 
 pub struct Place {

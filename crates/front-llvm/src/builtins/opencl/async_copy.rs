@@ -9,7 +9,7 @@ use warpvet_ir::BinaryOp::{Add, And, Min, Mul, Or, Shr, Sub, Xor};
 use warpvet_ir::Sign::Unsigned;
 use warpvet_ir::{Builder, Comparison, Op, Quantity, Scalar, Sign, Type, Value};
 
-use super::control::{differs, repeat, switch, when};
+use super::control::{differs, equals, repeat, switch, when};
 use super::signature::padded;
 use super::sync::RENDEZVOUS;
 use super::work_item::group_size;
@@ -39,7 +39,7 @@ pub fn lift(call: &mut Call, signature: &Signature, state: &mut State) -> Option
     let b = &mut *call.b;
     meet_only_if_same(b, &[to, from, count, stride, event]);
     b.effect(RENDEZVOUS, &[]);
-    let copies = is_copier(b);
+    let copies = is_copier(b, state);
     when(b, copies, |b| {
         repeat(b, count, |b, index| {
             let [to, from] = [(to, strides[0]), (from, strides[1])].map(|(start, stride)| {
@@ -73,7 +73,11 @@ fn meet_only_if_same(b: &mut Builder, args: &[Value]) {
     }
 }
 
-fn is_copier(b: &mut Builder) -> Value {
+fn is_copier(b: &mut Builder, state: &State) -> Value {
+    if state.geometry.is_some() {
+        let rank = b.thread_rank();
+        return equals(b, rank, 0);
+    }
     let line = b.kernel.sources.locations[b.loc].line;
     let choice =
         implementation_choice(b, &format!("copier{}_at_line_{line}", b.kernel.objects.len()));

@@ -13,10 +13,13 @@ mod relational;
 mod signature;
 mod sub_group;
 mod sync;
+mod texels;
 mod vector_data;
 mod work_item;
 
-use warpvet_ir::{Access, Builder, Initial, Object, Op, Scalar, Sign, Space, Type, Value};
+use warpvet_ir::{
+    Access, Builder, Initial, Object, Op, ParamKind, Scalar, Sign, Slot, Space, Type, Value,
+};
 
 use super::{Call, Scalars};
 use crate::module::{TyData, TyKind};
@@ -32,14 +35,33 @@ pub struct State {
     group_cell: Option<Value>,
     work_dimensions: Option<Value>,
     pub sub_groups: sub_group::SubGroups,
+    /// In a kernel that is lifted to be run: the argument that is its `Geometry`.
+    geometry: Option<u32>,
+    global_offset: [Option<Value>; 3],
 }
 
 impl State {
+    /// For a kernel that declares so many parameters.
+    pub fn for_running(params: usize) -> Self {
+        State { geometry: Some(params as u32), ..State::default() }
+    }
+
     /// Declares a kernel parameter that is an image or a sampler, and gives its handle.
-    pub fn handle_param(&mut self, b: &mut Builder, name: &str, ty: &TyData) -> Option<Value> {
+    pub fn handle_param(
+        &mut self,
+        b: &mut Builder,
+        argument: u32,
+        name: &str,
+        ty: &TyData,
+    ) -> Option<Value> {
+        let argument = self.geometry.and(Some(argument));
         match &ty.kind {
-            TyKind::Handle(kind) if kind == "spirv.Image" => Some(image::declare(b, self, name)),
-            TyKind::Handle(kind) if kind == "spirv.Sampler" => Some(image::host_sampler(b)),
+            TyKind::Handle(kind) if kind == "spirv.Image" => {
+                Some(image::declare(b, self, name, argument))
+            }
+            TyKind::Handle(kind) if kind == "spirv.Sampler" => {
+                Some(image::host_sampler(b, name, argument))
+            }
             _ => None,
         }
     }
@@ -78,6 +100,12 @@ fn modelling_array(b: &mut Builder, name: &str, bytes: u64, initial: Initial) ->
     let array = Object::new(name, Space::Shared, Some(bytes), 8, Scalar::BYTE.into());
     let object = b.kernel.objects.push(Object { initial, ..array });
     b.address_of(object)
+}
+
+/// A number that a launch passes, and that the source does not declare.
+fn passed(b: &mut Builder, name: &str, argument: u32, offset: usize, ty: Type) -> Value {
+    let slot = Some(Slot { argument, offset: offset as u64 });
+    b.param_in(slot, name, ParamKind::Scalar(Scalar { ty, sign: Sign::Unsigned }))
 }
 
 fn load(b: &mut Builder, from: Value, ty: Type) -> Value {

@@ -1,4 +1,6 @@
-//! A work-item's place in the launch. The global offset is 0, and work-groups are uniform.
+//! A work-item's place in the launch. Work-groups are uniform, and in a proof the global offset is 0.
+
+use std::mem::offset_of;
 
 use smallvec::smallvec;
 use warpvet_ir::BinaryOp::{Add, Max, Min, Mul};
@@ -7,7 +9,8 @@ use warpvet_ir::Sign::Unsigned;
 use warpvet_ir::{Builder, Type, Value};
 
 use super::control::{differs, equals};
-use super::{Call, Scalars, Signature, State, implementation_choice, load};
+use super::{Call, Scalars, Signature, State, implementation_choice, load, passed};
+use crate::opencl::Geometry;
 
 /// What a function gives along one axis.
 #[derive(Clone, Copy)]
@@ -51,9 +54,14 @@ pub fn lift(call: &mut Call, signature: &Signature, state: &mut State) -> Option
             measure(call, Measure::Plain(BlockDim), axis)
         }
         ("get_num_groups", &[axis]) => measure(call, Measure::Plain(GridDim), axis),
-        ("get_global_id", &[axis]) => measure(call, Measure::GlobalId, axis),
+        ("get_global_id", &[axis]) => {
+            let id = measure(call, Measure::GlobalId, axis);
+            global_offset(call.b, state, axis).map_or(id, |offset| call.b.binary(Add, id, offset))
+        }
         ("get_global_size", &[axis]) => measure(call, Measure::GlobalSize, axis),
-        ("get_global_offset", [_]) => call.b.constant(Type::I64, 0),
+        ("get_global_offset", &[axis]) => {
+            global_offset(call.b, state, axis).unwrap_or_else(|| call.b.constant(Type::I64, 0))
+        }
         ("get_local_linear_id", []) => {
             call.name_axis(ThreadIdx, 0);
             let rank = call.b.thread_rank();
@@ -87,6 +95,20 @@ fn measure(call: &mut Call, measure: Measure, axis: Value) -> Value {
     value
 }
 
+fn global_offset(b: &mut Builder, state: &mut State, axis: Value) -> Option<Value> {
+    let (argument, known) = (state.geometry?, b.kernel.constant(axis));
+    let mut value = b.constant(Type::I64, 0);
+    for candidate in (0..3).filter(|&candidate| known.is_none_or(|axis| axis == candidate as u64)) {
+        let place = offset_of!(Geometry, global_offset) + candidate * size_of::<u64>();
+        let name = format!("global_offset[{candidate}]");
+        let offset = *state.global_offset[candidate]
+            .get_or_insert_with(|| passed(b, &name, argument, place, Type::I64));
+        let is_chosen = equals(b, axis, candidate as u64);
+        value = b.select(is_chosen, offset, value);
+    }
+    Some(value)
+}
+
 fn global_rank(b: &mut Builder) -> Value {
     let outermost = Measure::GlobalId.along(b, 2);
     [1, 0].into_iter().fold(outermost, |rank, axis| {
@@ -105,6 +127,11 @@ pub fn group_size(b: &mut Builder) -> Value {
 
 /// The host may count trailing dimensions of size 1, or not.
 fn work_dimensions(b: &mut Builder, state: &mut State) -> Value {
+    if let Some(argument) = state.geometry {
+        let declare =
+            || passed(b, "work_dim", argument, offset_of!(Geometry, dimensions), Type::I32);
+        return *state.work_dimensions.get_or_insert_with(declare);
+    }
     let choice = *state.work_dimensions.get_or_insert_with(|| implementation_choice(b, "work_dim"));
     let chosen = load(b, choice, Type::I32);
     let chosen = b.binary_const(Min(Unsigned), chosen, 3);
