@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use warpvet_ir::device::{DEVICES, Device};
 use warpvet_toolchain::Toolchain;
 
 use crate::clang::Compiler;
@@ -96,6 +97,14 @@ pub struct Request {
     pub sources: Vec<Source>,
     /// Otherwise each is only compiled, and there are no kernels.
     pub links: bool,
+    /// The name of a profile.
+    pub device: String,
+}
+
+impl Request {
+    pub fn device(&self) -> &'static Device {
+        Device::named(&self.device).unwrap_or(&DEVICES[0])
+    }
 }
 
 /// The kernels of each source that has any, or the build log.
@@ -134,7 +143,11 @@ pub fn build(request: &Request, toolchain: &Toolchain) -> Result<(Vec<Unit>, Dep
     for (index, source) in request.sources.iter().enumerate().filter(|_| request.links) {
         let others = objects.iter().enumerate().filter(|&(other, _)| other != index);
         let linked = others.map(|(_, bitcode)| bitcode.clone()).collect();
-        match crate::load(&source.path, &Options { linked, ..source.options() }, toolchain) {
+        match crate::load(
+            &source.path,
+            &Options { linked, device: request.device(), ..source.options() },
+            toolchain,
+        ) {
             Ok(mut unit) => {
                 note(std::mem::take(&mut unit.dependencies));
                 units.push(unit);

@@ -144,6 +144,14 @@ impl<S: Clone> Host<S> {
         self.partly_written.remove(&address);
     }
 
+    /// The API keeps the allocation of `pointer` until all work on it has ended, so that work cannot
+    /// conflict with the free that follows.
+    pub fn settle(&mut self, pointer: u64) {
+        if let Some(record) = find(&mut self.allocations, pointer) {
+            record.history = History::new();
+        }
+    }
+
     /// Drops every allocation that overlaps `addresses`, with no check.
     pub fn forget(&mut self, addresses: Range<u64>) {
         while let Some((&start, record)) = self.allocations.range(..addresses.end).next_back()

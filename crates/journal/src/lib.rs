@@ -44,6 +44,8 @@ pub struct Settings {
     /// For mapped files. It must be in memory, or the driver cannot pin them.
     pub mapped: PathBuf,
     pub cache: PathBuf,
+    /// The `warpvet` program, which compiles for the processes.
+    pub command: PathBuf,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -165,6 +167,13 @@ pub enum Entry {
         counts: Place,
         /// For a pointer that was given no bytes, by its index: what an access through it means.
         dead_pointers: Vec<(usize, Fault)>,
+    },
+    /// Copies of texts that the program had compiled, with the call that gave them and the folder
+    /// that it was running in.
+    Texts {
+        files: Vec<PathBuf>,
+        stack: Vec<Frame>,
+        folder: PathBuf,
     },
     /// Something that was not checked, in one kernel or in the process.
     Gap {

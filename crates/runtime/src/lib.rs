@@ -19,6 +19,7 @@ mod cuda;
 mod hooks;
 mod loader;
 mod log;
+mod opencl;
 mod python;
 pub mod simulated;
 mod stack;

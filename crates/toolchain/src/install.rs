@@ -17,6 +17,9 @@ const CUDA_WHEELS: [&str; 3] =
 
 const LIBDEVICE_WHEEL: &str = "nvidia-nvvm==13.0.88";
 
+/// Khronos's headers, for any vendor's OpenCL.
+const OPENCL_WHEEL: &str = "nvidia-cuda-opencl==13.0.85";
+
 /// The versions that belong to CUDA 13.0.
 const LIBRARY_WHEELS: [&str; 7] = [
     "nvidia-cublas==13.1.1.3",
@@ -88,6 +91,15 @@ impl Toolchain {
             Part::Libdevice => {
                 self.pip(&[LIBDEVICE_WHEEL], scratch)?;
                 fs::rename(scratch.join(wheels::CUDA_ROOT).join(cuda::LIBDEVICE), &staged)?;
+            }
+            Part::OpenCl => {
+                self.pip(&[OPENCL_WHEEL], scratch)?;
+                fs::rename(scratch.join(WHEEL_HEADERS), &staged)?;
+                // The wheel has the C++ bindings under their oldest name alone.
+                for name in ["CL/opencl.hpp", "CL/cl2.hpp"] {
+                    fs::write(staged.join(name), "#include <CL/cl.hpp>\n")?;
+                }
+                fs::create_dir_all(self.home_of(part))?;
             }
             Part::CudaLibraries => {
                 let root = self.cuda().map_err(io::Error::other)?.root;

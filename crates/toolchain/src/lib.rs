@@ -27,6 +27,8 @@ pub enum Part {
     CudaLibraries,
     /// NVIDIA's math library, which code for a real GPU is linked with.
     Libdevice,
+    /// The headers of OpenCL's host API.
+    OpenCl,
 }
 
 impl Part {
@@ -34,6 +36,7 @@ impl Part {
     pub fn variable(self) -> &'static str {
         match self {
             Part::Clang => "WARPVET_CLANG",
+            Part::OpenCl => "WARPVET_OPENCL",
             Part::Z3 => "WARPVET_Z3",
             Part::Cuda | Part::CudaLibraries => "WARPVET_CUDA",
             Part::Libdevice => "WARPVET_LIBDEVICE",
@@ -52,6 +55,7 @@ impl fmt::Display for Part {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Part::Clang => write!(f, "clang {} with its libLLVM", clang::MAJOR),
+            Part::OpenCl => f.write_str("OpenCL's headers"),
             Part::Z3 => f.write_str("the Z3 solver"),
             Part::Cuda => f.write_str("CUDA's headers"),
             Part::CudaLibraries => f.write_str("the headers of CUDA's libraries"),
@@ -80,6 +84,7 @@ pub struct Toolchain {
     /// The folders of `PATH`.
     path: Vec<PathBuf>,
     named_clang: Option<PathBuf>,
+    named_opencl: Option<PathBuf>,
     named_z3: Option<PathBuf>,
     named_cuda: Option<PathBuf>,
     named_libdevice: Option<PathBuf>,
@@ -110,6 +115,7 @@ impl Toolchain {
                 .filter(|folder| folder.is_absolute())
                 .collect(),
             named_clang: path_in(Part::Clang.variable()),
+            named_opencl: path_in(Part::OpenCl.variable()),
             named_z3: path_in(Part::Z3.variable()),
             named_cuda: path_in(Part::Cuda.variable()),
             named_libdevice: path_in(Part::Libdevice.variable()),
@@ -171,12 +177,22 @@ impl Toolchain {
         first_found(Part::Z3, &self.named_z3, installed, |path| path.is_file().then_some(path))
     }
 
+    /// The folder that holds `CL/cl.h`.
+    pub fn opencl(&self) -> Result<PathBuf, Missing> {
+        let candidates =
+            ["/usr/local/include".into(), "/usr/include".into(), self.home_of(Part::OpenCl)];
+        first_found(Part::OpenCl, &self.named_opencl, candidates, |folder| {
+            folder.join("CL/cl.h").is_file().then_some(folder)
+        })
+    }
+
     /// Where `part` is.
     pub fn find(&self, part: Part) -> Result<PathBuf, Missing> {
         match part {
             Part::Clang => Ok(self.clang()?.program),
             Part::Z3 => self.z3(),
             Part::Libdevice => self.libdevice(),
+            Part::OpenCl => self.opencl(),
             Part::Cuda => Ok(self.cuda()?.root),
             Part::CudaLibraries => self.cuda()?.library_headers().ok_or(Missing::Absent(part)),
         }
@@ -187,6 +203,7 @@ impl Toolchain {
         match part {
             Part::Clang => self.data_dir.join(format!("clang-{}", clang::MAJOR)),
             Part::Z3 => self.data_dir.join(format!("z3-{}", install::Z3_VERSION)),
+            Part::OpenCl => self.data_dir.join("opencl-3.0/include"),
             Part::Cuda => self.data_dir.join("cuda-13.0"),
             Part::Libdevice => self.data_dir.join("libdevice-13.0"),
             Part::CudaLibraries => self.home_of(Part::Cuda).join(cuda::LIBRARIES),

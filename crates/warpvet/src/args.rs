@@ -30,6 +30,8 @@ pub enum Command {
     /// Run an unmodified CUDA program on the GPU, with every check on
     #[command(after_help = EXIT_CODES)]
     Run(RunArgs),
+    #[command(hide = true)]
+    BuildOpencl,
     /// Run one launch from a file, such as a witness that `prove` saved
     #[command(after_help = EXIT_CODES)]
     Replay(ReplayArgs),
@@ -45,7 +47,7 @@ pub enum Command {
         #[arg(value_parser = values::kind)]
         kind: Option<Kind>,
     },
-    /// Find or install clang, Z3, CUDA's headers and libdevice, and print what will be used
+    /// Find or install clang, Z3, CUDA's and OpenCL's headers and libdevice, and print what will be used
     Setup {
         /// Also get the headers of cuBLAS, cuFFT, cuRAND, cuSOLVER, cuSPARSE, NVTX and the profiler
         /// (a download of 1 GB, of which 4 MB is kept)

@@ -68,6 +68,7 @@ impl Source {
             requires: self.requires.clone(),
             instantiate: self.instantiate.clone(),
             kernel: names.cloned(),
+            ..llvm::Options::default()
         }
     }
 

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod args;
+mod build_opencl;
 mod compile_commands;
 mod compiler_flags;
 mod error;
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Prove(args) => with_scratch(|| prove::run(*args)),
         Command::Run(args) => run::run(args),
+        Command::BuildOpencl => with_scratch(build_opencl::run),
         Command::Replay(args) => with_scratch(|| replay::run(args)),
         Command::Math(args) => with_scratch(|| math::run(args)),
         Command::Merge(args) => merge::run(args),

@@ -1,13 +1,13 @@
 //! `warpvet prove`: works through files and their kernels in parallel, and makes one report.
 
-mod cache;
+pub mod cache;
 mod kernel;
 mod portability;
 mod programs;
 mod progress;
 mod record;
 mod shards;
-mod units;
+pub mod units;
 mod witnesses;
 mod write_contracts;
 

@@ -4,6 +4,7 @@ mod build;
 mod child;
 mod collect;
 mod naming;
+mod origins;
 mod symbols;
 mod target;
 
@@ -50,6 +51,7 @@ pub fn run(args: RunArgs) -> Result<Exit> {
         journals: files::absolute(journals.path())?,
         mapped: mapped.path().into(),
         cache: files::absolute(&Toolchain::locate().cache_dir())?,
+        command: std::env::current_exe()?,
     };
     let mut command = build::command(command, &for_processes)?;
     command.env(SETTINGS_VARIABLE, for_processes.save()?);
@@ -135,7 +137,7 @@ fn report(
         let mut report =
             ProgramReport { ending: ending.clone(), ..collect::report(&journals, settings)? };
         if journals.is_empty() {
-            report.gaps.insert("anything, since no use of CUDA was seen".into());
+            report.gaps.insert("anything, since no use of CUDA or OpenCL was seen".into());
         }
         let destination = Destination { file, ..settings.shared.destination.clone() };
         destination.report_aside(|format, base| report.render(format, base))?;

@@ -10,7 +10,9 @@ use crate::output::{self, Exit};
 pub fn run(cuda_libraries: bool) -> Result<Exit> {
     let toolchain = Toolchain::locate();
     let mut exit = Exit::Success;
-    for part in [Part::Clang, Part::Z3, Part::Cuda, Part::Libdevice, Part::CudaLibraries] {
+    for part in
+        [Part::Clang, Part::Z3, Part::Cuda, Part::Libdevice, Part::OpenCl, Part::CudaLibraries]
+    {
         let found = toolchain.find(part);
         if found.is_err() && part == Part::CudaLibraries && !cuda_libraries {
             output::to_stdout(|out| writeln!(out, "{part}: none; --cuda-libraries installs them"))?;

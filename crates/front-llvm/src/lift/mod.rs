@@ -102,7 +102,7 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path, device: &Device) 
     entry.cluster.into_iter().for_each(|shape| rules.set_cluster(shape));
 
     if module.is_for_running {
-        lifter.opencl = opencl::State::for_running(module.functions[entry.function].params.len());
+        lifter.opencl.lift_for_running(module.functions[entry.function].params.len());
     }
     let args = lifter.params(&module.functions[entry.function]);
     // The entry block stays free for the tables of pointers that the body turns out to use.

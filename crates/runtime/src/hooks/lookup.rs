@@ -46,6 +46,7 @@ extern "C" fn replacement(library: *mut c_void, name: *const c_char) -> *mut c_v
     let real = || Some(loader::symbol(library, name)).filter(|at| !at.is_null());
     let hook = match name.to_bytes() {
         [b'c', b'u', b'A'..=b'Z', ..] => real().and_then(hook_for),
+        [b'c', b'l', b'A'..=b'Z', ..] => crate::opencl::function(name.to_bytes()),
         _ => compilers::hook_for(name, real),
     };
     hook.unwrap_or_default()

@@ -147,6 +147,7 @@ impl Simulated {
     ) -> Result<(), Failure> {
         let name = kernel.ir().name.as_str();
         let is_checked = kernel.is_selected && self.settings.launches.contains(&self.launches);
+        self.footprints.clear();
         self.launches += u64::from(kernel.is_selected);
         let (grid, block, shared) = (launch.grid, launch.block, launch.shared_bytes());
         if let Err(why) = self.profile.check_needs(&kernel.needs, grid, block, shared) {
@@ -188,6 +189,7 @@ impl Simulated {
             false => drop(call.host.take_faults()),
         }
         ran.excused.iter().for_each(|&address| call.host.assume_written(address));
+        self.footprints.extend(ran.footprints.into_iter().filter(|_| is_checked));
         match ran.interrupted {
             _ if ran.is_deadlocked => Err(Failure::Deadlocked),
             Some(error) => Err(Failure::Unsupported(error.to_string())),

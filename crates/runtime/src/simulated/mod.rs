@@ -45,6 +45,8 @@ pub type ModuleId = u64;
 
 pub struct Simulated {
     pub profile: &'static Device,
+    /// What the last launch touched, if it was checked.
+    pub footprints: Vec<warpvet_sim::live::Footprint>,
     settings: Settings,
     selection: Option<regex::Regex>,
     /// The launches so far of the kernels that are selected.
@@ -61,6 +63,7 @@ impl Simulated {
             selection: settings.kernel.as_deref().map(regex::Regex::new).transpose()?,
             settings: settings.clone(),
             launches: 0,
+            footprints: Vec::new(),
             regions: Regions::default(),
             mappings: memory::Mappings::default(),
             variables: FxHashMap::default(),

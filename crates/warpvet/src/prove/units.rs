@@ -10,6 +10,8 @@ use std::time::SystemTime;
 use anyhow::Result;
 use blake3::{Hash, Hasher};
 use regex::Regex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use warpvet_front_llvm::{Dependencies, Unit};
 use warpvet_toolchain::Toolchain;
 
@@ -45,24 +47,39 @@ impl Units {
         toolchain: &Toolchain,
         cache: Option<&Cache>,
     ) -> Result<Unit> {
+        self.make(source, &("unit", names.map(Regex::as_str)), cache, || {
+            let unit = source.load(names, toolchain)?;
+            let dependencies = unit.dependencies.clone();
+            Ok((unit, dependencies))
+        })
+    }
+
+    /// What `compile` makes of `source`. `what` tells it from other things that are made of that.
+    pub fn make<T: Serialize + DeserializeOwned>(
+        &self,
+        source: &Source,
+        what: &impl Serialize,
+        cache: Option<&Cache>,
+        compile: impl FnOnce() -> Result<(T, Dependencies)>,
+    ) -> Result<T> {
         let Source { path, flags, device, instantiate, requires } = source;
         let search_paths = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"].map(std::env::var_os);
-        let options = (flags.words(), device.name, instantiate, requires, names.map(Regex::as_str));
-        let key = ("unit", path, std::env::current_dir().ok(), search_paths, options);
+        let options = (flags.words(), device.name, instantiate, requires);
+        let key = (what, path, std::env::current_dir().ok(), search_paths, options);
         let entry = cache.filter(|_| !source.is_compiled()).and_then(|cache| cache.entry(&key));
-        if let Some((state, unit)) = entry.as_ref().and_then(|entry| entry.read::<(_, Unit)>())
-            && self.state(&unit.dependencies) == Some(state)
+        if let Some((state, dependencies, made)) = entry.as_ref().and_then(|entry| entry.read())
+            && self.state(&dependencies) == Some(state)
         {
-            return Ok(unit);
+            return Ok(made);
         }
-        let unit = source.load(names, toolchain)?;
+        let (made, dependencies) = compile()?;
         if let Some(entry) = entry
-            && let Some(state) = self.state(&unit.dependencies)
-            && self.is_settled(&unit.dependencies)
+            && let Some(state) = self.state(&dependencies)
+            && self.is_settled(&dependencies)
         {
-            entry.write(&(state, &unit));
+            entry.write(&(state, &dependencies, &made));
         }
-        Ok(unit)
+        Ok(made)
     }
 
     /// A hash of the files, and of where else a header of the same name exists.

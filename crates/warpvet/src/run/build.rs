@@ -1,6 +1,7 @@
 //! Builds the program first, if it is given as source. Each language has a file in `build/`.
 
 mod nvcc;
+mod opencl;
 mod sources;
 
 use std::ffi::OsString;
@@ -20,7 +21,7 @@ struct Language {
 }
 
 /// The first that claims a job builds it.
-const LANGUAGES: &[Language] = &[nvcc::LANGUAGE];
+const LANGUAGES: &[Language] = &[nvcc::LANGUAGE, opencl::LANGUAGE];
 
 /// A program to build.
 struct Job<'a> {

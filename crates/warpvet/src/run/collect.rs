@@ -11,7 +11,8 @@ use warpvet_ir::finding::{Finding, Position, Related, Verdict};
 use warpvet_journal::{Entry, Frame, Journal, Outcome};
 use warpvet_report::{KernelRuns, Observed, ProgramReport};
 
-use super::symbols::{Symbols, own_position};
+use super::origins::Origins;
+use super::symbols::{Symbols, is_library, own_position};
 use crate::files;
 use crate::settings::RunSettings;
 
@@ -24,11 +25,12 @@ struct Collector<'a> {
     findings: HashMap<Key, usize>,
     variants: HashMap<PathBuf, Variant>,
     symbols: Symbols,
+    origins: Origins,
 }
 
 pub fn report(journals: &[&Journal], settings: &RunSettings) -> Result<ProgramReport> {
-    let (report, findings, variants, symbols) = Default::default();
-    let mut collector = Collector { settings, report, findings, variants, symbols };
+    let (report, findings, variants, symbols, origins) = Default::default();
+    let mut collector = Collector { settings, report, findings, variants, symbols, origins };
     for journal in journals {
         journal.entries.iter().try_for_each(|entry| collector.add(journal, entry))?;
     }
@@ -52,6 +54,12 @@ impl Collector<'_> {
             }
             Entry::Gap { kernel: Some(kernel), reason } => {
                 _ = self.runs(kernel).gaps.insert(reason.clone())
+            }
+            Entry::Texts { files, stack, folder } => {
+                let stack = self.symbols.stack(stack, None).into_iter();
+                let callers = stack.map(|frame| frame.position.file).filter(|it| !is_library(it));
+                let callers = Vec::from_iter(callers);
+                files.iter().for_each(|file| self.origins.add(file, &callers, folder));
             }
             Entry::Gap { kernel: None, reason } => _ = self.report.gaps.insert(reason.clone()),
             Entry::Fault { fault, kernel, stack: frames, count } => {
@@ -112,6 +120,8 @@ impl Collector<'_> {
         thread: Option<([u32; 3], [u32; 3])>,
         count: u64,
     ) {
+        let related = finding.related.iter_mut().map(|related| &mut related.position);
+        related.chain([&mut finding.position]).for_each(|position| self.origins.restore(position));
         let stack = self.symbols.stack(frames, Some(kernel));
         let launch = own_position(&stack).filter(|position| position.line > 0);
         let launch = launch.map(|position| Related { position, note: "launched here".into() });

@@ -10,7 +10,7 @@ use warpvet_journal::Frame;
 use warpvet_report::HostFrame;
 
 /// Parts of the paths of code that is not the user's own.
-const LIBRARY_PATHS: [&str; 9] = [
+const LIBRARY_PATHS: [&str; 10] = [
     "/site-packages/",
     "/dist-packages/",
     "/lib/python",
@@ -20,6 +20,7 @@ const LIBRARY_PATHS: [&str; 9] = [
     "/include/thrust/",
     "/include/cub/",
     "/include/c++/",
+    "/include/CL/",
 ];
 /// The starts of the names of what nvcc and its runtime put between a call and the driver.
 const GLUE: [&str; 8] = [
@@ -84,11 +85,13 @@ impl Symbols {
     }
 }
 
+pub fn is_library(file: &Path) -> bool {
+    let path = file.to_string_lossy();
+    LIBRARY_PATHS.iter().any(|part| path.contains(part))
+}
+
 /// The innermost line of the user's own code, or else the best that there is.
 pub fn own_position(stack: &[HostFrame]) -> Option<Position> {
-    let rank = |position: &&Position| {
-        let path = position.file.to_string_lossy();
-        (LIBRARY_PATHS.iter().any(|part| path.contains(part)), position.line == 0)
-    };
+    let rank = |position: &&Position| (is_library(&position.file), position.line == 0);
     stack.iter().map(|frame| &frame.position).min_by_key(rank).cloned()
 }

@@ -13,6 +13,7 @@ mod inference;
 mod interruption;
 mod manual;
 mod math;
+mod opencl;
 mod programs;
 mod projects;
 mod replay;

@@ -42,8 +42,8 @@ pub struct State {
 
 impl State {
     /// For a kernel that declares so many parameters.
-    pub fn for_running(params: usize) -> Self {
-        State { geometry: Some(params as u32), ..State::default() }
+    pub fn lift_for_running(&mut self, params: usize) {
+        self.geometry = Some(params as u32);
     }
 
     /// Declares a kernel parameter that is an image or a sampler, and gives its handle.

@@ -1,0 +1,115 @@
+//! What happens around each call: the lock, blocking, and the program's callbacks.
+
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+
+use opencl_sys::*;
+use warpvet_journal::{SETTINGS_VARIABLE, Settings};
+
+use super::passing::put;
+use super::{Platform, Result};
+use crate::stack::Site;
+use crate::watch::describe_panic;
+
+struct Process {
+    platform: Mutex<Platform>,
+    /// Rung when a call may have ended a command that another thread waits for.
+    progress: Condvar,
+    is_traced: bool,
+}
+
+static PROCESS: OnceLock<Option<Process>> = OnceLock::new();
+
+/// It runs after the program's own destructors, which may still release objects.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = {
+    extern "C" fn finish() {
+        if let Some(Some(process)) = PROCESS.get()
+            && let Ok(mut platform) = process.platform.try_lock()
+        {
+            catch_unwind(AssertUnwindSafe(|| platform.finish())).ok();
+        }
+    }
+    finish
+};
+
+fn warn(message: &str) {
+    writeln!(std::io::stderr(), "warpvet: {message}").ok();
+}
+
+fn start() -> Option<Process> {
+    let path = std::env::var_os(SETTINGS_VARIABLE)?;
+    std::panic::set_hook(Box::new(|_| {}));
+    let platform = Settings::load(Path::new(&path)).map_err(Into::into).and_then(Platform::new);
+    let platform = platform.inspect_err(|why| warn(&format!("OpenCL cannot start: {why}"))).ok()?;
+    let is_traced = std::env::var_os("WARPVET_TRACE").is_some();
+    Some(Process { platform: Mutex::new(platform), progress: Condvar::new(), is_traced })
+}
+
+pub fn call(name: &str, body: &mut dyn FnMut(&mut Platform) -> Result) -> cl_int {
+    let Some(process) = PROCESS.get_or_init(start) else { return CL_PLATFORM_NOT_FOUND_KHR };
+    let site = Site::here(false);
+    let served = catch_unwind(AssertUnwindSafe(|| process.serve(site, body)));
+    let status = served.unwrap_or_else(|panic| {
+        let reason = format!("a call of {name}, after {}", describe_panic(&*panic));
+        catch_unwind(AssertUnwindSafe(|| process.lock().log.gap(None, &reason)))
+            .unwrap_or_else(|_| warn(&format!("not checked: {reason}")));
+        Err(CL_OUT_OF_RESOURCES)
+    });
+    let status = status.err().unwrap_or(CL_SUCCESS);
+    if process.is_traced {
+        warn(&format!("{name} returns {status}"));
+    }
+    status
+}
+
+/// For a function that gives its status through a pointer.
+pub fn make<T: Default>(
+    name: &str,
+    status: *mut cl_int,
+    mut body: impl FnMut(&mut Platform) -> Result<T>,
+) -> T {
+    let mut made = T::default();
+    let result = call(name, &mut |platform| body(platform).map(|value| made = value));
+    put(status, result);
+    if result == CL_SUCCESS { made } else { T::default() }
+}
+
+impl Process {
+    fn lock(&self) -> std::sync::MutexGuard<'_, Platform> {
+        self.platform.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn serve(&self, site: Site, body: &mut dyn FnMut(&mut Platform) -> Result) -> Result {
+        let mut platform = self.lock();
+        platform.site = site;
+        let may_wake = platform.sleepers > 0;
+        let mut result = body(&mut platform);
+        let mut awaited = std::mem::take(&mut platform.awaited);
+        if may_wake {
+            self.progress.notify_all();
+        }
+        loop {
+            platform.site = site;
+            while let Some(ended) = awaited.last().and_then(|&last| platform.stop_awaiting(last)) {
+                result = result.and(ended);
+                awaited.pop();
+            }
+            let callbacks = std::mem::take(&mut platform.callbacks);
+            if !callbacks.is_empty() {
+                drop(platform);
+                callbacks.into_iter().for_each(|callback| callback());
+                platform = self.lock();
+            } else if awaited.is_empty() {
+                return result;
+            } else {
+                platform.sleepers += 1;
+                platform = self.progress.wait(platform).unwrap_or_else(PoisonError::into_inner);
+                platform.sleepers -= 1;
+            }
+        }
+    }
+}
