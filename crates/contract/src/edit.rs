@@ -27,6 +27,12 @@ pub fn write_requires(
         let line = outline.presumed_line(outline.code[kernel.name].start);
         starts.entry(line).or_default().push(outline.code[first].start);
     }
+    let mut others = BTreeMap::<u32, Vec<usize>>::new();
+    for (kernel, start) in outline.sycl_kernels() {
+        let line = outline.presumed_line(outline.code[kernel.name].start);
+        others.entry(line).or_default().push(outline.code[start].start);
+    }
+    others.into_iter().for_each(|(line, own)| _ = starts.entry(line).or_insert(own));
     let mut insertions = BTreeMap::new();
     for (&line, clauses) in clauses.iter().filter(|(_, clauses)| !clauses.is_empty()) {
         let Some(&[start]) = starts.get(&line).map(Vec::as_slice) else {

@@ -112,10 +112,13 @@ impl Names<'_> {
 
     /// The shape of `element`, which is what `pointer` points to.
     pub fn element(&self, element: &str, pointer: Operand) -> Option<Shape> {
-        self.answers.shapes.get(element).copied().or_else(|| {
-            let object = object_of(self.kernel, pointer.data(self.kernel).def)?;
-            Some(shape_of(&self.kernel.objects[object].element))
-        })
+        let own = object_of(self.kernel, pointer.data(self.kernel).def)
+            .map(|object| shape_of(&self.kernel.objects[object].element));
+        // One subscript of an accessor with more dimensions gives no element.
+        let is_row = |shape: &Shape| {
+            self.kernel.rules.spelling.is_sycl() && shape.form == Form::Other && own.is_some()
+        };
+        self.answers.shapes.get(element).copied().filter(|shape| !is_row(shape)).or(own)
     }
 
     /// What the pointer in memory that is spelt so, with every subscript 0, points to.

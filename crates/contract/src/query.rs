@@ -132,6 +132,7 @@ impl<'a> Asker<'a> {
             spelling = step.after(&base);
             self.ask(Query::Shape(spelling.clone()), path.at);
             match *step {
+                Step::Field(field) if field.ends_with(')') => {}
                 Step::Field(field) => {
                     self.ask(Query::Offset { base, field: field.to_owned() }, path.at)
                 }

@@ -10,6 +10,7 @@ use warpvet_toolchain::Toolchain;
 use crate::clang::{Compiled, Compiler, Dependencies, Side};
 use crate::contracts::Contracts;
 use crate::lift::host::Entry;
+use crate::module::Language;
 use crate::module::{self, ConstantKind, Module};
 use crate::{Error, Options, lift, llvm};
 
@@ -60,7 +61,9 @@ pub fn entries(path: &Path) -> Option<Entries> {
     let text = std::fs::read(path).ok()?;
     match warpvet_contract::defines_main(&text) {
         true => Some(Entries::Main),
-        false => Contracts::new(path, text, true).has_host_entries().then_some(Entries::Contracts),
+        false => Contracts::new(path, text, Some(Language::Cuda))
+            .has_host_entries()
+            .then_some(Entries::Contracts),
     }
 }
 
@@ -80,7 +83,7 @@ pub fn compile(
         _ => Side::Cpp,
     };
     let compiler = Compiler::for_host(path, side, options, toolchain)?;
-    let contracts = Contracts::new(path, text.clone(), true);
+    let contracts = Contracts::new(path, text.clone(), Some(Language::Cuda));
     let has_entries = has_entries && side != Side::C && contracts.has_host_entries();
     let Compiled { code: bitcode, dependencies } = if has_entries {
         let staged = contracts.stage()?;
@@ -116,6 +119,7 @@ pub fn link(
         from_source: true,
         linked: &[],
         is_library: &is_library,
+        wants_library_kernels: false,
         wants_kernel: &|_| false,
     });
     let is_entry = |file: usize, symbol: &str, path: &Path, line| {

@@ -1,4 +1,4 @@
-//! The front end for CUDA, OpenCL and LLVM IR.
+//! The front end for CUDA, OpenCL, SYCL and LLVM IR.
 //!
 //! `clang` compiles source to unoptimised bitcode, `llvm` reads that into a `module`, and `lift`
 //! makes each kernel of it a [`Kernel`], with `builtins` for the functions that have no body.
@@ -13,6 +13,7 @@ mod llvm;
 mod module;
 pub mod opencl;
 mod questions;
+pub mod sycl;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -66,6 +67,11 @@ impl Default for Options {
 }
 
 impl Options {
+    fn is_sycl(&self, path: &Path) -> bool {
+        self.compiler_flags.iter().any(|flag| flag == "-fsycl")
+            || sycl::inclusion(path, &self.compiler_flags) != sycl::Inclusion::No
+    }
+
     fn wants_kernel(&self, name: &str) -> bool {
         self.kernel.as_ref().is_none_or(|pattern| pattern.is_match(name))
     }
@@ -98,7 +104,7 @@ pub struct Template {
     pub line: u32,
 }
 
-/// Gives the kernels of a `.cu`, `.cuh`, `.cl`, `.ll` or `.bc` file.
+/// Gives the kernels of a `.cu`, `.cuh`, `.cl`, SYCL, `.ll` or `.bc` file.
 pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Unit, Error> {
     let contents =
         std::fs::read(path).map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
@@ -106,6 +112,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
         _ if options.as_cuda => Some(Language::Cuda),
         Some("cu" | "cuh") => Some(Language::Cuda),
         Some("cl") => Some(Language::OpenCl),
+        Some("cpp" | "cc" | "cxx") if options.is_sycl(path) => Some(Language::Sycl),
         Some("ll" | "bc") => None,
         _ => return Err(Error::UnknownLanguage(path.to_owned())),
     };
@@ -114,7 +121,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     }
     let template_source = if language == Some(Language::Cuda) { &contents[..] } else { &[] };
     let instantiated = templates::wanted(template_source, &options.instantiate);
-    let mut contracts = Contracts::new(path, contents.clone(), language.is_some());
+    let mut contracts = Contracts::new(path, contents.clone(), language);
     let (module, kernels, names, dependencies) = loop {
         let mut staged = contracts.stage()?;
         staged.text.extend(templates::instantiations(&instantiated).bytes());
@@ -136,7 +143,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     }
     unchecked.retain(|template| options.wants_kernel(&template.name));
     let finished: Vec<_> =
-        kernels.into_par_iter().map(|kernel| contracts.finish(kernel, &options.requires)).collect();
+        kernels.into_par_iter().map(|kernel| contracts.finish(kernel, options)).collect();
     let kernels = finished.into_iter().collect::<Result<_, _>>()?;
 
     let declared = module.kernels.iter().map(|entry| entry.declared.clone()).collect();
@@ -184,6 +191,7 @@ fn read_module(
             None => clang::is_system_header(header),
         },
         wants_kernel: &|name| options.wants_kernel(name),
+        wants_library_kernels: options.is_for_running,
     };
     let (mut module, names) = llvm::read(&api, &request)
         .map_err(|cause| Error::InvalidIr { path: path.to_owned(), cause })?;

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::spec::{Clause, ClauseId, Requirement};
 use crate::{
-    Check, Kinds, Loc, Object, ObjectId, Op, Param, ParamId, Sources, Space, Type, Waiver,
+    Check, Kind, Kinds, Loc, Object, ObjectId, Op, Param, ParamId, Sources, Space, Type, Waiver,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,6 +62,12 @@ impl InstData {
     /// The faults that are checked or waived here.
     pub fn all_checks(&self) -> Kinds {
         self.checks | self.waived
+    }
+
+    /// The kind of fault that an [`Op::Assert`] stands for.
+    pub fn asserted_kind(&self) -> Kind {
+        let is_about_space = self.all_checks().contains(Kind::AddressSpace);
+        if is_about_space { Kind::AddressSpace } else { Kind::Assertion }
     }
 }
 
@@ -154,6 +160,26 @@ pub enum Spelling {
     #[default]
     Cuda,
     OpenCl,
+    /// SYCL, by the count of the kernel's dimensions. The last of those is the x axis.
+    Sycl1,
+    Sycl2,
+    Sycl3,
+}
+
+impl Spelling {
+    pub const SYCL: [Spelling; 3] = [Spelling::Sycl1, Spelling::Sycl2, Spelling::Sycl3];
+
+    pub fn is_sycl(self) -> bool {
+        Self::SYCL.contains(&self)
+    }
+
+    /// The source's number for an axis, or the axis for that number, if the kernel has it.
+    pub fn renumber(self, axis: u8) -> Option<u8> {
+        match Self::SYCL.iter().position(|&own| own == self) {
+            Some(last) => (last as u8).checked_sub(axis),
+            None => Some(axis),
+        }
+    }
 }
 
 /// What the source language and the kernel's attributes say about its launches.

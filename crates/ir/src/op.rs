@@ -108,7 +108,8 @@ pub enum Op {
     /// lane of the set gets the same answer.
     ActiveMask,
 
-    /// `(bool)`: must be true, or the thread stops. The text says what is asserted.
+    /// `(bool)`: must be true, or the thread stops. The text says what is asserted. With an
+    /// `address-space` check, it says what a thread does wrong if the argument is false.
     Assert(Arc<str>),
     /// `(bool)`: executions in which it is false are ruled out.
     Assume,
@@ -154,15 +155,17 @@ pub struct LaunchVar {
 impl LaunchVar {
     /// As a user of that language writes it: `blockDim.x` or `get_local_size(0)`.
     pub fn spelled(self, spelling: Spelling) -> String {
-        let function = match self.quantity {
-            Quantity::ThreadIdx => "get_local_id",
-            Quantity::BlockIdx => "get_group_id",
-            Quantity::BlockDim => "get_local_size",
-            Quantity::GridDim => "get_num_groups",
+        let function = match (self.quantity, spelling.is_sycl()) {
+            (Quantity::ThreadIdx, _) => "get_local_id",
+            (Quantity::BlockIdx, _) => "get_group_id",
+            (Quantity::BlockDim, false) => "get_local_size",
+            (Quantity::BlockDim, true) => "get_local_range",
+            (Quantity::GridDim, false) => "get_num_groups",
+            (Quantity::GridDim, true) => "get_group_range",
         };
-        match spelling {
-            Spelling::Cuda => self.to_string(),
-            Spelling::OpenCl => format!("{function}({})", self.axis),
+        match spelling.renumber(self.axis).filter(|_| spelling != Spelling::Cuda) {
+            Some(dimension) => format!("{function}({dimension})"),
+            None => self.to_string(),
         }
     }
 }

@@ -23,7 +23,7 @@ pub fn decide(task: &Task, solver: &mut Solver) -> Result<Option<Finding>, Contr
     let mut legality =
         Legality { task, legal: terms.all(limits), terms, inputs, contract: Vec::new(), solver };
     legality.read_contract()?;
-    if legality.always_has_launch() {
+    if legality.has_launch_in_lone_items() || legality.always_has_launch() {
         return Ok(None);
     }
     let message =
@@ -130,6 +130,27 @@ impl Legality<'_> {
             _ => false,
         };
         self.inputs.choices.iter().copied().filter(|each| belongs(each.0)).collect()
+    }
+
+    /// SYCL's runtime splits a plain range into work-groups, and any range can be split into groups
+    /// of one. The count of those has no limit of its own.
+    fn has_launch_in_lone_items(&mut self) -> bool {
+        if !self.task.kernel.rules.spelling.is_sycl() {
+            return false;
+        }
+        let (mut picks, mut grids) = (Vec::new(), Vec::new());
+        for (block, grid) in self.inputs.block_dim.iter().zip(&self.inputs.grid_dim) {
+            if let (Some(size), Some(count)) = (block.as_atom(), grid.as_atom()) {
+                picks.extend([(size, Poly::from(1)), (count, block.clone() * grid.clone())]);
+                grids.push(count);
+            }
+        }
+        grids.sort_unstable();
+        let mut wanted = self.terms.conjuncts(self.legal);
+        wanted.retain(|&limit| !crate::term::overlap(&self.terms.support(limit), &grids));
+        let goal = self.terms.all(wanted.into_iter().chain(self.contract.iter().copied()));
+        let claim = Subst::new(&self.terms, picks).cond(&mut self.terms, goal);
+        algebra::proves(&mut self.terms, &self.contract, claim, Effort::Quick)
     }
 
     /// Looks for a rule that turns any launch that the contract allows into a legal one.

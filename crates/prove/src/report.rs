@@ -239,6 +239,9 @@ fn assumptions(task: &Task, assumed: &[Inst]) -> Vec<String> {
         ],
     );
     let rules = &kernel.rules;
+    if is_alone && kernel.params.values().any(|param| param.name.contains(".get_range()")) {
+        sentences.push("the rows of an accessor lie end to end".to_owned());
+    }
     sentences.extend(rules.boxes.iter().map(|(map, bytes)| {
         format!("a copy through `{map}` moves {bytes} bytes, and is sound at its global end")
     }));
@@ -249,6 +252,7 @@ fn assumptions(task: &Task, assumed: &[Inst]) -> Vec<String> {
     let unnamed = axes.iter().flat_map(|&(quantity, named)| {
         (0..3)
             .filter(move |&axis| !named[usize::from(axis)])
+            .filter(|&axis| rules.spelling.renumber(axis).is_some())
             .map(move |axis| LaunchVar { quantity, axis })
     });
     let unnamed: Vec<String> =

@@ -11,19 +11,21 @@ use crate::memory::{Layout, Placed, Window};
 pub fn thread(kernel: &Kernel, launch: &Launch, thread: Thread) -> String {
     let (member, group) = match kernel.rules.spelling {
         Spelling::Cuda => ("thread", "block"),
-        Spelling::OpenCl => ("work-item", "group"),
+        _ => ("work-item", "group"),
     };
-    let name = format!("{member} {}", index(thread.thread, launch.block));
+    let name = format!("{member} {}", index(kernel, thread.thread, launch.block));
     match volume(launch.grid) {
         1 => name,
-        _ => format!("{name} of {group} {}", index(thread.block, launch.grid)),
+        _ => format!("{name} of {group} {}", index(kernel, thread.block, launch.grid)),
     }
 }
 
-fn index([x, y, z]: [u32; 3], shape: [u32; 3]) -> String {
-    match shape {
-        [_, 1, 1] => x.to_string(),
-        [_, _, 1] => format!("({x}, {y})"),
+fn index(kernel: &Kernel, [x, y, z]: [u32; 3], shape: [u32; 3]) -> String {
+    match (kernel.rules.spelling, shape) {
+        (Spelling::Sycl2, _) => format!("({y}, {x})"),
+        (Spelling::Sycl3, _) => format!("({z}, {y}, {x})"),
+        (_, [_, 1, 1]) => x.to_string(),
+        (_, [_, _, 1]) => format!("({x}, {y})"),
         _ => format!("({x}, {y}, {z})"),
     }
 }
@@ -96,7 +98,7 @@ pub fn integer_type(kernel: &Kernel, Scalar { ty, sign }: Scalar) -> String {
         (Type::I16, _) => "short",
         (Type::I32, _) => "int",
         (Type::I64, Spelling::Cuda) => "long long",
-        (Type::I64, Spelling::OpenCl) => "long",
+        (Type::I64, _) => "long",
         _ => return ty.to_string(),
     };
     if sign == Sign::Signed { name.to_owned() } else { format!("unsigned {name}") }

@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::{Missing, Part, Toolchain, clang, cuda, wheels};
+use crate::{Missing, Part, Toolchain, clang, cuda, sycl, wheels};
 
 pub(crate) const Z3_VERSION: &str = "5.5.0.0";
 
@@ -78,6 +78,14 @@ impl Toolchain {
                 Ok(()) => return Ok(()),
                 Err(apt_error) => self.stage_clang_with_conda(&staged, apt_error)?,
             },
+            Part::Sycl => {
+                let package = format!("dpcpp_linux-64={}", sycl::VERSION);
+                self.conda(&package, &staged).unwrap_or_else(|| {
+                    let variable = part.variable();
+                    let advice = format!("install micromamba, or name an `icpx` in {variable}");
+                    Err(io::Error::other(advice))
+                })?;
+            }
             Part::Z3 => {
                 self.pip(&[&format!("z3-solver=={Z3_VERSION}")], scratch)?;
                 fs::rename(scratch.join("bin"), &staged)?;
@@ -136,16 +144,21 @@ impl Toolchain {
 
     fn stage_clang_with_conda(&self, prefix: &Path, apt_error: io::Error) -> io::Result<()> {
         let major = clang::MAJOR;
-        let managers = ["micromamba", "mamba", "conda"];
-        let Some(mut conda) = managers.into_iter().find_map(|name| self.command(name).ok()) else {
-            return Err(io::Error::other(format!(
+        self.conda(&format!("clangxx={major}"), prefix).unwrap_or_else(|| {
+            Err(io::Error::other(format!(
                 "{apt_error}\nRun `sudo apt-get install clang-{major}`, or install \
                  micromamba and try again, or name a clang in {}.",
                 Part::Clang.variable()
-            )));
-        };
+            )))
+        })
+    }
+
+    /// Makes an environment with one package of conda-forge, if the machine has a manager for it.
+    fn conda(&self, package: &str, prefix: &Path) -> Option<io::Result<()>> {
+        let managers = ["micromamba", "mamba", "conda"];
+        let mut conda = managers.into_iter().find_map(|name| self.command(name).ok())?;
         conda.args(["create", "--yes", "--override-channels", "--channel", "conda-forge"]);
-        run(conda.arg("--prefix").arg(prefix).arg(format!("clangxx={major}")))
+        Some(run(conda.arg("--prefix").arg(prefix).arg(package)))
     }
 
     fn pip(&self, wheels: &[&str], target: &Path) -> io::Result<()> {

@@ -6,6 +6,7 @@
 mod clang;
 mod cuda;
 mod install;
+mod sycl;
 mod versions;
 mod wheels;
 
@@ -16,6 +17,7 @@ use std::path::PathBuf;
 pub use clang::Clang;
 pub use cuda::Cuda;
 pub use install::InstallError;
+pub use sycl::Sycl;
 
 /// Something that warpvet needs and can install.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +31,8 @@ pub enum Part {
     Libdevice,
     /// The headers of OpenCL's host API.
     OpenCl,
+    /// DPC++, the SYCL compiler, with its runtime. Optional.
+    Sycl,
 }
 
 impl Part {
@@ -40,12 +44,14 @@ impl Part {
             Part::Z3 => "WARPVET_Z3",
             Part::Cuda | Part::CudaLibraries => "WARPVET_CUDA",
             Part::Libdevice => "WARPVET_LIBDEVICE",
+            Part::Sycl => "WARPVET_ICPX",
         }
     }
 
-    fn setup_command(self) -> &'static str {
+    pub fn setup_command(self) -> &'static str {
         match self {
             Part::CudaLibraries => "warpvet setup --cuda-libraries",
+            Part::Sycl => "warpvet setup --sycl",
             _ => "warpvet setup",
         }
     }
@@ -60,6 +66,7 @@ impl fmt::Display for Part {
             Part::Cuda => f.write_str("CUDA's headers"),
             Part::CudaLibraries => f.write_str("the headers of CUDA's libraries"),
             Part::Libdevice => f.write_str("libdevice"),
+            Part::Sycl => f.write_str("the SYCL compiler DPC++"),
         }
     }
 }
@@ -88,6 +95,7 @@ pub struct Toolchain {
     named_z3: Option<PathBuf>,
     named_cuda: Option<PathBuf>,
     named_libdevice: Option<PathBuf>,
+    named_sycl: Option<PathBuf>,
     /// `CUDA_HOME` and `CUDA_PATH`.
     cuda_homes: Vec<PathBuf>,
     wheels: wheels::Environment,
@@ -119,6 +127,7 @@ impl Toolchain {
             named_z3: path_in(Part::Z3.variable()),
             named_cuda: path_in(Part::Cuda.variable()),
             named_libdevice: path_in(Part::Libdevice.variable()),
+            named_sycl: path_in(Part::Sycl.variable()),
             cuda_homes: ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(path_in).collect(),
             wheels: Default::default(),
         }
@@ -165,6 +174,11 @@ impl Toolchain {
         })
     }
 
+    pub fn sycl(&self) -> Result<Sycl, Missing> {
+        let candidates = self.on_path("icpx").chain([self.home_of(Part::Sycl).join("bin/icpx")]);
+        first_found(Part::Sycl, &self.named_sycl, candidates, Sycl::at)
+    }
+
     /// The user's own, since warpvet installs none.
     pub fn nvcc(&self) -> Option<PathBuf> {
         self.toolkits().map(|root| root.join("bin/nvcc")).find(|path| path.is_file())
@@ -191,6 +205,7 @@ impl Toolchain {
         match part {
             Part::Clang => Ok(self.clang()?.program),
             Part::Z3 => self.z3(),
+            Part::Sycl => Ok(self.sycl()?.program),
             Part::Libdevice => self.libdevice(),
             Part::OpenCl => self.opencl(),
             Part::Cuda => Ok(self.cuda()?.root),
@@ -206,6 +221,7 @@ impl Toolchain {
             Part::OpenCl => self.data_dir.join("opencl-3.0/include"),
             Part::Cuda => self.data_dir.join("cuda-13.0"),
             Part::Libdevice => self.data_dir.join("libdevice-13.0"),
+            Part::Sycl => self.data_dir.join(format!("dpcpp-{}", sycl::VERSION)),
             Part::CudaLibraries => self.home_of(Part::Cuda).join(cuda::LIBRARIES),
         }
     }

@@ -80,6 +80,16 @@ fn the_users_toolkit_is_used() {
     assert_eq!(toolchain.find(Part::CudaLibraries), Ok(machine.path("toolkit/include")));
 }
 
+#[test]
+fn dpcpp_is_known_by_its_headers() {
+    let machine = Machine::new();
+    let program = machine.file("bin/icpx", "");
+    let missing = machine.toolchain(&[]).sycl().unwrap_err();
+    assert!(missing.to_string().contains("`warpvet setup --sycl`"));
+    machine.file("include/sycl/sycl.hpp", "");
+    assert_eq!(machine.toolchain(&[]).find(Part::Sycl), Ok(program));
+}
+
 /// Stands in for `python3 -m pip`: it unpacks a solver, then fails if `broken` exists.
 const PIP: &str = r#"#!/bin/sh
 until [ "$1" = --target ]; do shift; done

@@ -13,7 +13,7 @@ impl Toolchain {
     /// In the part's own words. This starts its program.
     pub fn version(&self, part: Part) -> Option<String> {
         let path = self.find(part).ok()?;
-        if matches!(part, Part::Clang | Part::Z3) {
+        if matches!(part, Part::Clang | Part::Z3 | Part::Sycl) {
             let mut command = Command::new(path);
             command.arg("--version").stdin(Stdio::null()).stdout(Stdio::piped());
             let mut child = command.stderr(Stdio::null()).spawn().ok()?;

@@ -53,6 +53,9 @@ pub enum Command {
         /// (a download of 1 GB, of which 4 MB is kept)
         #[arg(long)]
         cuda_libraries: bool,
+        /// Also get DPC++, the SYCL compiler, from conda-forge (a download of 700 MB)
+        #[arg(long)]
+        sycl: bool,
     },
 }
 

@@ -58,6 +58,8 @@ const WITH_VALUE: &[(&[&str], Meaning)] = &[
     (&["-rdc", "--relocatable-device-code", "-cudart", "--cudart"], Meaning::Irrelevant),
     (&["-maxrregcount", "--maxrregcount", "-t", "--threads"], Meaning::Irrelevant),
     (&["--default-stream", "-diag-suppress", "--diag-suppress"], Meaning::Irrelevant),
+    (&["-fsycl-targets", "-fsycl-device-code-split", "-fp-model"], Meaning::Irrelevant),
+    (&["-Xs", "-Xsycl-target-backend"], Meaning::Irrelevant),
     (&["-fmad", "--fmad", "-ftz", "--ftz"], Meaning::Irrelevant),
     (&["-prec-div", "--prec-div", "-prec-sqrt", "--prec-sqrt"], Meaning::Irrelevant),
 ];
@@ -69,7 +71,14 @@ const IRRELEVANT_SWITCHES: &str = "-c -dc -dw -g -G -m64 -MD -MMD -shared -ptx -
     -expt-extended-lambda --expt-extended-lambda -expt-relaxed-constexpr --expt-relaxed-constexpr \
     -forward-unknown-to-host-compiler --forward-unknown-to-host-compiler";
 
+const SYCL: &str = "-fsycl";
+const SYCL_SWITCHES: [&str; 2] = [SYCL, "-fno-sycl-id-queries-fit-in-int"];
+
 impl CompilerFlags {
+    pub fn forces_sycl(&self) -> bool {
+        self.clang.iter().any(|flag| flag == SYCL)
+    }
+
     /// Flags that were written for warpvet. Those that are not known here are left to clang.
     pub fn from_user(words: Vec<String>, folder: &Path) -> Result<Self> {
         Self::translate(words, Scope { folder, keeps_unknown: true, depth: 0 })
@@ -115,7 +124,9 @@ impl CompilerFlags {
                 let value = attached.map(str::to_owned).or_else(|| words.next());
                 let value = value.with_context(|| format!("the flag {word} needs a value"))?;
                 self.add(&word, meaning, &value, scope)?;
-            } else if scope.keeps_unknown && !IRRELEVANT_SWITCHES.split(' ').any(|s| s == word) {
+            } else if SYCL_SWITCHES.contains(&word.as_str())
+                || scope.keeps_unknown && !IRRELEVANT_SWITCHES.split(' ').any(|s| s == word)
+            {
                 self.clang.push(word);
             }
         }

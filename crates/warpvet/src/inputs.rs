@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use walkdir::WalkDir;
+use warpvet_front_llvm::sycl::{self, Inclusion};
 use warpvet_ir::device::Device;
 
 use crate::compiler_flags::CompilerFlags;
@@ -38,6 +39,15 @@ impl Input {
         self.is_cuda() || self.is_host_only || has("cuh") || has("ptx")
     }
 
+    /// Beside CUDA, a file that only some builds make SYCL is taken for CUDA's host code.
+    fn is_sycl(&self, has_cuda: bool) -> bool {
+        let least = if has_cuda { Inclusion::Yes } else { Inclusion::Perhaps };
+        let flags = Vec::from_iter(self.flags.clang.iter().map(Into::into));
+        self.is_host_only
+            && self.path.extension().is_some_and(|own| own != "c")
+            && (self.flags.forces_sycl() || sycl::inclusion(&self.path, &flags) >= least)
+    }
+
     pub fn is_cuda(&self) -> bool {
         self.flags.forces_cuda || self.path.extension().is_some_and(|own| own == "cu")
     }
@@ -62,6 +72,10 @@ pub fn collect(
     });
     inputs.retain_mut(|input| {
         let Ok(input) = input else { return true };
+        if input.is_sycl(has_cuda) {
+            input.is_host_only = false;
+            return true;
+        }
         let is_stray = is_host_source(&input.path)
             && !input.is_named
             && (database.is_none() || input.is_host_only);
@@ -73,7 +87,10 @@ pub fn collect(
         input.as_ref().map_or(true, |input| seen.insert((input.path.clone(), input.flags.clone())))
     });
     let kinds = EXTENSIONS.map(|extension| format!(".{extension}")).join(", ");
-    ensure!(!inputs.is_empty(), "nothing to check: found no file of a kind in {kinds}");
+    ensure!(
+        !inputs.is_empty(),
+        "nothing to check: found no file of a kind in {kinds}, and no SYCL"
+    );
     Ok(inputs)
 }
 

@@ -38,7 +38,7 @@ fn main() -> ExitCode {
         Command::Merge(args) => merge::run(args),
         Command::Completions { shell } => completions(shell),
         Command::Explain { kind } => explain(kind),
-        Command::Setup { cuda_libraries } => setup::run(cuda_libraries),
+        Command::Setup { cuda_libraries, sycl } => setup::run(cuda_libraries, sycl),
     };
     let exit = result.unwrap_or_else(|error| {
         output::print_error(&error::describe(&error));

@@ -7,15 +7,17 @@ use crate::error;
 use crate::output::{self, Exit};
 
 /// A part that cannot be installed does not stop the others.
-pub fn run(cuda_libraries: bool) -> Result<Exit> {
+pub fn run(cuda_libraries: bool, sycl: bool) -> Result<Exit> {
     let toolchain = Toolchain::locate();
     let mut exit = Exit::Success;
-    for part in
-        [Part::Clang, Part::Z3, Part::Cuda, Part::Libdevice, Part::OpenCl, Part::CudaLibraries]
-    {
+    let needed =
+        [Part::Clang, Part::Z3, Part::Cuda, Part::Libdevice, Part::OpenCl].map(|part| (part, true));
+    let optional = [(Part::CudaLibraries, cuda_libraries), (Part::Sycl, sycl)];
+    for (part, is_wanted) in needed.into_iter().chain(optional) {
         let found = toolchain.find(part);
-        if found.is_err() && part == Part::CudaLibraries && !cuda_libraries {
-            output::to_stdout(|out| writeln!(out, "{part}: none; --cuda-libraries installs them"))?;
+        if found.is_err() && !is_wanted {
+            let command = part.setup_command();
+            output::to_stdout(|out| writeln!(out, "{part}: none; install with `{command}`"))?;
             continue;
         }
         if found == Err(Missing::Absent(part)) {

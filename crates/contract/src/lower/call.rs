@@ -55,9 +55,9 @@ impl Function {
             "box_bytes" => BoxBytes,
             "get_local_id" => Launch(Quantity::ThreadIdx),
             "get_group_id" => Launch(Quantity::BlockIdx),
-            "get_local_size" => Launch(Quantity::BlockDim),
-            "get_num_groups" => Launch(Quantity::GridDim),
-            "get_global_size" => GlobalSize,
+            "get_local_size" | "get_local_range" => Launch(Quantity::BlockDim),
+            "get_num_groups" | "get_group_range" => Launch(Quantity::GridDim),
+            "get_global_size" | "get_global_range" => GlobalSize,
             "get_global_id" => GlobalId,
             "min" => Extreme(IntOp::Min),
             "max" => Extreme(IntOp::Max),
@@ -73,6 +73,11 @@ impl Function {
             _ => Self::on_floats(name, None)
                 .or_else(|| Self::on_floats(name.strip_suffix('f')?, Some(Type::F32)))?,
         })
+    }
+
+    /// Whether it reads the launch, as SYCL's `nd_item` has methods to do.
+    pub fn reads_launch(self) -> bool {
+        matches!(self, Function::Launch(_) | Function::GlobalSize | Function::GlobalId)
     }
 
     fn on_floats(name: &str, ty: Option<Type>) -> Option<Self> {
@@ -306,7 +311,10 @@ impl Lowerer<'_> {
         let Int::Const(axis @ 0..=2) = self.int(axis)? else {
             return fail(axis.at, "a dimension is the constant 0, 1 or 2");
         };
-        let mut read = |quantity| self.launch(LaunchVar { quantity, axis: axis as u8 }, at);
+        let Some(axis) = self.names.kernel.rules.spelling.renumber(axis as u8) else {
+            return fail(at, format!("the kernel has no dimension {axis}"));
+        };
+        let mut read = |quantity| self.launch(LaunchVar { quantity, axis }, at);
         Ok(match function {
             Function::Launch(quantity) => read(quantity)?,
             Function::GlobalSize => {

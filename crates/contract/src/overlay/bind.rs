@@ -47,7 +47,8 @@ impl Overlay {
                     }
                     (None, _) => false,
                 };
-            if is_parameter && matches!(self.sites[pair[0].site].role, Role::Requires { .. }) {
+            let is_requirement = matches!(self.sites[pair[0].site].role, Role::Requires { .. });
+            if is_parameter && (is_requirement || name.ends_with("()")) {
                 kernel.insts[pair[0].inst].args.truncate(2);
             }
         }

@@ -111,7 +111,12 @@ enum Mark {
 
 impl Overlay {
     pub fn new(files: &[File]) -> Self {
-        plan::plan(files)
+        plan::plan(files, false)
+    }
+
+    /// In SYCL a kernel is a lambda or an `operator()`.
+    pub fn for_sycl(files: &[File]) -> Self {
+        plan::plan(files, true)
     }
 
     /// The index of the file and the header's lines, of each function that has a `requires` and may

@@ -16,8 +16,9 @@ use crate::syntax::parse;
 
 pub const NO_KERNEL: &str = "this clause belongs to no kernel; put it just above one";
 
-pub fn plan(files: &[File]) -> Overlay {
+pub fn plan(files: &[File], is_sycl: bool) -> Overlay {
     let mut planner = Planner {
+        is_sycl,
         files,
         outlines: &files.iter().map(|_| Default::default()).collect::<Vec<_>>(),
         definitions: FxHashMap::default(),
@@ -51,6 +52,7 @@ pub fn plan(files: &[File]) -> Overlay {
 }
 
 struct Planner<'a, 'b> {
+    is_sycl: bool,
     files: &'a [File],
     outlines: &'b [std::cell::OnceCell<Outline<'a>>],
     /// The definitions in the files that have been searched for some.
@@ -95,7 +97,10 @@ impl<'a, 'b> Planner<'a, 'b> {
 
     fn requires(&mut self, file: usize, annotation: &Annotation, at_end: bool) -> Result<()> {
         parse(&annotation.text.text)?;
-        let functions = self.outline(file).functions_after(annotation.before, annotation.start);
+        let functions = match self.is_sycl {
+            true => Vec::from_iter(self.outline(file).sycl_kernel_at(annotation.before)),
+            false => self.outline(file).functions_after(annotation.before, annotation.start),
+        };
         let is_opencl = self.files[0].path.extension().is_some_and(|extension| extension == "cl");
         let may_be_hosts = |function: &Function| {
             let outline = self.outline(file);
@@ -122,9 +127,12 @@ impl<'a, 'b> Planner<'a, 'b> {
                     .map(|index| outline.presumed_line(outline.code[index].start));
                 self.overlay.host_functions.push((host, first..=last));
             }
-            let slot = Slot::statement(outline.code[function.end].end());
+            let body = outline.code[function.end].end();
+            let is_inside = host == file && renames.is_none() && body < annotation.end;
+            let slot = Slot::statement(if is_inside { annotation.end } else { body });
             let mut site =
                 site(file, annotation, role, (host, slot), &renames.unwrap_or_default())?;
+            site.comment_end.take_if(|_| is_inside);
             let parameters = outline.parameters(&function);
             for word in lex::code(&site.code).iter().filter(|token| token.class == Class::Word) {
                 let word = word.text();

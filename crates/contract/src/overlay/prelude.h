@@ -21,7 +21,18 @@
 struct __half;
 struct __nv_bfloat16;
 
+#if defined __SYCL_DEVICE_ONLY__
+template <class __T> __attribute__((sycl_device)) void __warpvet_marker(int, int, __T);
+#elif defined SYCL_LANGUAGE_VERSION
+// The host sees the markers too, so that a lambda has the same captures on both sides.
+template <class __T> void __warpvet_marker(int, int, __T) {}
+#else
 template <class __T> __WARPVET_ANYWHERE void __warpvet_marker(int, int, __T);
+#endif
+
+#ifdef SYCL_LANGUAGE_VERSION
+namespace sycl { inline namespace _V1 { namespace detail { namespace half_impl { class half; } } } }
+#endif
 
 namespace __warpvet {
 
@@ -67,10 +78,29 @@ template <class __T> struct __pass<__T, __nv_bfloat16, false, false> {
 };
 
 template <class __Q, class __T = typename __bare<__Q>::__type,
-          class __P = typename __plain<__T>::__type>
+          class __P = typename __plain<__T>::__type, class = void>
 struct __type : __pass<__T, __P> {
     enum : unsigned long { __shape = __WARPVET_PACK(__size<__T>::__value, __form<__P>()) };
 };
+
+#ifdef SYCL_LANGUAGE_VERSION
+// An accessor stands for the pointer that is its last member.
+template <class __Q, class __T, class __P>
+struct __type<__Q, __T, __P, decltype(void(((__T *)0)->get_range()), void(((__T *)0)->begin()))> {
+    static const volatile void *__of(const __T &__x) { return ((void *const *)(&__x + 1))[-1]; }
+    enum : unsigned long { __shape = __WARPVET_PACK(sizeof(void *), 'p') };
+};
+// A `range` or an `id` is an array.
+template <class __Q, class __T, class __P>
+struct __type<__Q, __T, __P, decltype(void(__T::dimensions), void(((__T *)0)->get(0)))> {
+    static const volatile void *__of(const __T &__x) { return &__x; }
+    enum : unsigned long { __shape = __WARPVET_PACK(sizeof(__T), 'a') };
+};
+template <class __Q, class __P> struct __type<__Q, ::sycl::detail::half_impl::half, __P, void> {
+    static _Float16 __of(const __P &__x) { return *(const _Float16 *)&__x; }
+    enum : unsigned long { __shape = __WARPVET_PACK(2, 'f') };
+};
+#endif
 
 } // namespace __warpvet
 

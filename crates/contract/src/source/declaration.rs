@@ -17,7 +17,7 @@ pub struct Function {
     pub start: usize,
     pub name: usize,
     /// The `(` of its parameters.
-    open: usize,
+    pub(super) open: usize,
     /// The `{` of its body, or its `;`.
     pub end: usize,
     pub kernelness: Kernelness,

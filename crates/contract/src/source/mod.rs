@@ -4,6 +4,7 @@
 mod annotation;
 mod declaration;
 mod statement;
+mod sycl;
 
 pub use annotation::{Annotation, Keyword, Text};
 pub use declaration::{Function, Kernelness};

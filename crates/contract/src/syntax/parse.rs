@@ -5,6 +5,7 @@ use warpvet_ir::spec::{IntOp, Relation};
 use super::{Binary, Expr, Node, Quantifier, Unary, builtin_type, literal};
 use crate::error::{Problem, Result, fail};
 use crate::lex::{self, Class, Token};
+use crate::lower::Function;
 
 const MAX_TOKENS: usize = 4096;
 /// Bounds the recursion of the parser, and of everything that walks a clause later.
@@ -252,13 +253,36 @@ impl<'a> Parser<'a> {
                 Node::Field(base.into(), self.word()?.to_owned())
             } else if self.eat("->") {
                 Node::Field(dereference(at, base)?.into(), self.word()?.to_owned())
-            } else if self.peek() == "(" && matches!(base.node, Node::Field(..)) {
-                return fail(at, "a contract cannot call a method; name the fields instead");
+            } else if self.peek() == "("
+                && let Node::Field(object, name) = base.node
+            {
+                self.method(*object, name)?
             } else {
                 return Ok(base);
             };
             base = build(at, node)?;
         }
+    }
+
+    /// The methods of SYCL's accessors and items. An accessor's extents are parameters.
+    fn method(&mut self, object: Expr, name: String) -> Result<Node> {
+        let at = self.at();
+        let is_bare = self.text_of(self.next + 1) == ")";
+        let call = |function: &str, arg| Node::Call {
+            function: function.to_owned(),
+            args: vec![arg],
+            spelling: name.clone(),
+        };
+        if Function::named(&name).is_some_and(Function::reads_launch) {
+            return Ok(call(&name, self.parenthesized()?));
+        }
+        let node = match name.as_str() {
+            "size" if is_bare && matches!(object.node, Node::Name(_)) => call("len", object),
+            "get_range" | "get_offset" if is_bare => Node::Field(object.into(), name + "()"),
+            _ => return fail(at, "a contract cannot call a method; name the fields instead"),
+        };
+        self.next += 2;
+        Ok(node)
     }
 
     fn primary(&mut self) -> Result<Expr> {

@@ -53,6 +53,7 @@ pub fn lift(call: &mut Call, language: Language, opencl: &mut opencl::State) -> 
         runtime::lift(call).or_else(|| match language {
             Language::Cuda => None,
             Language::OpenCl => opencl::lift(call, opencl),
+            Language::Sycl => opencl::spirv::lift(call, opencl),
         })
     }
 }
@@ -77,7 +78,9 @@ pub fn unmodelled(name: &str) -> Option<&'static str> {
 
 /// Whether a built-in reads or writes what its pointer arguments point to.
 pub fn accesses_its_pointers(name: &str) -> bool {
-    ["llvm.mem", "llvm.nvvm.atomic", "atomic_", "atom_"].iter().any(|start| name.starts_with(start))
+    ["llvm.mem", "llvm.nvvm.atomic", "atomic_", "atom_", "__spirv_Atomic"]
+        .iter()
+        .any(|start| name.starts_with(start))
 }
 
 /// The constant string that `pointer` is the start of.
@@ -135,7 +138,7 @@ impl Call<'_> {
 
     /// An axis that is read on the user's own behalf is no longer taken to be 1.
     fn name_axis(&mut self, quantity: Quantity, axis: u8) {
-        if axis == 0 || self.is_users_own() {
+        if axis == 0 || self.b.kernel.rules.spelling.is_sycl() || self.is_users_own() {
             let rules = &mut self.b.kernel.rules;
             let named = match quantity {
                 Quantity::ThreadIdx | Quantity::BlockDim => &mut rules.named_block,

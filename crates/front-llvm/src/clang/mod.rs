@@ -1,11 +1,11 @@
 //! Compiles a source file's device code, or its host code, to unoptimised bitcode.
 
 mod dependencies;
-mod flags;
+pub mod flags;
 mod precompiled;
 pub mod ptx;
 mod repairs;
-mod scan;
+pub mod scan;
 pub mod templates;
 mod torch;
 
@@ -50,6 +50,10 @@ const FINAL_FLAGS: &[&str] = &[
     "-new-struct-path-tbaa",
 ];
 
+/// A kernel is compiled once, with no wrapper that rounds its range up, and floats keep their meaning.
+const SYCL_FLAGS: [&str; 4] =
+    ["-xc++", "-fsycl", "-fsycl-range-rounding=disable", "-fp-model=precise"];
+
 /// Which code of a file is compiled.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -89,7 +93,7 @@ impl Compiler {
         options: &Options,
         toolchain: &Toolchain,
     ) -> Result<Self, Error> {
-        let clang = toolchain.clang()?;
+        let mut clang = toolchain.clang()?;
         let cache = toolchain.cache_dir().join("headers");
         let mut user_flags = flags::parse(&options.compiler_flags);
         let system = flags::folders(&user_flags).filter(|&(_, is_system)| is_system);
@@ -123,6 +127,13 @@ impl Compiler {
                         ["-Xclang", "-cl-ext=-cl_khr_fp64,-__opencl_c_fp64"].map(Into::into),
                     );
                 }
+            }
+            Language::Sycl => {
+                let sycl = toolchain.sycl()?;
+                language_flags.extend(SYCL_FLAGS.map(Into::into));
+                language_flags.push("-fsycl-device-only".into());
+                libraries.extend(sycl.header_folders());
+                clang.program = sycl.program;
             }
         }
         let final_flags = FINAL_FLAGS.iter().map(Into::into).collect();
@@ -230,6 +241,7 @@ impl Compiler {
         }
         job.file("omp.h", include_bytes!("omp.h"))?;
         let prelude = match self.side {
+            _ if self.language == Language::Sycl => include_str!("prelude_sycl.h"),
             Side::Device => include_str!("prelude.cuh"),
             Side::CudaHost => concat!(include_str!("prelude.cuh"), include_str!("host.h")),
             Side::Cpp | Side::C => include_str!("host.h"),
@@ -294,7 +306,10 @@ impl Job<'_> {
         loop {
             let output = self.attempt(source, prelude)?;
             let diagnostics = String::from_utf8_lossy(&output.stderr);
-            match (!output.status.success()).then(|| source.repaired(self.path, &diagnostics)) {
+            let may_repair = self.compiler.language == Language::Cuda;
+            match (may_repair && !output.status.success())
+                .then(|| source.repaired(self.path, &diagnostics))
+            {
                 Some(Some(repaired)) => *source = repaired,
                 _ => return Ok(output),
             }

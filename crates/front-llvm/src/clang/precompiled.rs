@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 use super::flags::{self, Effect, Flag};
 use super::scan::{self, Leading};
-use super::{Compiler, OWN_HEADERS};
+use super::{Compiler, Language, OWN_HEADERS};
 
 /// How many entries are kept. Each takes 10 to 50 MB.
 const MAX_ENTRIES: usize = 24;
@@ -67,6 +67,14 @@ fn is_heavy(header: &str) -> bool {
 }
 
 impl Compiler {
+    /// SYCL's header dwarfs all others, so one entry serves every file.
+    fn is_heavy(&self, header: &str) -> bool {
+        match self.language {
+            Language::Sycl => header.ends_with("/sycl.hpp"),
+            _ => is_heavy(header),
+        }
+    }
+
     /// The entry that holds `prelude` and the heavy headers that `source` starts with. Compiling
     /// works without one, so failures are not reported.
     pub(super) fn precompiled(
@@ -85,7 +93,9 @@ impl Compiler {
         leading.truncate(end.unwrap_or(leading.len()));
         loop {
             let heavy = |item: &Leading| match item {
-                Leading::Header(name) if is_heavy(name) => Some(format!("#include <{name}>\n")),
+                Leading::Header(name) if self.is_heavy(name) => {
+                    Some(format!("#include <{name}>\n"))
+                }
                 _ => None,
             };
             leading.truncate(

@@ -34,10 +34,7 @@ fn read_leading(path: &Path, source: &[u8], depth: u32, leading: &mut Vec<Leadin
         .take_while(|directive| directive.before == 0)
         .map(|directive| &source[directive.start..directive.end])
         .collect();
-    let defined = |line| directive(line, "define")?.split([' ', '\t', '(', '/']).next();
-    let is_guarded = matches!(lines[..], [test, definition, ..]
-        if directive(test, "ifndef").is_some_and(|guard| Some(guard) == defined(definition)));
-    for &line in &lines[usize::from(is_guarded)..] {
+    for &line in &lines[usize::from(is_guarded(&lines))..] {
         if let Some(name) = defined(line) {
             leading.push(Leading::Macro(name.to_owned()));
         } else if directive(line, "pragma") != Some("once") {
@@ -54,6 +51,30 @@ fn read_leading(path: &Path, source: &[u8], depth: u32, leading: &mut Vec<Leadin
         }
     }
     outline.code.is_empty().then_some(())
+}
+
+/// The names that a file includes, each with whether an `#if` other than its guard is around it.
+pub fn includes(source: &[u8]) -> Vec<(String, bool)> {
+    let lines = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source).split(|&byte| byte == b'\n');
+    let lines = Vec::from_iter(lines.map(<[u8]>::trim_ascii).filter(|line| line.starts_with(b"#")));
+    let (mut depth, mut names) = (-i32::from(is_guarded(&lines)), Vec::new());
+    for line in lines {
+        depth += i32::from(directive(line, "if").is_some());
+        depth -= i32::from(directive(line, "endif").is_some());
+        let name = directive(line, "include").and_then(|rest| rest.split(['<', '>', '"']).nth(1));
+        names.extend(name.map(|name| (name.to_owned(), depth > 0)));
+    }
+    names
+}
+
+fn defined(line: &[u8]) -> Option<&str> {
+    directive(line, "define")?.split([' ', '\t', '(', '/']).next()
+}
+
+/// Whether a file's directives start with an include guard.
+fn is_guarded(lines: &[&[u8]]) -> bool {
+    matches!(lines, [test, definition, ..]
+        if directive(test, "ifndef").is_some_and(|guard| Some(guard) == defined(definition)))
 }
 
 /// Adds the macros that a header tests, and the first part of each path that it includes. A word

@@ -15,13 +15,15 @@ use warpvet_contract::{File, Overlay, PRELUDE};
 use warpvet_ir::spec::Origin;
 use warpvet_ir::{Kernel, transform};
 
-use crate::{Error, clang};
+use crate::module::Language;
+use crate::{Error, Options, clang, sycl};
 use files::Files;
 
 const HEADER_LIST: &str = "headers";
 
 pub struct Contracts {
     files: Files,
+    plan: fn(&[File]) -> Overlay,
     overlay: Overlay,
     copies: Vec<File>,
     /// Whether the compiler has said which headers it reads.
@@ -37,15 +39,17 @@ pub struct Staged {
 }
 
 impl Contracts {
-    /// Unless it `is_source`, the file is LLVM IR, and has no contracts.
-    pub fn new(path: &Path, contents: Vec<u8>, is_source: bool) -> Self {
+    /// With no language, the file is LLVM IR, and has no contracts.
+    pub fn new(path: &Path, contents: Vec<u8>, language: Option<Language>) -> Self {
+        let is_source = language.is_some();
+        let plan = if language == Some(Language::Sycl) { Overlay::for_sycl } else { Overlay::new };
         let mut files = Files::new(path, contents);
         if is_source {
             files.add_neighbours();
         }
-        let mut overlay = Overlay::new(if is_source { files.all() } else { &[] });
+        let mut overlay = plan(if is_source { files.all() } else { &[] });
         let copies = overlay.copies(files.all());
-        Contracts { files, overlay, copies, knows_headers: !is_source }
+        Contracts { files, plan, overlay, copies, knows_headers: !is_source }
     }
 
     pub fn stage(&self) -> Result<Staged, Error> {
@@ -87,7 +91,7 @@ impl Contracts {
         if !std::mem::replace(&mut self.knows_headers, true)
             && self.files.add_listed(&staged.folder.path().join(HEADER_LIST))
         {
-            self.overlay = Overlay::new(self.files.all());
+            self.overlay = (self.plan)(self.files.all());
             let copies = self.overlay.copies(self.files.all());
             if std::mem::replace(&mut self.copies, copies) != self.copies {
                 return true;
@@ -124,8 +128,8 @@ impl Contracts {
         Ok(self.overlay.bind(host, &identify)?)
     }
 
-    /// Normalizes a lifted kernel, with its contracts and the preconditions `requires`.
-    pub fn finish(&self, mut kernel: Kernel, requires: &[String]) -> Result<Kernel, Error> {
+    /// Normalizes a lifted kernel, with its contracts and the preconditions in `options`.
+    pub fn finish(&self, mut kernel: Kernel, options: &Options) -> Result<Kernel, Error> {
         let identify = |path: &Path| self.files.index_of(path);
         self.overlay.prepare(&mut kernel, &identify);
         transform::attach_float_checks(&mut kernel);
@@ -138,10 +142,16 @@ impl Contracts {
             self.overlay.bind(&mut kernel, &identify)?;
             transform::simplify(&mut kernel);
         }
-        transform::apply_float_exemptions(&mut kernel);
-        for clause in requires {
+        for clause in &options.requires {
             warpvet_contract::require(&mut kernel, clause, Origin::Contract)?;
         }
+        if kernel.rules.spelling.is_sycl() {
+            sycl::name_ranges(&mut kernel);
+            if !options.is_for_running {
+                sycl::add_guarantees(&mut kernel, &options.compiler_flags)?;
+            }
+        }
+        transform::apply_float_exemptions(&mut kernel);
         crate::builtins::settle_unmodelled(&mut kernel);
         transform::forbid_private_atomics(&mut kernel);
         transform::attach_checks(&mut kernel);

@@ -28,7 +28,7 @@ impl Lifter<'_> {
                 self.checked(op, a, b, self.checks(op, overflow) - self.b.kernel.inexpressible)
             }
             // A count that truncation would bring into range must stay out of it.
-            (Opcode::NarrowCount, &[count]) if self.module.language == Language::Cuda => {
+            (Opcode::NarrowCount, &[count]) if self.module.language != Language::OpenCl => {
                 let most = self.b.constant(self.b.ty(count), ty.mask());
                 let count = self.binary(BinaryOp::Min(Sign::Unsigned), count, most);
                 self.resize(count, ty, Sign::Unsigned)
@@ -82,7 +82,7 @@ impl Lifter<'_> {
             }
             (BinaryOp::Div(_) | BinaryOp::Rem(_), _) => Kind::DivByZero.into(),
             // OpenCL defines every count, and clang has masked it.
-            (BinaryOp::Shl | BinaryOp::Shr(_), _) if self.module.language == Language::Cuda => {
+            (BinaryOp::Shl | BinaryOp::Shr(_), _) if self.module.language != Language::OpenCl => {
                 Kind::ShiftRange.into()
             }
             (_, Overflow::Signed) => Kind::IntOverflow.into(),

@@ -70,6 +70,9 @@ impl Lifter<'_> {
         {
             return result.into();
         }
+        if let Some(result) = self.sycl_library_call(function, site) {
+            return result;
+        }
         if let Some(what) = builtins::unmodelled(name) {
             return self.unknown(what.to_owned(), &[], site.result);
         }
@@ -96,6 +99,9 @@ impl Lifter<'_> {
             }
             let args = function.params.iter().zip(site.args);
             let args = args.map(|(param, arg)| self.pass(param, arg)).collect();
+            if self.module.language == Language::Sycl {
+                return self.inline_sycl(id, args, site);
+            }
             return self.inline(id, args, Some(self.b.loc), site.in_loop);
         };
         self.unknown(obstacle, site.args, site.result)

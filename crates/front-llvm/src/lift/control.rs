@@ -16,6 +16,8 @@ struct Walk {
     started: SecondaryMap<BlockId, Option<Block>>,
     pending: BTreeMap<BlockId, Block>,
     returns: Vec<(Block, Lifted)>,
+    /// The loops whose blocks are lifted once for each turn.
+    unrolled: Vec<unroll::CountedLoop>,
 }
 
 impl Walk {
@@ -37,8 +39,8 @@ impl Walk {
                 index < end
             })
             .collect();
-        let (started, pending, returns) = Default::default();
-        Walk { predecessors, may_repeat, started, pending, returns }
+        let (started, pending, returns, unrolled) = Default::default();
+        Walk { predecessors, may_repeat, started, pending, returns, unrolled }
     }
 }
 
@@ -55,6 +57,12 @@ impl<'m> Lifter<'m> {
         let results = SecondaryMap::with_capacity(function.instrs.len());
         let mut frame = Frame { function, args, results, caller, in_loop };
         let mut walk = Walk::new(function);
+        if self.module.language == Language::Sycl
+            && self.module.from_source
+            && !self.module.is_users(id)
+        {
+            walk.unrolled = unroll::counted_loops(function);
+        }
         if let Some(place) = function.place {
             self.b.loc = self.loc(place, caller);
         }
@@ -130,7 +138,13 @@ impl<'m> Lifter<'m> {
             })
             .collect();
         let tys: SmallVec<[&Ty; 3]> = instr.args.iter().map(|arg| function.type_of(arg)).collect();
+        let address = instr.args.last().and_then(Operand::instr);
+        let counted = walk.unrolled.iter_mut().find(|each| Some(each.counter) == address);
         match &instr.opcode {
+            Opcode::Load(_) if let Some(counted) = &counted => {
+                frame.results[id] = counted.value.clone();
+            }
+            Opcode::Store(_) if let Some(counted) = counted => counted.value = args[0].clone(),
             Opcode::Jump(target) => self.jump(frame, walk, block, *target),
             Opcode::Branch(targets) => {
                 let condition = args[0].scalars[0];
@@ -168,7 +182,12 @@ impl<'m> Lifter<'m> {
     }
 
     fn jump(&mut self, frame: &mut Frame<'m>, walk: &mut Walk, from: BlockId, to: BlockId) {
-        if walk.predecessors[to.index()] == 1 && phis(frame.function, to).next().is_none() {
+        if let Some(counted) = walk.unrolled.iter().find(|each| *each.blocks.start() == to) {
+            let blocks = frame.function.blocks.keys().filter(|it| counted.blocks.contains(it));
+            blocks.for_each(|block| walk.started[block] = None);
+        }
+        let is_lone = walk.predecessors[to.index()] == 1 && walk.unrolled.is_empty();
+        if is_lone && phis(frame.function, to).next().is_none() {
             walk.pending.insert(to, self.b.block);
         } else {
             let edge = self.edge(frame, walk, from, to);

@@ -18,7 +18,7 @@ impl Language {
     pub(super) fn space(self, address_space: u32) -> Space {
         match (self, address_space) {
             (_, SHARED_SPACE) => Space::Shared,
-            (Language::Cuda, 4) | (Language::OpenCl, 2) => Space::Constant,
+            (Language::Cuda, 4) | (Language::OpenCl | Language::Sycl, 2) => Space::Constant,
             _ => Space::Global,
         }
     }

@@ -11,6 +11,8 @@ mod memory;
 mod odd_ints;
 mod params;
 mod subscripts;
+mod sycl;
+mod unroll;
 mod vectors;
 
 use std::path::Path;
@@ -66,6 +68,7 @@ struct Lifter<'m> {
     addresses: globals::Addresses,
     assembly: InlineAssembly,
     opencl: opencl::State,
+    sycl: sycl::State,
     /// Present when it is host code that is lifted.
     host: Option<host::State<'m>>,
     lifetimes: lifetimes::Lifetimes,
@@ -104,13 +107,17 @@ pub fn lift(module: &Module, entry: &KernelEntry, path: &Path, device: &Device) 
     if module.is_for_running {
         lifter.opencl.lift_for_running(module.functions[entry.function].params.len());
     }
-    let args = lifter.params(&module.functions[entry.function]);
+    let (args, caller) = match module.language {
+        Language::Sycl => lifter.enter_sycl_kernel(entry),
+        _ => (lifter.params(&module.functions[entry.function]), None),
+    };
     // The entry block stays free for the tables of pointers that the body turns out to use.
     let body = lifter.b.new_block();
     lifter.b.jump(body);
     lifter.b.block = body;
-    lifter.inline(entry.function, args, None, false);
+    lifter.inline(entry.function, args, caller, false);
     lifter.b.terminate(warpvet_ir::Terminator::Exit);
+    lifter.settle_sycl_dimensions();
     if module.from_source {
         lifter.lifetimes.guard(&mut lifter.b);
         bit_fields::shadow(&mut lifter.b, &lifter.bit_fields);
@@ -133,6 +140,7 @@ impl<'m> Lifter<'m> {
             addresses: globals::Addresses::default(),
             assembly: InlineAssembly::default(),
             opencl: opencl::State::default(),
+            sycl: Default::default(),
             lifetimes: Default::default(),
             bit_fields: Default::default(),
             host: None,
@@ -144,6 +152,9 @@ impl<'m> Lifter<'m> {
             return known;
         }
         let Place { file, line, column, function, inlined_at } = &self.module.places[place];
+        let is_kernel =
+            self.module.language == Language::Sycl && call.is_none() && inlined_at.is_none();
+        let function = if is_kernel { &self.b.kernel.name.as_str().into() } else { function };
         let location = Location {
             caller: inlined_at.map(|outer| self.loc(outer, call)).or(call),
             file: self.b.file((**file).clone()),
@@ -186,7 +197,15 @@ impl<'m> Lifter<'m> {
                 .chain([&&instr.ty])
                 .any(|ty| ty.kind == TyKind::Pointer { address_space: SHARED_SPACE });
         let lifted = match &instr.opcode {
-            Opcode::Same => Some(args[0].clone()),
+            Opcode::Same => {
+                self.check_space_cast(tys[0], &instr.ty, &args[0]);
+                Some(args[0].clone())
+            }
+            Opcode::Load(memory)
+                if let Some(read) = self.read_built_in(&instr.ty, &args[0], *memory) =>
+            {
+                Some(read.into())
+            }
             Opcode::Unsupported(what) => Some(self.unknown(what.clone(), args, &instr.ty)),
             Opcode::Address { source, name } => self.address(source, name, tys, args),
             Opcode::Hold => Some(Lifted::held_at(args[0].scalars[0])),

@@ -23,7 +23,7 @@ impl Lifter<'_> {
             .collect()
     }
 
-    fn param(&mut self, argument: u32, name: &str, param: &Parameter) -> Lifted {
+    pub(super) fn param(&mut self, argument: u32, name: &str, param: &Parameter) -> Lifted {
         if let Some(handle) = self.opencl.handle_param(&mut self.b, argument, name, &param.ty) {
             return handle.into();
         }

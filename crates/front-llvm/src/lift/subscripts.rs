@@ -15,6 +15,8 @@ pub(super) struct Target {
     subscripts: Vec<Subscript>,
     /// Whether `ty` is the array of the last subscript, or a row of it.
     is_open: bool,
+    /// Of a SYCL accessor's element: each index, with the accessor's range in that dimension.
+    coordinates: Vec<(Value, Value)>,
 }
 
 #[derive(Clone)]
@@ -38,9 +40,16 @@ impl Lifted {
     }
 }
 
+impl Lifted {
+    /// The same pointer, which may be used only if each index is below its size.
+    pub(super) fn at_coordinates(self, ty: &Ty, coordinates: Vec<(Value, Value)>) -> Lifted {
+        Lifted { target: Some(Rc::new(Target { coordinates, ..Target::new(ty) })), ..self }
+    }
+}
+
 impl Target {
     fn new(ty: &Ty) -> Self {
-        Target { ty: ty.clone(), subscripts: Vec::new(), is_open: false }
+        Target { ty: ty.clone(), subscripts: Vec::new(), is_open: false, coordinates: Vec::new() }
     }
 
     /// Moves to a field of a struct, and gives its offset.
@@ -125,6 +134,9 @@ impl Lifter<'_> {
     }
 
     pub(super) fn check_subscripts(&mut self, pointer: &Lifted) {
+        for &(index, size) in pointer.target.iter().flat_map(|target| &target.coordinates) {
+            self.check_coordinate(index, size);
+        }
         let subscripts = pointer.target.iter().flat_map(|target| &target.subscripts);
         for Subscript { field, hint, count, index } in subscripts {
             if let Some(index) = index.filter(|&index| !self.is_below(index, *count)) {

@@ -257,6 +257,7 @@ impl Api {
 
 /// `LLVMValueKind`.
 pub mod value_kind {
+    pub const ARGUMENT: i32 = 0;
     pub const FUNCTION: i32 = 5;
     pub const ALIAS: i32 = 6;
     pub const VARIABLE: i32 = 8;

@@ -25,7 +25,7 @@ impl Reader<'_> {
                     .collect(),
             ),
             11 => TyKind::Array(self.ty(api.element_type(ty)), api.array_length(ty)),
-            12 => TyKind::Pointer { address_space: api.address_space(ty) },
+            12 => TyKind::Pointer { address_space: self.pointer_space(ty) },
             13 => TyKind::Vector(self.ty(api.element_type(ty)), api.vector_length(ty).into()),
             20 => TyKind::Handle(terminated_text(api.handle_name(ty))),
             _ => TyKind::Unsupported(api.take_message(api.print_type(ty))),

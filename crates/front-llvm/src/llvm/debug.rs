@@ -392,10 +392,10 @@ fn number(name: &str, bits: u32) -> Option<Scalar> {
     Some(Scalar { ty, sign: if is_signed { Sign::Signed } else { Sign::Unsigned } })
 }
 
-/// The float that one of CUDA's structs holds as bits.
+/// The float that one of CUDA's or SYCL's structs holds as bits.
 fn wrapped_float(name: &str) -> Option<Type> {
     match name {
-        "__half" => Some(Type::F16),
+        "__half" | "half" => Some(Type::F16),
         "__nv_bfloat16" => Some(Type::BF16),
         "__nv_fp8_e4m3" => Some(Type::E4M3),
         "__nv_fp8_e5m2" => Some(Type::E5M2),

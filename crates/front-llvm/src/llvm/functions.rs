@@ -65,10 +65,19 @@ impl Reader<'_> {
         locals.values.extend(params.zip((0..).map(Operand::Param)));
         let results = (0..).map(|index| Operand::Result(InstrId::new(index)));
         locals.values.extend(blocks().flat_map(instrs).zip(results));
+        let bypassed = self.needless_casts(blocks().flat_map(instrs));
+        for (cast, source) in &bypassed {
+            locals.values.insert(*cast, locals.values[source].clone());
+        }
 
         let mut body = PrimaryMap::<InstrId, Instr>::new();
         for value in blocks().flat_map(instrs) {
-            body.push(self.instr(value, id, &locals));
+            let instr = self.instr(value, id, &locals);
+            let is_bypassed = bypassed.contains_key(&value);
+            body.push(match is_bypassed {
+                true => Instr { opcode: Opcode::Nop, args: smallvec![], ..instr },
+                false => instr,
+            });
         }
         // For each result, the parameter that was stored through it, if anything has used it.
         let mut first_use = SecondaryMap::<InstrId, Option<Option<usize>>>::new();

@@ -8,6 +8,7 @@ mod functions;
 mod link;
 mod opcodes;
 mod opencl;
+mod sycl;
 
 use std::ffi::CString;
 use std::path::Path;
@@ -32,6 +33,8 @@ pub struct Request<'a> {
     pub linked: &'a [Vec<u8>],
     pub is_library: &'a dyn Fn(&Path) -> bool,
     pub wants_kernel: &'a dyn Fn(&str) -> bool,
+    /// Whether the kernels that library headers define are read too.
+    pub wants_library_kernels: bool,
 }
 
 /// Gives the module with the wanted kernels and the names of all the user's kernels, or what is
@@ -74,7 +77,9 @@ fn language(api: &Api, module: ModuleRef) -> Result<Language, String> {
     let is_64_bit = api.pointer_size(api.layout(module)) == 8;
     match target.split('-').next() {
         Some("nvptx64") if is_64_bit => Ok(Language::Cuda),
-        Some("spir64" | "spirv64") if is_64_bit => Ok(Language::OpenCl),
+        Some("spir64" | "spirv64") if is_64_bit => {
+            Ok(if sycl::is_sycl(api, module) { Language::Sycl } else { Language::OpenCl })
+        }
         _ => Err(format!("its target is `{target}`, not nvptx64 or spir64")),
     }
 }
@@ -138,33 +143,43 @@ impl<'a> Reader<'a> {
     }
 
     fn read(mut self) -> (Module, Vec<String>) {
-        const KERNEL_CONVENTIONS: [u32; 2] = [71, 76];
         let api = self.api;
         if self.request.from_source {
             self.cast_targets = self.read_cast_targets();
         }
         let mut names = Vec::new();
-        for function in api.first_function(self.source).chain(|f| api.next_function(f)) {
-            if KERNEL_CONVENTIONS.contains(&api.convention(function))
-                && api.first_block(function).present().is_some()
+        for (function, name) in self.named_kernels() {
+            let place = self.function_place(function);
+            if place.is_some_and(|place| self.module.places[place].file.library)
+                && !self.request.wants_library_kernels
             {
-                let place = self.function_place(function);
-                let name = self.qualified_name(function);
-                if place.is_some_and(|place| self.module.places[place].file.library) {
-                    let first = api.first_instr(api.first_block(function));
-                    // CUB defines an empty kernel in every file that includes it.
-                    let is_empty = api.next_instr(first).present().is_none();
-                    self.module.library_kernels.extend((!is_empty).then_some(name));
-                    continue;
-                }
-                if (self.request.wants_kernel)(&name) {
-                    let kernel = self.kernel(name.clone(), function);
-                    self.module.kernels.push(kernel);
-                }
-                names.push(name);
+                let first = api.first_instr(api.first_block(function));
+                // CUB defines an empty kernel in every file that includes it.
+                let is_empty = api.next_instr(first).present().is_none();
+                self.module.library_kernels.extend((!is_empty).then_some(name));
+                continue;
             }
+            if (self.request.wants_kernel)(&name) {
+                let kernel = self.kernel(name.clone(), function);
+                self.module.kernels.push(kernel);
+            }
+            names.push(name);
         }
         (self.finish(), names)
+    }
+
+    fn named_kernels(&self) -> Vec<(ValueRef, String)> {
+        const KERNEL_CONVENTIONS: [u32; 2] = [71, 76];
+        let api = self.api;
+        let functions = api.first_function(self.source).chain(|f| api.next_function(f));
+        let kernels = functions.filter(|&function| {
+            KERNEL_CONVENTIONS.contains(&api.convention(function))
+                && api.first_block(function).present().is_some()
+        });
+        match self.module.language {
+            Language::Sycl => self.name_sycl_kernels(kernels.collect()),
+            _ => kernels.map(|function| (function, self.qualified_name(function))).collect(),
+        }
     }
 
     /// Reads all that the functions named so far can reach.

@@ -86,7 +86,7 @@ impl Reader<'_> {
             11 => float(FloatOp::Sub, 0),
             13 => float(FloatOp::Mul, 0),
             // OpenCL allows a quotient to be 2.5 units in the last place off.
-            16 if self.module.language == Language::OpenCl => {
+            16 if self.module.language != Language::Cuda => {
                 Opcode::Float { op: FloatOp::Div, loose: true }
             }
             16 => float(FloatOp::Div, CONTRACT),

@@ -39,6 +39,7 @@ ids!(FunctionId, GlobalId, PlaceId, InstrId, BlockId);
 pub enum Language {
     Cuda,
     OpenCl,
+    Sycl,
 }
 
 pub struct Module {

@@ -18,7 +18,7 @@ impl Library {
     pub fn of(kernel: &Kernel) -> Self {
         match kernel.rules.spelling {
             Spelling::Cuda => Library::Cuda,
-            Spelling::OpenCl => Library::OpenCl,
+            _ => Library::OpenCl,
         }
     }
 }

@@ -105,9 +105,9 @@ impl MathFn {
         match (name.strip_prefix("fast_"), spelling) {
             (Some("divide"), Spelling::Cuda) => "__fdividef".to_owned(),
             (Some(base), Spelling::Cuda) => format!("__{base}{suffix}"),
-            (Some(base), Spelling::OpenCl) => format!("native_{base}"),
+            (Some(base), _) => format!("native_{base}"),
             (None, Spelling::Cuda) => name + suffix,
-            (None, Spelling::OpenCl) => name,
+            (None, _) => name,
         }
     }
 

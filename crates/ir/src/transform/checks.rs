@@ -78,7 +78,8 @@ impl Memory<'_> {
             }
             Op::GridBarrier | Op::ClusterWait => Kind::BarrierDivergence.into(),
             Op::Warp(_) => Kind::WarpMask.into(),
-            Op::Assert(_) | Op::Clause(ClauseRole::Assert, _) => Kind::Assertion.into(),
+            Op::Assert(_) => inst.asserted_kind().into(),
+            Op::Clause(ClauseRole::Assert, _) => Kind::Assertion.into(),
             Op::Clause(ClauseRole::Invariant | ClauseRole::Ensures, _) => {
                 Kind::Postcondition.into()
             }

@@ -115,7 +115,8 @@ pub(super) fn possible_checks(op: &Op) -> Kinds {
             BarrierDivergence | ExitBeforeBarrier | Deadlock
         }
         Op::Warp(_) => WarpMask | Deadlock,
-        Op::Assert(_) | Op::Clause(ClauseRole::Assert, _) => Assertion.into(),
+        Op::Assert(_) => Assertion | AddressSpace,
+        Op::Clause(ClauseRole::Assert, _) => Assertion.into(),
         Op::Clause(ClauseRole::Invariant | ClauseRole::Ensures, _) => Postcondition.into(),
         Op::Subscript { .. } | Op::MapShared => OutOfBounds.into(),
         _ => Kinds::empty(),

@@ -126,7 +126,7 @@ impl Exec<'_> {
             Op::ActiveMask => return Some(self.active_mask()),
             Op::Assert(_) => {
                 let cond = self.used(args[0]).cond();
-                if !self.check(inst, Kind::Assertion, cond) {
+                if !self.check(inst, self.kernel.insts[inst].asserted_kind(), cond) {
                     self.assume(cond);
                 }
             }

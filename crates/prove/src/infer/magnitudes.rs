@@ -153,7 +153,7 @@ fn bounds(kernel: &Kernel, value: &str, limit: Limit) -> String {
     let size = match (limit.may_be_negative, kernel.rules.spelling) {
         (false, _) => value.to_owned(),
         (true, Spelling::Cuda) => format!("fabs{suffix}({value})"),
-        (true, Spelling::OpenCl) => format!("fabs({value})"),
+        (true, _) => format!("fabs({value})"),
     };
     let lower = limit.least > 0.0 || !limit.may_be_negative;
     let upper = limit.most < Format::of(limit.ty).largest;

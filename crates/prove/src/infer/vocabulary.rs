@@ -22,8 +22,8 @@ impl<'a> Vocabulary<'a> {
         for (id, object) in inputs.objects.iter().filter(|(_, object)| object.null != Cond::FALSE) {
             let name = vocabulary.object_name(id);
             let texts = match kernel.rules.spelling {
-                Spelling::Cuda => [format!("{name} == nullptr"), format!("{name} != nullptr")],
                 Spelling::OpenCl => [format!("!{name}"), name.to_owned()],
+                _ => [format!("{name} == nullptr"), format!("{name} != nullptr")],
             };
             vocabulary.spellings.conds.extend([object.null, !object.null].into_iter().zip(texts));
         }

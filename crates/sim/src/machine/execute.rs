@@ -73,9 +73,12 @@ impl Machine<'_> {
 
             Op::Assert(text) => {
                 let failed = self.lanes_with_false(step, mask);
-                self.fail_assertion(step, Kind::Assertion, text, failed);
-                self.is_aborted |= failed != 0;
-                self.halt(failed);
+                let kind = self.kernel.insts[step.inst].asserted_kind();
+                self.fail_assertion(step, kind, text, failed);
+                if kind == Kind::Assertion {
+                    self.is_aborted |= failed != 0;
+                    self.halt(failed);
+                }
             }
             Op::Assume => {
                 let failed = self.lanes_with_false(step, mask);
@@ -159,8 +162,11 @@ impl Machine<'_> {
 
     fn fail_assertion(&mut self, step: &Instruction, kind: Kind, text: &str, failed: Mask) {
         if failed != 0 && step.checks.contains(kind) {
-            let what = if kind == Kind::Postcondition { "invariant" } else { "assertion" };
-            self.report(kind, step.inst, first(failed), |_| format!("fails the {what}: {text}"));
+            self.report(kind, step.inst, first(failed), |_| match kind {
+                Kind::AddressSpace => text.to_owned(),
+                Kind::Postcondition => format!("fails the invariant: {text}"),
+                _ => format!("fails the assertion: {text}"),
+            });
         }
         self.halt_faulty(failed);
     }

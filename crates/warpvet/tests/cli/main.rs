@@ -22,6 +22,7 @@ mod run_gpu;
 mod settings;
 mod space;
 mod support;
+mod sycl;
 mod teams;
 mod torch;
 mod tutorial;

@@ -1,7 +1,7 @@
 //! Functions that combine the values of a work-group or a sub-group.
 
 use smallvec::smallvec;
-use warpvet_ir::BinaryOp::{Add, And};
+use warpvet_ir::BinaryOp::{Add, And, Max, Min, Mul, Or, Xor};
 use warpvet_ir::Sign::Unsigned;
 use warpvet_ir::{
     Access, AtomicOp, Atomicity, BinaryOp, Builder, Comparison, FloatOp, Initial, Op, Order,
@@ -25,7 +25,7 @@ pub enum Extent {
 #[derive(Clone, Copy)]
 pub struct Fold {
     pub extent: Extent,
-    op: AtomicOp,
+    op: BinaryOp,
 }
 
 impl Fold {
@@ -38,9 +38,13 @@ impl Fold {
             _ => return None,
         };
         let op = match op {
-            "add" => AtomicOp::Add,
-            "min" => AtomicOp::Min(sign),
-            "max" => AtomicOp::Max(sign),
+            "add" => Add,
+            "mul" => Mul,
+            "min" => Min(sign),
+            "max" => Max(sign),
+            "and" => And,
+            "or" => Or,
+            "xor" => Xor,
             _ => return None,
         };
         Some(Fold { extent, op })
@@ -48,25 +52,41 @@ impl Fold {
 
     pub fn identity(self, b: &mut Builder, ty: Type) -> Value {
         let bits = match self.op {
-            AtomicOp::Min(_) if ty.is_float() => eval::from_f64(ty, f64::INFINITY),
-            AtomicOp::Max(_) if ty.is_float() => eval::from_f64(ty, f64::NEG_INFINITY),
-            AtomicOp::Min(sign) => ty.limits(sign).1 as u64,
-            AtomicOp::Max(sign) => ty.limits(sign).0 as u64,
+            Min(_) if ty.is_float() => eval::from_f64(ty, f64::INFINITY),
+            Max(_) if ty.is_float() => eval::from_f64(ty, f64::NEG_INFINITY),
+            Mul if ty.is_float() => eval::from_f64(ty, 1.0),
+            Min(sign) => ty.limits(sign).1 as u64,
+            Max(sign) => ty.limits(sign).0 as u64,
+            Mul => 1,
+            And => u64::MAX,
             _ => 0,
         };
         b.constant(ty, bits)
     }
 
     pub fn combine(self, b: &mut Builder, x: Value, y: Value) -> Value {
-        let (on_integers, on_floats) = match self.op {
-            AtomicOp::Min(sign) => (BinaryOp::Min(sign), FloatOp::Min),
-            AtomicOp::Max(sign) => (BinaryOp::Max(sign), FloatOp::Max),
-            _ => (Add, FloatOp::Add),
+        let on_floats = match self.op {
+            Min(_) => FloatOp::Min,
+            Max(_) => FloatOp::Max,
+            Mul => FloatOp::Mul,
+            _ => FloatOp::Add,
         };
         match b.ty(x).is_float() {
             true => float(b, on_floats, Rounding::NearestEven, &[x, y]),
-            false => b.binary(on_integers, x, y),
+            false => b.binary(self.op, x, y),
         }
+    }
+
+    fn as_atomic(self) -> Option<AtomicOp> {
+        Some(match self.op {
+            Add => AtomicOp::Add,
+            Min(sign) => AtomicOp::Min(sign),
+            Max(sign) => AtomicOp::Max(sign),
+            And => AtomicOp::And,
+            Or => AtomicOp::Or,
+            Xor => AtomicOp::Xor,
+            _ => return None,
+        })
     }
 }
 
@@ -121,8 +141,7 @@ fn work_group(
             let bits = b.reinterpret(value, Type::int(b.ty(value).bits())?);
             let zero = b.constant(b.ty(bits), 0);
             let given = b.select(is_source, bits, zero);
-            let bits =
-                fold_work_group(b, state, Fold { extent: Extent::Whole, op: AtomicOp::Or }, given);
+            let bits = fold_work_group(b, state, Fold { extent: Extent::Whole, op: Or }, given);
             b.reinterpret(bits, b.ty(value))
         }
         (_, 0) => fold_work_group(b, state, Fold::named(name, sign)?, value),
@@ -138,16 +157,28 @@ fn fold_work_group(b: &mut Builder, state: &mut State, fold: Fold, value: Value)
         .get_or_insert_with(|| modelling_array(b, "the work-group's result", 8, Initial::Unset));
     let atomicity = Atomicity { scope: Scope::Block, order: Order::Relaxed };
     let access = Access { atomic: Some(atomicity), ..Access::plain(ty.bytes()) };
-    let contribute = |b: &mut Builder| b.value(Op::Atomic(fold.op, atomicity), &[cell, value], ty);
+    // With no atomic for it, the work-items take turns.
+    let contribute = |b: &mut Builder| match fold.as_atomic() {
+        Some(op) => b.value(Op::Atomic(op, atomicity), &[cell, value], ty),
+        None => {
+            let old = b.value(Op::Load(access), &[cell], ty);
+            let new = fold.combine(b, old, value);
+            b.effect(Op::Store(access), &[cell, new]);
+            old
+        }
+    };
+    let whole = |b: &mut Builder| {
+        let whole = b.value(Op::Load(access), &[cell], ty);
+        b.effect(RENDEZVOUS, &[]);
+        whole
+    };
     let identity = fold.identity(b, ty);
     b.effect(Op::Store(access), &[cell, identity]);
     b.effect(RENDEZVOUS, &[]);
-    if fold.extent == Extent::Whole {
+    if fold.extent == Extent::Whole && fold.as_atomic().is_some() {
         contribute(b);
         b.effect(RENDEZVOUS, &[]);
-        let whole = b.value(Op::Load(access), &[cell], ty);
-        b.effect(RENDEZVOUS, &[]);
-        return whole;
+        return whole(b);
     }
     let before = b.variable("the scan so far", ty.bytes(), ty.bytes(), Scalar::BYTE.into());
     store(b, before, identity);
@@ -161,5 +192,9 @@ fn fold_work_group(b: &mut Builder, state: &mut State, fold: Fold, value: Value)
         b.effect(RENDEZVOUS, &[]);
     });
     let before = load(b, before, ty);
-    if fold.extent == Extent::Inclusive { fold.combine(b, before, value) } else { before }
+    match fold.extent {
+        Extent::Whole => whole(b),
+        Extent::Inclusive => fold.combine(b, before, value),
+        Extent::Exclusive => before,
+    }
 }

@@ -11,6 +11,7 @@ mod integer;
 mod math;
 mod relational;
 mod signature;
+pub mod spirv;
 mod sub_group;
 mod sync;
 mod texels;
@@ -73,18 +74,22 @@ pub fn lift(call: &mut Call, state: &mut State) -> Option<Scalars> {
     if signature.name == call.symbol && !call.symbol.starts_with("__") {
         return None;
     }
-    (work_item::lift(call, &signature, state))
-        .or_else(|| sync::lift(call, &signature))
-        .or_else(|| atomic::lift(call, &signature))
-        .or_else(|| async_copy::lift(call, &signature, state))
-        .or_else(|| group::lift(call, &signature, state))
-        .or_else(|| image::lift(call, &signature, state))
-        .or_else(|| vector_data::lift(call, &signature))
-        .or_else(|| convert::lift(call, &signature))
-        .or_else(|| relational::lift(call, &signature))
-        .or_else(|| geometric::lift(call, &signature))
-        .or_else(|| integer::lift(call, &signature))
-        .or_else(|| math::lift(call, &signature))
+    lift_as(call, &signature, state)
+}
+
+fn lift_as(call: &mut Call, signature: &Signature, state: &mut State) -> Option<Scalars> {
+    (work_item::lift(call, signature, state))
+        .or_else(|| sync::lift(call, signature))
+        .or_else(|| atomic::lift(call, signature))
+        .or_else(|| async_copy::lift(call, signature, state))
+        .or_else(|| group::lift(call, signature, state))
+        .or_else(|| image::lift(call, signature, state))
+        .or_else(|| vector_data::lift(call, signature))
+        .or_else(|| convert::lift(call, signature))
+        .or_else(|| relational::lift(call, signature))
+        .or_else(|| geometric::lift(call, signature))
+        .or_else(|| integer::lift(call, signature))
+        .or_else(|| math::lift(call, signature))
 }
 
 /// The address of a number that the implementation chooses for a whole launch.

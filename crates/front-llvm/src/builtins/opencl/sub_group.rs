@@ -90,6 +90,15 @@ impl SubGroups {
         })
     }
 
+    /// The work-items for which `holds` is true, as bits, if they are all in one warp.
+    pub fn ballot(&self, b: &mut Builder, holds: Value) -> Option<Value> {
+        (self.width <= WARP).then(|| {
+            let (mask, start) = (self.members(b), self.start_in_warp(b));
+            let lanes = b.value(Op::Warp(WarpOp::Ballot), &[mask, holds], Type::I32);
+            b.binary(Shr(Unsigned), lanes, start)
+        })
+    }
+
     fn id(&self, b: &mut Builder) -> Value {
         let rank = b.thread_rank();
         b.binary_const(Div(Unsigned), rank, self.width)

@@ -44,7 +44,7 @@ pub fn lift(call: &mut Call, signature: &Signature) -> Option<Scalars> {
 }
 
 /// The flags are 1 for local memory, 2 for global memory and 4 for images, which are global.
-fn barrier(b: &mut Builder, flags: Value) {
+pub fn barrier(b: &mut Builder, flags: Value) {
     let spaces = match b.kernel.constant(flags) {
         Some(flags) => b.constant(Type::I32, (flags | flags >> 1 & 2) & 3),
         None => {
@@ -61,7 +61,7 @@ fn barrier(b: &mut Builder, flags: Value) {
     });
 }
 
-fn ordered_fence(b: &mut Builder, flags: Value, order: Value, scope: Value) {
+pub fn ordered_fence(b: &mut Builder, flags: Value, order: Value, scope: Value) {
     let has_effect = differs(b, flags, 0);
     when(b, has_effect, |b| {
         with_atomicity(b, order, scope, |b, atomicity| {
