@@ -79,6 +79,7 @@ impl Solver<'_> {
 
     /// Looks for a contradiction without case splits: removes the equations, then the variables.
     pub fn solve(&mut self, mut system: System) -> Outcome {
+        self.restore_quotients(&mut system);
         // Substituting a division's definition hides its remainder, whose bounds may be all it takes.
         if system.equations.iter().any(|row| row.poly.degree() > 1)
             && (self.seeks_bound || !system.equations.iter().any(|row| is_difference(&row.poly)))

@@ -8,6 +8,7 @@
 mod eliminate;
 mod equations;
 mod propagate;
+mod quotients;
 mod sample;
 mod system;
 

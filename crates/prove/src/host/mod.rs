@@ -75,18 +75,16 @@ pub fn prove_program(program: &Program, options: &Options) -> Result<ProgramRepo
     let inputs =
         Inputs::new(host, options.device, &[], &mut terms).filter(|_| survey.flow.is_reducible());
     let Some(inputs) = inputs else {
-        return Ok(report::abandoned(
-            program,
-            "a jump into the middle of a loop is not understood",
-        ));
+        return Ok(abandon(program, options, "a jump into the middle of a loop is not understood"));
     };
     let plan = Plan::default();
     let (mut notes, trace) =
         Walk::new(&task, program, &usages, Scalars::new(&task, &plan, &mut terms, inputs))
             .run_program();
     if task.is_late() || terms.overflowed {
-        return Ok(report::abandoned(
+        return Ok(abandon(
             program,
+            options,
             if task.is_late() { OUT_OF_TIME } else { "its arithmetic is too large to follow" },
         ));
     }
@@ -172,6 +170,16 @@ pub fn prove_program(program: &Program, options: &Options) -> Result<ProgramRepo
     }
     let found = pursuit.search.map(|search| search.found).unwrap_or_default();
     Ok(draft.finish(found, (host_seconds + resumed.elapsed()).as_secs_f64()))
+}
+
+/// Nothing is proved of a program that cannot be followed, but runs may still show its faults.
+fn abandon(program: &Program, options: &Options, why: &str) -> ProgramReport {
+    let search = program.host.params.is_empty().then(|| {
+        let mut search = Search::new(program, options, Instant::now() + options.timeout);
+        search.explore_blindly();
+        search.found
+    });
+    Draft::new(program, options.enabled).abandon(why, search.unwrap_or_default())
 }
 
 /// Runs a program on an input. Gives the faults of its first launch or call that has any, or else

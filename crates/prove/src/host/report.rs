@@ -171,6 +171,29 @@ impl<'a> Draft<'a> {
         ProgramReport { host, kernels }
     }
 
+    /// The report of a program whose host code cannot be followed. A kernel in which no run had a
+    /// fault gets none.
+    pub fn abandon(self, why: &str, mut found: Vec<Found>) -> ProgramReport {
+        let mut report = |code: &Kernel, index: Option<usize>| {
+            let (mut report, kind) = (KernelReport::blank(code), Kind::InvalidLaunch);
+            let message = format!("the host code is not checked: {why}");
+            report.checks.insert((kind, Verdict::Unproved), 1);
+            report.findings.push(Finding::new(
+                &code.sources,
+                code.loc,
+                kind,
+                Verdict::Unproved,
+                message,
+            ));
+            self.conclude(report, found.extract_if(.., |found| found.observed.kernel == index))
+        };
+        let host = report(&self.program.host, None);
+        let kernels = self.program.kernels.iter().enumerate().map(|(index, kernel)| {
+            Some(report(kernel, Some(index))).filter(|own| !own.witnesses.is_empty())
+        });
+        ProgramReport { host, kernels: kernels.collect() }
+    }
+
     fn host_report(&self) -> KernelReport {
         let host = &self.program.host;
         let mut report = KernelReport::blank(host);
@@ -318,24 +341,6 @@ fn joined(mut report: KernelReport, other: KernelReport) -> KernelReport {
         level: report.level.min(other.level),
         seconds: report.seconds + other.seconds,
         ..report
-    }
-}
-
-/// The report of a program whose host code cannot be followed.
-pub fn abandoned(program: &Program, why: &str) -> ProgramReport {
-    let (host, kind) = (&program.host, Kind::InvalidLaunch);
-    let mut report = KernelReport::blank(host);
-    report.checks.insert((kind, Verdict::Unproved), 1);
-    report.findings.push(Finding::new(
-        &host.sources,
-        host.loc,
-        kind,
-        Verdict::Unproved,
-        format!("the host code is not checked: {why}"),
-    ));
-    ProgramReport {
-        host: Reported { report, witnesses: BTreeMap::new() },
-        kernels: program.kernels.iter().map(|_| None).collect(),
     }
 }
 

@@ -201,10 +201,21 @@ impl<'a> Search<'a> {
         self.try_within(answers, &[], LED_STEPS);
     }
 
+    /// Explores with no lead: with each number alone, since options may be optional, and with all.
+    pub fn explore_blindly(&mut self) {
+        let sites = self.sites(|op| matches!(op, HostOp::Parse(_) | HostOp::Input(_)));
+        for chosen in sites.chunks(1).chain([&sites[..]]) {
+            let usual = chosen.iter().map(|&site| (site, 1)).collect();
+            self.try_within(&usual, &[], GUESSED_STEPS);
+            self.explore(&usual, |search| !search.is_spent());
+        }
+    }
+
     /// Tries small numbers in place of some of `usual`'s, and then each switch, for as long as `goes_on`.
     pub fn explore(&mut self, usual: &Answers, goes_on: impl Fn(&Self) -> bool) {
         const ROUNDS: usize = 48;
         const NUMBERS: [i128; 16] = [2, 4, 3, 8, 16, 10, 5, 32, 33, 17, 64, 100, 0, 129, 257, 1025];
+        const OPERANDS: [&[&str]; 5] = [&[], &["file"], &["file"; 2], &["file"; 3], &["file", "1"]];
         let mut sites = self.sites(|op| matches!(op, HostOp::Parse(_) | HostOp::Input(_)));
         sites.retain(|site| usual.contains_key(site));
         let mut random = fastrand::Rng::with_seed(1);
@@ -225,10 +236,9 @@ impl<'a> Search<'a> {
             }
         }
         for switch in self.switches.clone() {
-            for names in 0..3 {
-                let last = Vec::from_iter(
-                    [switch.clone()].into_iter().chain(std::iter::repeat_n("file".into(), names)),
-                );
+            for operands in OPERANDS {
+                let last =
+                    Vec::from_iter([&*switch].iter().chain(operands).map(|&word| word.into()));
                 if goes_on(self) {
                     self.try_within(usual, &last, GUESSED_STEPS);
                 }

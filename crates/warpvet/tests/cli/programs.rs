@@ -203,3 +203,18 @@ fn what_calls_and_libraries_do_is_not_overlooked() {
         cudaMemcpy(y, &z, 8, cudaMemcpyHostToDevice); rows<<<1, 1>>>((int **)y);";
     assert!(!is_accepted(dangling.to_owned()));
 }
+
+#[test]
+fn a_program_that_cannot_be_followed_is_still_searched() {
+    let cycle = |k| format!("if (n & 1) goto a{k}; while (i < n) a{k}: cudaMemset(y, i++, 4);\n");
+    let cycles = String::from_iter((0..100).map(cycle));
+    let run = |length: &str| {
+        let body = format!(
+            "int n = argc > 1 ? atoi(argv[1]) : 1, *y, i = 0;\nif (n < 1 || n > 99) return 2;\n\
+             cudaMalloc(&y, 4 * {length});\n{cycles}clear<<<1, 128>>>(y, n);"
+        );
+        program(&body).run("prove p.cu")
+    };
+    run("n").exits(3).says("the host code is not checked: a jump into");
+    run("(n < 8 ? n : 8)").exits(1).says("writes y[8]").says("the host code is not checked");
+}

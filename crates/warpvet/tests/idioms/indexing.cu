@@ -103,3 +103,20 @@ __global__ void swap_axes(int *y, int a, int b, int c) {
 }
 // FAILS IF `rest % c * b` BECOMES `rest % c * c`
 // FAILS IF `i >= a * b * c` BECOMES `i > a * b * c`
+
+//@ requires 0 < n && n <= 30000 && 0 < width && width <= 99 && len(a) >= n * n && len(b) >= n * n
+//@ requires gridDim.x <= 30000 && gridDim.y <= 30000
+__global__ void window_of_any_width(const int *a, int *b, int n, int width) {
+    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    int radius = width / 2, most = 0;
+    if (x >= n || y >= n)
+        return;
+    for (int i = -radius; i <= radius; i++)
+        for (int j = -radius; j <= radius; j++)
+            if (x + i >= 0 && y + j >= 0 && x + i < n && y + j < n)
+                most = max(most, a[(x + i) * n + y + j]);
+    b[x * n + y] = most;
+}
+// FAILS IF `x + i >= 0` BECOMES `x + i >= -1`
+// FAILS IF `x + i < n` BECOMES `x + i <= n`
+// FAILS IF `x + i >= 0` BECOMES `2 * (x + i + radius) + 2 >= width`
