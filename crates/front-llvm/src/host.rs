@@ -76,12 +76,7 @@ pub fn compile(
 ) -> Result<HostFile, Error> {
     let text =
         std::fs::read(path).map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
-    let side = match path.extension().and_then(|extension| extension.to_str()) {
-        _ if options.as_cuda => Side::CudaHost,
-        Some("cu") => Side::CudaHost,
-        Some("c") => Side::C,
-        _ => Side::Cpp,
-    };
+    let side = Side::of_host(path, options);
     let compiler = Compiler::for_host(path, side, options, toolchain)?;
     let contracts = Contracts::new(path, text.clone(), Some(Language::Cuda));
     let has_entries = has_entries && side != Side::C && contracts.has_host_entries();

@@ -13,6 +13,7 @@ mod llvm;
 mod module;
 pub mod opencl;
 mod questions;
+pub mod runnable;
 pub mod sycl;
 
 use std::ffi::OsString;
@@ -45,7 +46,8 @@ pub struct Options {
     pub instantiate: Vec<String>,
     /// Only kernels whose names match are lifted.
     pub kernel: Option<Regex>,
-    /// Whether OpenCL's kernels take what [`opencl`] says that a launch passes.
+    /// Whether OpenCL's kernels take what [`opencl`] says that a launch passes, libraries' kernels
+    /// are lifted too, and variables that no kernel uses are listed.
     pub is_for_running: bool,
     /// Bitcode whose definitions the file may use.
     pub linked: Vec<Vec<u8>>,
@@ -89,6 +91,8 @@ pub struct Unit {
 
     /// The device variables that the kernels use, with their first bytes.
     pub variables: Vec<(String, Vec<u8>)>,
+    /// Empty unless [`Options::is_for_running`].
+    pub module_variables: Vec<warpvet_front_ptx::ModuleVariable>,
     /// The kernel templates that nothing instantiates.
     pub unchecked: Vec<Template>,
     /// Those of [`Options::instantiate`] whose templates this file names.
@@ -138,7 +142,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
         }
     };
     let mut unchecked = templates::unchecked(path, template_source, &names);
-    if names.is_empty() && unchecked.is_empty() {
+    if names.is_empty() && unchecked.is_empty() && !options.is_for_running {
         return Err(Error::NoKernel(path.to_owned()));
     }
     unchecked.retain(|template| options.wants_kernel(&template.name));
@@ -147,12 +151,14 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     let kernels = finished.into_iter().collect::<Result<_, _>>()?;
 
     let declared = module.kernels.iter().map(|entry| entry.declared.clone()).collect();
+    let module_variables = options.is_for_running.then(|| runnable::variables(&module));
     let (variables, library_kernels) = (host::variables(&module), module.library_kernels);
     Ok(Unit {
         kernels,
         declared,
         library_kernels,
         variables,
+        module_variables: module_variables.unwrap_or_default(),
         unchecked,
         instantiated,
         dependencies,

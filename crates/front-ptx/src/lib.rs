@@ -16,6 +16,7 @@ mod signature;
 mod storage;
 mod survey;
 pub mod syntax;
+mod variables;
 
 pub use demangle::demangle;
 pub use error::{Error, Position};
@@ -23,3 +24,4 @@ pub use inline::{Asm, InlineAssembly};
 pub use lines::Lines;
 pub use program::{Entry, Program, Slot, load};
 pub use storage::{size as variable_size, variable_name};
+pub use variables::ModuleVariable;

@@ -7,7 +7,7 @@ use warpvet_ir::Kind;
 use crate::history::Touch;
 use crate::memory::{Record, find};
 use crate::order::Epoch;
-use crate::{Fault, Host, Queue, Side};
+use crate::{Allocation, Fault, Host, Queue, Side};
 
 /// Addresses below this are a null pointer plus an offset.
 const NULL_PAGE: u64 = 4096;
@@ -101,6 +101,29 @@ impl<S: Clone> Host<S> {
     /// The host's own load or store.
     pub fn host_access(&mut self, site: &S, access: Access) {
         self.perform(&Actor { site, name: "the host", epoch: None }, Side::Host, &[access]);
+    }
+
+    /// The addresses within `limits` and around `address` where the host's own `effect` would be
+    /// no fault. There are none if it might be one at `address`.
+    pub fn quiet_around(&self, address: u64, effect: Effect, limits: Range<u64>) -> Range<u64> {
+        let next = self.allocations.range(address.saturating_add(1)..).next();
+        let end = next.map_or(u64::MAX, |(&start, _)| start).min(limits.end);
+        let Some((&base, record)) = self.allocations.range(..=address).next_back() else {
+            return limits.start..end;
+        };
+        let Allocation { bytes, memory, is_owned, .. } = record.allocation;
+        // Other memory can follow what the program did not allocate itself.
+        let after = base.saturating_add(bytes).saturating_add(is_owned.into());
+        if address >= after {
+            return after.max(limits.start)..end;
+        }
+        let is_ready = record.made.is_none_or(|made| self.order.is_done(made));
+        if !is_ready || record.freed_at.is_some() || !memory.is_usable_on(Side::Host) {
+            return address..address;
+        }
+        let own = limits.start.saturating_sub(base)..(end - base).min(bytes);
+        let quiet = record.history.quiet_around(&self.order, address - base, effect, own);
+        base + quiet.start..base + quiet.end
     }
 
     fn perform(&mut self, actor: &Actor<S>, side: Side, accesses: &[Access]) {

@@ -66,6 +66,30 @@ impl<S: Clone> History<S> {
         }
     }
 
+    /// The part of `limits` around `offset` that no unfinished access at odds with `effect` touches.
+    pub fn quiet_around(
+        &self,
+        order: &Order,
+        offset: u64,
+        effect: Effect,
+        limits: Range<u64>,
+    ) -> Range<u64> {
+        let logs = self.0.iter().filter(|log| log.sort.0.conflicts_with(effect));
+        let mut quiet = limits.clone();
+        for log in logs.filter(|log| !order.is_done(log.latest) && !limits.is_empty()) {
+            let older = log.older.overlapping(&limits).map(|(_, past)| past);
+            let pasts = [&log.newest].into_iter().chain(older);
+            for past in pasts.filter(|past| !order.is_done(Epoch { tick: past.tick, ..log.latest }))
+            {
+                match past.touch.bytes {
+                    Range { end, .. } if end <= offset => quiet.start = quiet.start.max(end),
+                    Range { start, .. } => quiet.end = quiet.end.min(start),
+                }
+            }
+        }
+        if quiet.contains(&offset) { quiet } else { offset..offset }
+    }
+
     /// An access that conflicts with `touch` and does not come before it, and whether the two
     /// surely share a byte. One that surely does is preferred.
     pub fn conflict(

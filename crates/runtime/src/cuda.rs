@@ -94,6 +94,7 @@ impl LaunchAttribute {
     pub const COOPERATIVE: c_int = 2;
     pub const CLUSTER: c_int = 4;
     pub const DEVICE_UPDATABLE: c_int = 13;
+    pub const TOGETHER: Self = LaunchAttribute { id: Self::COOPERATIVE, value: [1; 8] };
     /// Those whose value starts with an event that the launch records.
     pub const EVENTS: [c_int; 2] = [7, 12];
 }
@@ -194,6 +195,13 @@ pub struct HostNode {
     pub data: *mut c_void,
 }
 
+impl HostNode {
+    pub fn closure(self) -> impl FnOnce() + Send {
+        let (function, data) = (self.function as usize, self.data as usize);
+        move || unsafe { std::mem::transmute::<usize, extern "C" fn(usize)>(function)(data) }
+    }
+}
+
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct Location {
@@ -258,6 +266,18 @@ impl Copy2d {
 }
 
 impl Copy3d {
+    /// The copy with these [`ends`](Self::ends), which have one shape.
+    pub fn of([to, from]: [Span; 2]) -> Copy3d {
+        let end = |Span { pointer, side, offset, rows: (_, pitch), layers, .. }| {
+            let memory_type = side.map_or(4, |side| if side == Side::Host { 1 } else { 2 });
+            let (array, context) = (null_mut(), null_mut());
+            let location = Location { memory_type, host: pointer, device: pointer, array };
+            let height = layers.1.checked_div(pitch).unwrap_or(0);
+            End3d { start: [offset, 0, 0], level: 0, location, context, pitch, height }
+        };
+        Copy3d { from: end(from), to: end(to), size: [to.bytes, to.rows.0, to.layers.0] }
+    }
+
     pub fn ends(&self) -> Ends {
         let [bytes, rows, layers] = self.size;
         [self.to, self.from].map(|End3d { start: [x, y, z], location, pitch, height, .. }| {

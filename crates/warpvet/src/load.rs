@@ -35,9 +35,16 @@ impl Source {
     pub fn load(&self, names: Option<&Regex>, toolchain: &Toolchain) -> Result<Unit> {
         let load = || match self.has_extension("ptx") {
             true => self.load_ptx(names),
-            false => self.load_llvm(names, toolchain),
+            false => self.load_llvm(&self.llvm_options(names), toolchain),
         };
         contain_panic(load).map_err(|why| anyhow!("cannot read {}: {why}", self.path.display()))?
+    }
+
+    /// All that a program can launch or name in a CUDA file.
+    pub fn load_whole(&self, toolchain: &Toolchain) -> Result<Unit> {
+        let options = llvm::Options { is_for_running: true, ..self.llvm_options(None) };
+        contain_panic(|| self.load_llvm(&options, toolchain))
+            .map_err(|why| anyhow!("cannot read {}: {why}", self.path.display()))?
     }
 
     /// Whether the file is a compiler's output.
@@ -72,8 +79,8 @@ impl Source {
         }
     }
 
-    fn load_llvm(&self, names: Option<&Regex>, toolchain: &Toolchain) -> Result<Unit> {
-        match llvm::load(&self.path, &self.llvm_options(names), toolchain) {
+    fn load_llvm(&self, options: &llvm::Options, toolchain: &Toolchain) -> Result<Unit> {
+        match llvm::load(&self.path, options, toolchain) {
             Err(llvm::Error::NoKernel(_)) => Ok(Unit::default()),
             Err(llvm::Error::Contract(error)) => Err(Located::from(error).into()),
             result => Ok(result?),

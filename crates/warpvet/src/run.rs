@@ -5,6 +5,7 @@ mod child;
 mod collect;
 mod naming;
 mod origins;
+mod stand_ins;
 mod symbols;
 mod target;
 
@@ -53,9 +54,11 @@ pub fn run(args: RunArgs) -> Result<Exit> {
         cache: files::absolute(&Toolchain::locate().cache_dir())?,
         command: std::env::current_exe()?,
     };
+    let stand_ins =
+        simulates_cuda.then(|| stand_ins::write(&for_processes.journals)).transpose()?;
     let mut command = build::command(command, &for_processes)?;
     command.env(SETTINGS_VARIABLE, for_processes.save()?);
-    preload(&mut command, &for_processes.journals)?;
+    preload(&mut command, &for_processes.journals, stand_ins.into_iter().flatten())?;
     // CuPy's own cache holds code that was compiled without its PTX.
     command.env("CUPY_CACHE_DIR", for_processes.cache.join("cupy"));
     let cannot_run = cannot_run(Path::new(command.get_program()));
@@ -90,7 +93,11 @@ fn find_library() -> Result<PathBuf> {
     })?)
 }
 
-fn preload(command: &mut Command, scratch: &Path) -> Result<()> {
+fn preload(
+    command: &mut Command,
+    scratch: &Path,
+    others: impl Iterator<Item = PathBuf>,
+) -> Result<()> {
     // The loader splits its list at these, and has no way to quote them.
     let is_plain = |path: &Path| !path.to_string_lossy().contains([' ', ':']);
     let mut library = find_library()?;
@@ -98,15 +105,17 @@ fn preload(command: &mut Command, scratch: &Path) -> Result<()> {
         std::os::unix::fs::symlink(&library, scratch.join(LIBRARY))?;
         library = scratch.join(LIBRARY);
     }
-    ensure!(
-        is_plain(&library),
-        "{} cannot be preloaded: set TMPDIR to a path with no space or colon",
-        library.display()
-    );
     // What the user preloads, such as a sanitizer, may need to be first.
     let mut list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
-    list.push(if list.is_empty() { "" } else { ":" });
-    list.push(library);
+    for library in [library].into_iter().chain(others) {
+        ensure!(
+            is_plain(&library),
+            "{} cannot be preloaded: set TMPDIR to a path with no space or colon",
+            library.display()
+        );
+        list.push(if list.is_empty() { "" } else { ":" });
+        list.push(library);
+    }
     command.env("LD_PRELOAD", list);
     Ok(())
 }

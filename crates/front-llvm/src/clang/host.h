@@ -6,11 +6,7 @@
 #undef _GLIBCXX_EXTERN_TEMPLATE
 #define _GLIBCXX_EXTERN_TEMPLATE -1
 #endif
-#ifdef __CUDA__
-// The section tells a variable that the host may use from one that it may only name.
-#undef __managed__
-#define __managed__ __device__ __attribute__((section("managed")))
-#else
+#ifndef __CUDA__
 extern "C" void __warpvet_assume(bool);
 #endif
 #else

@@ -11,10 +11,16 @@ struct textureReference {
 template <class T, int Kind = 1, cudaTextureReadMode Mode = cudaReadModeElementType>
 struct __attribute__((device_builtin_texture_type)) texture : textureReference {};
 
-template <class... Args> cudaError_t cudaBindTexture(size_t *, const Args &...);
-template <class... Args> cudaError_t cudaBindTexture2D(size_t *, const Args &...);
-template <class... Args> cudaError_t cudaBindTextureToArray(const Args &...);
-template <class Texture> cudaError_t cudaUnbindTexture(const Texture &);
+#ifdef __WARPVET_RUN__
+extern "C" __attribute__((weak)) cudaError_t warpvet_unsupported(const char *);
+#define __WARPVET_GONE { return warpvet_unsupported(__func__); }
+#else
+#define __WARPVET_GONE ;
+#endif
+template <class... Args> cudaError_t cudaBindTexture(size_t *, const Args &...) __WARPVET_GONE
+template <class... Args> cudaError_t cudaBindTexture2D(size_t *, const Args &...) __WARPVET_GONE
+template <class... Args> cudaError_t cudaBindTextureToArray(const Args &...) __WARPVET_GONE
+template <class Texture> cudaError_t cudaUnbindTexture(const Texture &) __WARPVET_GONE
 
 namespace __warpvet {
 template <int Channels> struct floats;
@@ -53,5 +59,14 @@ struct __warpvet_device_properties : cudaDeviceProp {
   int clockRate, memoryClockRate, deviceOverlap, kernelExecTimeoutEnabled, computeMode,
       maxTexture1DLinear, singleToDoublePrecisionPerfRatio, cooperativeMultiDeviceLaunch;
 };
+#ifdef __WARPVET_RUN__
+inline cudaError_t cudaGetDeviceProperties(__warpvet_device_properties *__out, int __device) {
+  // The numbers of the attributes that those fields hold.
+  const int __keys[] = {13, 36, 15, 17, 20, 69, 87, 96};
+  for (int __at = 0; __at < 8; __at++)
+    cudaDeviceGetAttribute(&__out->clockRate + __at, (cudaDeviceAttr)__keys[__at], __device);
+  return cudaGetDeviceProperties((cudaDeviceProp *)__out, __device);
+}
+#endif
 #define cudaDeviceProp __warpvet_device_properties
 #endif

@@ -63,6 +63,30 @@ pub enum Side {
     C,
 }
 
+impl Side {
+    pub fn of_host(path: &Path, options: &Options) -> Side {
+        match path.extension().and_then(|extension| extension.to_str()) {
+            _ if options.as_cuda => Side::CudaHost,
+            Some("cu") => Side::CudaHost,
+            Some("c") => Side::C,
+            _ => Side::Cpp,
+        }
+    }
+}
+
+/// For host code that is to be run. Old programs fall off the ends of functions, and pun types.
+const OBJECT_FLAGS: &[&str] = &[
+    "-O1",
+    "-gline-tables-only",
+    "-fPIC",
+    "-fno-semantic-interposition",
+    "-fno-strict-aliasing",
+    "-fno-strict-return",
+    "-fcommon",
+    "-Wno-everything",
+    "-D__WARPVET_RUN__",
+];
+
 /// The file in which clang lists what it has read.
 const LISTING: &str = "dependencies.d";
 
@@ -84,6 +108,7 @@ pub struct Compiler {
     final_flags: Vec<OsString>,
     /// Otherwise it makes bitcode.
     makes_ptx: bool,
+    makes_objects: bool,
 }
 
 impl Compiler {
@@ -147,6 +172,7 @@ impl Compiler {
             cache,
             final_flags,
             makes_ptx: false,
+            makes_objects: false,
         })
     }
 
@@ -177,6 +203,13 @@ impl Compiler {
         }
         flags.push("-fignore-exceptions".into());
         Ok(compiler)
+    }
+
+    /// Has a compiler [for the host](Self::for_host) make machine code, with `flags`.
+    pub fn making_objects(mut self, flags: &[&str]) -> Self {
+        self.language_flags.retain(|flag| flag != "-fignore-exceptions");
+        let final_flags = OBJECT_FLAGS.iter().chain(flags).map(Into::into).collect();
+        Compiler { final_flags, makes_objects: true, ..self }
     }
 
     pub fn is_library(&self, path: &Path) -> bool {
@@ -243,6 +276,10 @@ impl Compiler {
         let prelude = match self.side {
             _ if self.language == Language::Sycl => include_str!("prelude_sycl.h"),
             Side::Device => include_str!("prelude.cuh"),
+            Side::CudaHost if self.makes_objects => {
+                concat!(include_str!("prelude.cuh"), include_str!("run.cuh"))
+            }
+            Side::Cpp | Side::C if self.makes_objects => "",
             Side::CudaHost => concat!(include_str!("prelude.cuh"), include_str!("host.h")),
             Side::Cpp | Side::C => include_str!("host.h"),
         };
@@ -297,7 +334,11 @@ impl Job<'_> {
             command.args(frontend(remap(self.path, &source.text, &scratch.path().join("source"))?));
         }
         command.args(self.extra).arg("-idirafter").arg(self.folder);
-        command.args(if self.compiler.makes_ptx { &["-S"][..] } else { &["-c", "-emit-llvm"] });
+        command.args(match (self.compiler.makes_ptx, self.compiler.makes_objects) {
+            (true, _) => &["-S"][..],
+            (_, true) => &["-c"],
+            _ => &["-c", "-emit-llvm"],
+        });
         command.args(dependencies::options(&self.folder.join(LISTING)));
         command.args(["-o", "-"]).arg(self.path).output()
     }

@@ -21,9 +21,10 @@ extern "C" __host__ __device__ void __warpvet_assume(bool);
 #undef __cluster_dims__
 #define __cluster_dims__(...) __attribute__((annotate("warpvet.cluster", __VA_ARGS__)))
 
-// To a kernel, a managed variable is a device variable that the host can change.
+// To a kernel, a managed variable is a device variable that the host can change. The section
+// tells one that the host may use from one that it may only name.
 #undef __managed__
-#define __managed__ __device__
+#define __managed__ __device__ __attribute__((section("managed")))
 
 // All that follows is a template, so that any other declaration of the name is preferred.
 namespace __warpvet {

@@ -33,7 +33,7 @@ pub struct Request<'a> {
     pub linked: &'a [Vec<u8>],
     pub is_library: &'a dyn Fn(&Path) -> bool,
     pub wants_kernel: &'a dyn Fn(&str) -> bool,
-    /// Whether the kernels that library headers define are read too.
+    /// Whether the kernels that library headers define are read too, and unused variables.
     pub wants_library_kernels: bool,
 }
 
@@ -164,6 +164,12 @@ impl<'a> Reader<'a> {
                 self.module.kernels.push(kernel);
             }
             names.push(name);
+        }
+        let globals = api.first_global(self.source).chain(|global| api.next_global(global));
+        for global in
+            globals.filter(|&it| self.request.wants_library_kernels && api.is_set_by_host(it) != 0)
+        {
+            self.constant(global);
         }
         (self.finish(), names)
     }

@@ -138,7 +138,7 @@ pub struct Global {
     pub initializer: Option<Arc<Constant>>,
     /// Whether neither the host nor a kernel can change it.
     pub is_constant: bool,
-    /// In host code, whether it was declared `__managed__`.
+    /// Whether it was declared `__managed__`.
     pub is_managed: bool,
 }
 

@@ -19,6 +19,7 @@ pub struct Variable<'a> {
 pub struct Declaration<'a> {
     pub position: Position,
     pub is_extern: bool,
+    pub is_managed: bool,
     /// `reg`, `shared`, `param` and so on.
     pub space: &'a str,
     pub align: Option<u64>,
@@ -105,29 +106,31 @@ impl<'a> Tokens<'a> {
         Ok(parameters)
     }
 
-    fn skip_attribute(&mut self) -> Result<(), Error> {
+    /// Gives whether it says `.managed`.
+    fn skip_attribute(&mut self) -> Result<bool, Error> {
         self.expect(b'(')?;
-        let mut depth = 1usize;
+        let (mut depth, mut is_managed) = (1usize, false);
         while depth > 0 {
             match self.take()? {
                 Token::Symbol(b'(') => depth += 1,
                 Token::Symbol(b')') => depth -= 1,
+                Token::Dotted("managed") => is_managed = true,
                 Token::End => return Err(self.expected("`)`")),
                 _ => {}
             }
         }
-        Ok(())
+        Ok(is_managed)
     }
 
     /// A declaration up to the end of its first variable.
     fn declaration(&mut self, position: Position) -> Result<Declaration<'a>, Error> {
-        let (mut is_extern, mut space, mut ty) = (false, None, None);
+        let (mut is_extern, mut is_managed, mut space, mut ty) = (false, false, None, None);
         let (mut align, mut lanes, mut pointee) = (None, 1, None);
         while let Some(word) = self.dotted()? {
             match word {
                 "extern" => is_extern = true,
                 "visible" | "weak" | "common" => {}
-                "attribute" => self.skip_attribute()?,
+                "attribute" => is_managed |= self.skip_attribute()?,
                 "ptr" => pointee = Some("generic"),
                 "align" => {
                     let at = self.clone();
@@ -149,7 +152,17 @@ impl<'a> Tokens<'a> {
             return Err(self.expected("a state space and a type"));
         };
         let variables = vec![self.variable()?];
-        Ok(Declaration { position, is_extern, space, align, lanes, ty, pointee, variables })
+        Ok(Declaration {
+            position,
+            is_extern,
+            is_managed,
+            space,
+            align,
+            lanes,
+            ty,
+            pointee,
+            variables,
+        })
     }
 
     fn variable(&mut self) -> Result<Variable<'a>, Error> {

@@ -22,9 +22,21 @@ struct Wrapper {
 
 const WRAPPER_MAGIC: [u8; 4] = 0x4662_43B1_u32.to_le_bytes();
 
-fn select(image: *const u8, architecture: u32) -> Result<Code, NoPtx> {
-    if (1..=WRAPPER_MAGIC.len()).all(|n| slice(image, n) == &WRAPPER_MAGIC[..n]) {
-        let wrapper = unsafe { image.cast::<Wrapper>().read_unaligned() };
+/// Reads no further than the first byte that differs.
+pub fn starts_with(image: *const u8, start: &[u8]) -> bool {
+    (1..=start.len()).all(|n| slice(image, n) == &start[..n])
+}
+
+fn wrapper(image: *const u8) -> Option<Wrapper> {
+    starts_with(image, &WRAPPER_MAGIC).then(|| unsafe { image.cast::<Wrapper>().read_unaligned() })
+}
+
+pub fn unwrapped(image: *const u8) -> *const u8 {
+    wrapper(image).map_or(image, |wrapper| wrapper.fatbin)
+}
+
+pub fn select(image: *const u8, architecture: u32) -> Result<Code, NoPtx> {
+    if let Some(wrapper) = wrapper(image) {
         let mut code = select(wrapper.fatbin, architecture)?;
         if wrapper.version == 2 && !wrapper.units.is_null() {
             let units = (0..).map(|index| read(wrapper.units.wrapping_add(index)));

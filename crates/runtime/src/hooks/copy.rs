@@ -12,8 +12,9 @@ use crate::cuda::{Copy2d, Copy3d, Ends, FillNode, Handle};
 /// With no stream, the call waits.
 fn copy(call: &Call, ends: Ends, stream: Option<Handle>) {
     let site = call.site();
-    let note = |watch: &mut super::Watch, lane| watch.copy(site, lane, ends, stream.is_none());
-    call.on(stream.unwrap_or(null_mut()), note);
+    call.on(stream.unwrap_or(null_mut()), |watch, lane| {
+        call.refuse_unless(watch.copy(site, lane, ends, stream.is_none()));
+    });
 }
 
 fn linear(to: (u64, Option<Side>), from: (u64, Option<Side>), bytes: u64) -> Ends {
@@ -22,13 +23,14 @@ fn linear(to: (u64, Option<Side>), from: (u64, Option<Side>), bytes: u64) -> End
 
 fn fill(call: &Call, fill: FillNode, stream: Option<Handle>) {
     let site = call.site();
-    let note =
-        |watch: &mut super::Watch, lane| watch.fill(site, lane, fill.span(), stream.is_none());
-    call.on(stream.unwrap_or(null_mut()), note);
+    call.on(stream.unwrap_or(null_mut()), |watch, lane| {
+        call.refuse_unless(watch.fill(site, lane, &fill, stream.is_none()));
+    });
 }
 
-fn rows(element_bytes: u32, pointer: u64, pitch: u64, width: u64, height: u64) -> FillNode {
-    FillNode { pointer, pitch, value: 0, element_bytes, width, height }
+fn rows<T: Into<u32>>(value: T, pointer: u64, pitch: u64, width: u64, height: u64) -> FillNode {
+    let (value, element_bytes) = (value.into(), size_of::<T>() as u32);
+    FillNode { pointer, pitch, value, element_bytes, width, height }
 }
 
 fn batch(call: &Call, [to, from, sizes]: [*const u64; 3], count: usize, stream: Handle) {
@@ -120,47 +122,47 @@ hooks! {
     }
 
     cuMemsetD8_v2 | cuMemsetD8_v2_ptds (to: u64, value: u8, count: u64) |call| {
-        fill(call, rows(1, to, 0, count, 1), None);
+        fill(call, rows(value, to, 0, count, 1), None);
     }
     cuMemsetD16_v2 | cuMemsetD16_v2_ptds (to: u64, value: u16, count: u64) |call| {
-        fill(call, rows(2, to, 0, count, 1), None);
+        fill(call, rows(value, to, 0, count, 1), None);
     }
     cuMemsetD32_v2 | cuMemsetD32_v2_ptds (to: u64, value: u32, count: u64) |call| {
-        fill(call, rows(4, to, 0, count, 1), None);
+        fill(call, rows(value, to, 0, count, 1), None);
     }
     cuMemsetD8Async | cuMemsetD8Async_ptsz (to: u64, value: u8, count: u64, stream: Handle) |call| {
-        fill(call, rows(1, to, 0, count, 1), Some(stream));
+        fill(call, rows(value, to, 0, count, 1), Some(stream));
     }
     cuMemsetD16Async | cuMemsetD16Async_ptsz
     (to: u64, value: u16, count: u64, stream: Handle) |call| {
-        fill(call, rows(2, to, 0, count, 1), Some(stream));
+        fill(call, rows(value, to, 0, count, 1), Some(stream));
     }
     cuMemsetD32Async | cuMemsetD32Async_ptsz
     (to: u64, value: u32, count: u64, stream: Handle) |call| {
-        fill(call, rows(4, to, 0, count, 1), Some(stream));
+        fill(call, rows(value, to, 0, count, 1), Some(stream));
     }
     cuMemsetD2D8_v2 | cuMemsetD2D8_v2_ptds
     (to: u64, pitch: u64, value: u8, width: u64, height: u64) |call| {
-        fill(call, rows(1, to, pitch, width, height), None);
+        fill(call, rows(value, to, pitch, width, height), None);
     }
     cuMemsetD2D16_v2 | cuMemsetD2D16_v2_ptds
     (to: u64, pitch: u64, value: u16, width: u64, height: u64) |call| {
-        fill(call, rows(2, to, pitch, width, height), None);
+        fill(call, rows(value, to, pitch, width, height), None);
     }
     cuMemsetD2D32_v2 | cuMemsetD2D32_v2_ptds
     (to: u64, pitch: u64, value: u32, width: u64, height: u64) |call| {
-        fill(call, rows(4, to, pitch, width, height), None);
+        fill(call, rows(value, to, pitch, width, height), None);
     }
     cuMemsetD2D8Async | cuMemsetD2D8Async_ptsz
     (to: u64, pitch: u64, value: u8, width: u64, height: u64, stream: Handle) |call| {
-        fill(call, rows(1, to, pitch, width, height), Some(stream));
+        fill(call, rows(value, to, pitch, width, height), Some(stream));
     }
     cuMemsetD2D16Async | cuMemsetD2D16Async_ptsz
     (to: u64, pitch: u64, value: u16, width: u64, height: u64, stream: Handle) |call| {
-        fill(call, rows(2, to, pitch, width, height), Some(stream));
+        fill(call, rows(value, to, pitch, width, height), Some(stream));
     }
     cuMemsetD2D32Async | cuMemsetD2D32Async_ptsz
     (to: u64, pitch: u64, value: u32, width: u64, height: u64, stream: Handle) |call| {
-        fill(call, rows(4, to, pitch, width, height), Some(stream));
+        fill(call, rows(value, to, pitch, width, height), Some(stream));
     }
 }

@@ -34,8 +34,7 @@ hooks! {
     ) |call| {
         let shape = Shape { grid: [gx, gy, gz], block: [bx, by, bz], dynamic_shared };
         let arguments = Arguments { each, extra: null_mut() };
-        let together = LaunchAttribute { id: LaunchAttribute::COOPERATIVE, value: [1; 8] };
-        launch(call, KernelNode { function, shape, arguments }, stream, &[together]);
+        launch(call, KernelNode { function, shape, arguments }, stream, &[LaunchAttribute::TOGETHER]);
     }
     // Those with fewer parameters ignore the rest.
     cuLaunch | cuLaunchGrid | cuLaunchGridAsync | cuLaunchCooperativeKernelMultiDevice

@@ -36,6 +36,12 @@ fn hook_for(function: *mut c_void) -> Option<*mut c_void> {
     BY_ADDRESS.get()?.get(&(function as usize)).map(|&hook| hook as *mut c_void)
 }
 
+/// What a program that looks up this function of the driver gets.
+pub fn function(name: &CStr) -> *mut c_void {
+    let real = loader::driver_function(name);
+    hook_for(real).unwrap_or(real)
+}
+
 /// What `dlsym` is to return, or null to leave the answer to the C library.
 extern "C" fn replacement(library: *mut c_void, name: *const c_char) -> *mut c_void {
     // A search of the whole process finds our hooks by itself.

@@ -45,7 +45,7 @@ fn allocated(
 /// Noted before the call, since another thread may be given the address right after it.
 fn free(call: &Call, address: u64, memory: Memory) {
     let site = call.site();
-    call.watch(|watch| watch.free(site, address, memory, None));
+    call.refuse_unless(call.watch(|watch| watch.free(site, address, memory, None)));
 }
 
 /// The driver has mapped memory that the program did not allocate.
@@ -90,7 +90,9 @@ hooks! {
     }
     cuMemFreeAsync | cuMemFreeAsync_ptsz (address: u64, stream: Handle) |call| {
         let site = call.site();
-        call.on(stream, |watch, lane| watch.free(site, address, Memory::Device, Some(lane)));
+        call.on(stream, |watch, lane| {
+            call.refuse_unless(watch.free(site, address, Memory::Device, Some(lane)));
+        });
     }
     cuMemHostRegister_v2 (address: u64, bytes: u64, flags: u32) |call| {
         let site = call.site();

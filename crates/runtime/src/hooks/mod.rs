@@ -11,12 +11,13 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use warpvet_ir::device::Device;
 use warpvet_journal::{SETTINGS_VARIABLE, Settings};
 
 use crate::cuda::{self, Api, Handle, SUCCESS, Status};
 use crate::stack::Site;
 use crate::watch::{Lane, Watch};
-use crate::{loader, watch};
+use crate::{host_access, loader, watch};
 
 /// Defines a hook for each name, and lists them in `HOOKS`. A body runs in place of the driver's
 /// function, which is called after it unless the body has made the [`Call`].
@@ -60,14 +61,19 @@ mod launch;
 mod lookup;
 mod memory;
 mod order;
+mod simulator;
 mod torch;
+
+pub use self::code::{select, starts_with, unwrapped};
+pub use self::lookup::function;
+pub use self::simulator::{require_watch, simulate, simulated_device, unwatched};
 
 pub struct Hook {
     name: &'static CStr,
     address: *mut c_void,
 }
 
-const fn c_name(name: &'static str) -> &'static CStr {
+pub const fn c_name(name: &'static str) -> &'static CStr {
     match CStr::from_bytes_with_nul(name.as_bytes()) {
         Ok(name) => name,
         Err(_) => c"",
@@ -86,6 +92,7 @@ struct Process {
     watch: Mutex<Watch>,
     scans_nan: bool,
     is_traced: bool,
+    simulated: Option<&'static Device>,
 }
 
 static PROCESS: OnceLock<Option<Process>> = OnceLock::new();
@@ -97,7 +104,7 @@ thread_local! {
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
-fn warn(message: &str) {
+pub fn warn(message: &str) {
     writeln!(std::io::stderr(), "warpvet: {message}").ok();
 }
 
@@ -112,7 +119,10 @@ fn start() -> Option<Process> {
         let api = Box::leak(Box::new(unsafe { Api::resolve(loader::driver_function) }?));
         let (scans_nan, is_traced) =
             (settings.scan_nan, std::env::var_os("WARPVET_TRACE").is_some());
-        Ok(Process { watch: Mutex::new(Watch::new(api, settings, finish)?), scans_nan, is_traced })
+        let simulated = settings.simulates_cuda.then(|| settings.device());
+        simulated.inspect(|_| host_access::observe(simulator::host_touches));
+        let watch = Mutex::new(Watch::new(api, settings, finish)?);
+        Ok(Process { watch, scans_nan, is_traced, simulated })
     };
     let process = create().inspect_err(|why| warn(&format!("this process is not checked: {why}")));
     unsafe { libc::pthread_atfork(None, None, Some(turn_off)) };
@@ -161,6 +171,7 @@ fn intercept(
         if cuda::DEVICE_FAILURES.contains(&status) {
             process.with(|watch| watch.failure_returned(status));
         }
+        process.simulated.inspect(|_| host_access::changed());
         if process.is_traced {
             warn(&format!("{name} returns {status}"));
         }
@@ -188,6 +199,10 @@ impl Call<'_> {
     /// Gives the program `status`, for a call that was made in another way.
     fn answer(&self, status: Status) {
         self.status.set(Some(status));
+    }
+
+    fn refuse_unless(&self, is_accepted: bool) {
+        (!is_accepted).then(|| self.answer(cuda::INVALID_VALUE));
     }
 
     fn watch<T>(&self, work: impl FnOnce(&mut Watch) -> T) -> T {
@@ -232,6 +247,6 @@ fn read<T: Copy>(pointer: *const T) -> T {
     unsafe { pointer.read() }
 }
 
-fn slice<'a, T>(first: *const T, count: usize) -> &'a [T] {
+pub fn slice<'a, T>(first: *const T, count: usize) -> &'a [T] {
     if first.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(first, count) } }
 }

@@ -14,19 +14,23 @@ fn wait_for_stream(call: &Call, stream: Handle) {
     call.then_on(stream, |watch, lane| watch.host.order.wait_queue(lane.queue));
 }
 
+/// A callback can tell any thread that the stream's work is done, even before the call returns.
+fn call_back(call: &Call, stream: Handle) {
+    call.on(stream, |watch, lane| watch.host.order.wait_queue(lane.queue));
+}
+
 hooks! {
     cuStreamSynchronize | cuStreamSynchronize_ptsz | cuStreamQuery | cuStreamQuery_ptsz
     (stream: Handle) |call| {
         wait_for_stream(call, stream);
     }
-    // A callback can tell any thread that the stream's work is done.
     cuLaunchHostFunc | cuLaunchHostFunc_ptsz
     (stream: Handle, function: *mut c_void, data: *mut c_void) |call| {
-        wait_for_stream(call, stream);
+        call_back(call, stream);
     }
     cuStreamAddCallback | cuStreamAddCallback_ptsz
     (stream: Handle, function: *mut c_void, data: *mut c_void, flags: u32) |call| {
-        wait_for_stream(call, stream);
+        call_back(call, stream);
     }
     cuStreamDestroy | cuStreamDestroy_v2 (stream: Handle) |call| {
         call.watch(|watch| watch.destroy_stream(stream));

@@ -126,21 +126,35 @@ impl Simulated {
     pub fn variable(
         &mut self,
         call: &mut Call,
+        name: (ModuleId, &str),
+        size: (u64, Memory),
+        initial: &[u8],
+    ) -> Option<u64> {
+        if let Some(&known) = self.variables.get(&(name.0, name.1.to_owned())) {
+            return Some(known);
+        }
+        let address = self.mappings.create(size.0)?;
+        // SAFETY: the mapping is new, and has that many bytes.
+        Some(unsafe { self.variable_at(call, name, size, initial, address) })
+    }
+
+    /// Makes a module's variable at `address`.
+    ///
+    /// # Safety
+    /// The bytes there can be read and written for as long as the module is used.
+    pub unsafe fn variable_at(
+        &mut self,
+        call: &mut Call,
         (module, symbol): (ModuleId, &str),
         (bytes, memory): (u64, Memory),
         initial: &[u8],
-    ) -> Option<u64> {
-        let key = (module, symbol.to_owned());
-        if let Some(&known) = self.variables.get(&key) {
-            return Some(known);
-        }
-        let address = self.mappings.create(bytes)?;
-        // SAFETY: the mapping is new, and has that many bytes.
+        address: u64,
+    ) -> u64 {
         unsafe { (address as *mut u8).copy_from(initial.as_ptr(), initial.len().min(bytes as _)) };
         let allocation = Allocation { address, bytes, memory, is_written: true, is_owned: false };
         self.add(call, allocation, None);
-        self.variables.insert(key, address);
-        Some(address)
+        self.variables.insert((module, symbol.to_owned()), address);
+        address
     }
 
     /// The host may have written these addresses, as through a mapping.

@@ -43,6 +43,9 @@ pub enum Work {
     Host(HostNode),
     Wait(Handle),
     Record(Handle),
+    /// Only on the simulator, as is the next.
+    Allocate(Range<u64>),
+    Free(u64),
     Nothing,
 }
 
@@ -191,6 +194,9 @@ impl Watch {
     ) -> Result<usize, Reason> {
         let api = self.api;
         let kind: c_int = get!(api, cuGraphNodeGetType(node, _)).map_err(failed)?;
+        if let Some(work) = self.memory_node(node) {
+            return Ok(graph.push(work, after, tips));
+        }
         let work = match kind {
             0 => Ok(Work::Kernel(self.read_kernel(graph, node)?)),
             1 => get!(api, cuGraphMemcpyNodeGetParams(node, _))

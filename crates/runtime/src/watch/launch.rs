@@ -41,8 +41,16 @@ struct Plan<'a> {
     variant: usize,
 }
 
+pub fn without_opting_in(shared: u64, most: i32) -> String {
+    let used = format!("the launch has {shared} bytes of dynamic shared memory");
+    format!("{used}, but the kernel has opted in to {most}")
+}
+
 impl Watch {
     pub fn launch(&mut self, lane: Lane, request: &Request) -> Status {
+        if self.is_simulating() {
+            return self.launch_simulated(lane, request).err().unwrap_or(cuda::SUCCESS);
+        }
         let is_current = self.current_context() == Some(lane.context);
         let kernel = is_current.then(|| self.kernel(lane.context, request.node.function));
         let Some(kernel) = kernel.flatten() else {
@@ -104,10 +112,7 @@ impl Watch {
                 false => kernel.handle,
             };
             let most: i32 = get!(self.api, cuFuncGetAttribute(_, key, function)).ok()?;
-            (shared > most as u64).then(|| {
-                let used = format!("the launch has {shared} bytes of dynamic shared memory");
-                format!("{used}, but the kernel has opted in to {most}")
-            })
+            (shared > most as u64).then(|| without_opting_in(shared, most))
         })
     }
 
@@ -120,6 +125,10 @@ impl Watch {
                 counter.add_one();
             }
         }
+        self.note_launch(lane, request);
+    }
+
+    pub(super) fn note_launch(&mut self, lane: Lane, request: &Request) {
         if let Some(context) = self.contexts.get_mut(&lane.context) {
             context.last_launch = Some((request.site, lane.queue));
         }

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use warpvet_host::{Allocation, Memory, Span, Transfer};
 
 use super::{Lane, Watch};
-use crate::cuda::{self, Ends, Handle, call};
+use crate::cuda::{self, Ends, FillNode, Handle, call};
 use crate::loader;
 use crate::stack::Site;
 
@@ -28,7 +28,7 @@ impl Watch {
     /// also be the start of the next, or we could not tell whose it is. PyTorch has its own bounds.
     pub fn padded(&self, bytes: u64) -> u64 {
         let could_touch = bytes > 0 && bytes.is_multiple_of(256) && !self.tensors.is_in_use;
-        bytes.saturating_add(could_touch.into())
+        bytes.saturating_add((could_touch && !self.is_simulating()).into())
     }
 
     pub fn allocate(&mut self, site: Site, allocation: Allocation, lane: Option<Lane>) {
@@ -61,6 +61,9 @@ impl Watch {
     fn ask_driver(&self, pointer: u64) -> Option<(u64, u64, Memory)> {
         /// The type of memory, whether it is managed, and the start and size of the range.
         const ASKED: [c_int; 4] = [2, 8, 11, 12];
+        if self.is_simulating() {
+            return self.live_allocation(pointer).map(|it| (it.address, it.bytes, it.memory));
+        }
         let mut answers = [0u64; 4];
         let mut places = answers.each_mut().map(|answer| std::ptr::from_mut(answer).cast());
         call!(self.api, cuPointerGetAttributes(4, ASKED.as_ptr(), places.as_mut_ptr(), pointer))
@@ -97,6 +100,7 @@ impl Watch {
     pub(super) fn resolve(&mut self, pointer: u64) -> Option<(Allocation, bool)> {
         match self.host.allocation(pointer) {
             Some((known, true)) => return Some((known.clone(), true)),
+            Some(_) if self.is_simulating() => {}
             // The system may have given those addresses to the host since.
             Some((known, false))
                 if known.memory == Memory::Device && loader::is_readable(pointer) =>
@@ -112,6 +116,7 @@ impl Watch {
     /// Drops the allocation that starts at `address`, with no check.
     pub fn forget(&mut self, address: u64) {
         if self.host.allocation(address).is_some_and(|(known, _)| known.address == address) {
+            self.disown_simulated(address);
             self.host.forget(address..address + 1);
             self.heap.contexts.remove(&address);
             self.heap.version += 1;
@@ -121,10 +126,16 @@ impl Watch {
 
     pub(super) fn forget_memory_of(&mut self, context: Handle) {
         let own = self.heap.contexts.iter().filter(|(_, own)| **own == context);
-        Vec::from_iter(own.map(|(&address, _)| address)).into_iter().for_each(|it| self.forget(it));
+        for address in Vec::from_iter(own.map(|(&address, _)| address)) {
+            if let Some(live) = self.live_allocation(address).filter(|live| live.is_owned) {
+                self.free_simulated(Site::unknown(), (address, live.memory), None);
+            }
+            self.forget(address);
+        }
     }
 
-    pub fn free(&mut self, site: Site, address: u64, memory: Memory, lane: Option<Lane>) {
+    /// This and the copies and fills below are false if the simulator refuses the call.
+    pub fn free(&mut self, site: Site, address: u64, memory: Memory, lane: Option<Lane>) -> bool {
         let before =
             self.resolve(address).filter(|(known, is_live)| *is_live && known.address == address);
         if lane.is_none() && address != 0 {
@@ -133,9 +144,15 @@ impl Watch {
             owner.into_iter().for_each(|context| self.wait_context(context));
         }
         if self.heap.adopted.remove(&address) {
-            return self.forget(address);
+            self.forget(address);
+            return true;
         }
-        self.host.free(&site, address, memory, lane.map(|lane| lane.queue));
+        let queue = lane.map(|lane| lane.queue);
+        if let Some(is_freed) = self.free_simulated(site, (address, memory), queue) {
+            self.written.end(address, None);
+            return is_freed;
+        }
+        self.host.free(&site, address, memory, queue);
         if let Some((freed, _)) = before.filter(|_| self.resolve(address).is_some_and(|now| !now.1))
         {
             self.heap.version += 1;
@@ -145,6 +162,7 @@ impl Watch {
                 self.forget(address);
             }
         }
+        true
     }
 
     /// `span` as the model should see it, and the allocation that it starts in.
@@ -162,22 +180,30 @@ impl Watch {
         }
     }
 
-    pub fn copy(&mut self, site: Site, lane: Lane, ends: Ends, is_blocking: bool) {
+    pub fn copy(&mut self, site: Site, lane: Lane, ends: Ends, is_blocking: bool) -> bool {
+        if let Some(is_done) = self.copy_simulated((site, lane), ends, is_blocking) {
+            return is_done;
+        }
         let [(to, target), (from, source)] = ends.map(|span| self.locate(span));
         self.host.copy(&site, lane.queue, Transfer { to, from, is_blocking });
         if let Some(target) = target {
             self.written.copy(lane, (&target, &to), source.as_ref().map(|source| (source, &from)));
         }
+        true
     }
 
-    pub fn fill(&mut self, site: Site, lane: Lane, span: Span, is_blocking: bool) {
+    pub fn fill(&mut self, site: Site, lane: Lane, fill: &FillNode, is_blocking: bool) -> bool {
+        if let Some(is_done) = self.fill_simulated((site, lane), fill, is_blocking) {
+            return is_done;
+        }
         let (span, target) =
-            self.locate(Some(Span { side: Some(warpvet_host::Side::Device), ..span }));
+            self.locate(Some(Span { side: Some(warpvet_host::Side::Device), ..fill.span() }));
         self.host.fill(&site, lane.queue, span);
-        let Some(target) = target else { return };
+        let Some(target) = target else { return true };
         self.written.copy(lane, (&target, &span), None);
         if is_blocking && target.memory != Memory::Device {
             self.host.order.wait_queue(lane.queue);
         }
+        true
     }
 }

@@ -10,6 +10,7 @@ mod memory;
 mod pointers;
 mod replay;
 mod scan;
+mod simulation;
 mod streams;
 mod written;
 
@@ -30,7 +31,7 @@ use crate::log::Log;
 use crate::stack::Site;
 
 /// Why a launch runs untouched, as a phrase that follows "not checked: ".
-type Reason = String;
+pub type Reason = String;
 
 pub struct Watch {
     pub api: &'static Api,
@@ -38,7 +39,9 @@ pub struct Watch {
     pub host: Host<Site>,
     pub written: written::Written,
     pub catalog: catalog::Catalog,
-    settings: Settings,
+    pub settings: Settings,
+    /// None on a GPU.
+    simulation: Option<simulation::Simulation>,
     selection: Option<regex::Regex>,
     /// The launches so far of the kernels that are selected.
     launches: u64,
@@ -70,6 +73,10 @@ impl Watch {
             written: written::Written::new(api),
             catalog: catalog::Catalog::default(),
             selection: settings.kernel.as_deref().map(regex::Regex::new).transpose()?,
+            simulation: settings
+                .simulates_cuda
+                .then(|| simulation::Simulation::new(&settings))
+                .transpose()?,
             settings,
             launches: 0,
             finish,
@@ -114,7 +121,7 @@ pub fn describe_panic(panic: &(dyn Any + Send)) -> String {
 }
 
 /// Runs an analysis. They recurse over expressions, and the program's thread may have little stack.
-fn analyse<T>(work: impl FnOnce() -> Result<T, Reason>) -> Result<T, Reason> {
+pub fn analyse<T>(work: impl FnOnce() -> Result<T, Reason>) -> Result<T, Reason> {
     /// The calling thread only waits, so nothing is used by two threads at once.
     struct Lent<T>(T);
     unsafe impl<T> Send for Lent<T> {}

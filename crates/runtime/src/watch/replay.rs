@@ -70,6 +70,9 @@ impl Watch {
     }
 
     fn obstacle(&mut self, lane: Lane, graph: &Graph) -> Option<Reason> {
+        if self.is_simulating() {
+            return graph.obstacle.clone();
+        }
         let works = || graph.nodes.iter().map(|node| &node.work);
         let mut has_pageable_end = |work: &Work| {
             let Work::Copy(copy) = work else { return false };
@@ -138,6 +141,9 @@ impl Watch {
     }
 
     fn perform(&mut self, site: Site, lane: Lane, work: &Work) -> Status {
+        if let Some(status) = self.perform_simulated(site, lane, work) {
+            return status;
+        }
         let (api, stream) = (self.api, lane.stream);
         match work {
             Work::Kernel(work) => self.perform_kernel(site, lane, work),
@@ -156,7 +162,7 @@ impl Watch {
                 }
             }
             Work::Fill(fill) => {
-                self.fill(site, lane, fill.span(), false);
+                self.fill(site, lane, fill, false);
                 let FillNode { pointer, pitch, value, width, height, .. } = *fill;
                 let (line, rows) = match fill.element_bytes {
                     1 => (api.cuMemsetD8Async, api.cuMemsetD2D8Async),
@@ -180,7 +186,7 @@ impl Watch {
                 self.record(lane, event);
                 unsafe { (api.cuEventRecord)(event, stream) }
             }
-            Work::Nothing => cuda::SUCCESS,
+            Work::Allocate(_) | Work::Free(_) | Work::Nothing => cuda::SUCCESS,
         }
     }
 

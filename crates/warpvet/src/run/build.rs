@@ -1,5 +1,7 @@
 //! Builds the program first, if it is given as source. Each language has a file in `build/`.
 
+mod cuda;
+mod instrument;
 mod nvcc;
 mod opencl;
 mod sources;
@@ -21,7 +23,7 @@ struct Language {
 }
 
 /// The first that claims a job builds it.
-const LANGUAGES: &[Language] = &[nvcc::LANGUAGE, opencl::LANGUAGE];
+const LANGUAGES: &[Language] = &[cuda::LANGUAGE, nvcc::LANGUAGE, opencl::LANGUAGE];
 
 /// A program to build.
 struct Job<'a> {

@@ -23,7 +23,9 @@ const LIBRARY_PATHS: [&str; 10] = [
     "/include/CL/",
 ];
 /// The starts of the names of what nvcc and its runtime put between a call and the driver.
-const GLUE: [&str; 8] = [
+const GLUE: [&str; 10] = [
+    "__tsan_",
+    "__wrap_",
     "cuda",
     "__cuda",
     "libcudart_",

@@ -1,0 +1,36 @@
+//! Lets the runtime see the loads and stores of a program that clang builds, whatever its API.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+
+use super::Job;
+
+/// For clang, where it compiles host code. They go past its driver, which would link a real
+/// ThreadSanitizer. Calls are not merged or turned into jumps, so that each keeps its own line.
+pub const COMPILER_FLAGS: [&str; 15] = [
+    "-Xclang",
+    "-fsanitize=thread",
+    "-mllvm",
+    "-tsan-instrument-func-entry-exit=0",
+    "-mllvm",
+    "-tsan-handle-cxx-exceptions=0",
+    "-mllvm",
+    "-tsan-distinguish-volatile",
+    "-mllvm",
+    "-enable-tail-merge=false",
+    "-mllvm",
+    "-simplifycfg-sink-common=false",
+    "-mllvm",
+    "-simplifycfg-hoist-common=false",
+    "-fno-optimize-sibling-calls",
+];
+
+/// For the command that links the program.
+pub fn linker_flags(job: &Job) -> Result<[OsString; 3]> {
+    let object = job.scratch("host_accesses.o");
+    std::fs::write(&object, include_bytes!(concat!(env!("OUT_DIR"), "/host_accesses.o")))
+        .context("cannot write a temporary file")?;
+    let wrapped = "-Wl,--wrap=memcmp,--wrap=bcmp,--wrap=fread,--wrap=fwrite";
+    Ok([object.into(), wrapped.into(), "-ldl".into()])
+}
