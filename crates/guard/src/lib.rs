@@ -27,6 +27,7 @@ mod variant;
 
 pub use launch::{Buffer, Launch, Source, Storage, written_shadow};
 pub use module::{Constant, Interface, Kernel, Module};
+pub use proof::deciding_params;
 pub use report::{Fault, Schedule};
 pub use variant::{Code, Effect, Footprint, Stage, Variant};
 use warpvet_ir::Kinds;

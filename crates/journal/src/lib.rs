@@ -15,7 +15,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use warpvet_ir::device::{DEVICES, Device};
 use warpvet_ir::finding::Finding;
-use warpvet_ir::{Kind, Kinds};
+use warpvet_ir::{Kind, Kinds, ObjectId};
 pub use writer::{Counter, Region, Writer};
 
 /// The variable that names the settings file.
@@ -34,6 +34,8 @@ pub struct Settings {
     /// Which launches of those kernels to check, counted from 0 in each process.
     pub launches: Range<u64>,
     pub scan_nan: bool,
+    /// If launches are to be proved: at how many different sizes of each kernel.
+    pub proofs_per_kernel: Option<usize>,
     /// Whether CUDA's work runs on the simulator. That of other APIs always does.
     pub simulates_cuda: bool,
     /// The name of the device to simulate, if the user gave one.
@@ -178,11 +180,43 @@ pub enum Entry {
         stack: Vec<Frame>,
         folder: PathBuf,
     },
+    /// A launch to prove. It replaces an earlier entry with the same kernel and position.
+    Sizes {
+        /// The file that holds the kernel, as Postcard.
+        kernel: PathBuf,
+        position: usize,
+        sizes: Box<Sizes>,
+        stack: Vec<Frame>,
+    },
     /// Something that was not checked, in one kernel or in the process.
     Gap {
         kernel: Option<String>,
         reason: String,
     },
+}
+
+/// All of a launch but its data.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Sizes {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// By parameter: the bits of a number that such launches share, or 0 for a null pointer.
+    pub numbers: Vec<Option<u64>>,
+    pub objects: Vec<Placement>,
+}
+
+/// Where one of a kernel's objects starts in the allocation that holds it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Placement {
+    pub object: ObjectId,
+    /// The first object in the same allocation.
+    pub within: ObjectId,
+    /// Those in allocations that share only some bytes with it, as sub-buffers can.
+    pub overlaps: Vec<ObjectId>,
+    pub offset: u64,
+    /// Of the allocation, as is the alignment.
+    pub bytes: u64,
+    pub align: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

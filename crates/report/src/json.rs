@@ -15,6 +15,10 @@ use crate::{
 pub(crate) const VERSION: u32 = 1;
 
 pub(crate) fn proof(report: &ProofReport, base: &Path) -> String {
+    format!("{:#}\n", proof_document(report, base))
+}
+
+fn proof_document(report: &ProofReport, base: &Path) -> Value {
     let findings = report.entries().into_iter().map(|entry| {
         let mut value =
             finding(entry.kernel.unwrap_or_default(), entry.finding, entry.witness, base);
@@ -40,7 +44,7 @@ pub(crate) fn proof(report: &ProofReport, base: &Path) -> String {
         json!({"message": error.message, "location": location})
     });
     let kernels = report.kernels.iter().map(|checked| kernel(checked, base));
-    let document = json!({
+    json!({
         "version": VERSION,
         "status": report.status(),
         "kernels": Value::from_iter(kernels),
@@ -53,8 +57,7 @@ pub(crate) fn proof(report: &ProofReport, base: &Path) -> String {
         "waivers": Value::from_iter(waivers),
         "record": record,
         "shard": report.shard,
-    });
-    format!("{document:#}\n")
+    })
 }
 
 pub(crate) fn run(report: &RunReport, base: &Path) -> String {
@@ -86,14 +89,18 @@ pub(crate) fn program(report: &ProgramReport, base: &Path) -> String {
         })
     });
     let [checked, skipped, unchecked] = report.launches();
+    let proofs = report.proofs.as_ref().map(|proofs| proof_document(proofs, base));
+    let of_proofs = proofs.iter().filter_map(|proofs| proofs["findings"].as_array()).flatten();
+    let findings = report.findings.iter().map(|found| observed(found, base));
     let document = json!({
         "version": VERSION,
         "status": report.status().name(),
         "launches": {"checked": checked, "skipped": skipped, "unchecked": unchecked},
         "kernels": Value::from_iter(kernels),
-        "findings": Value::from_iter(report.findings.iter().map(|found| observed(found, base))),
+        "findings": Value::from_iter(findings.chain(of_proofs.cloned())),
         "gaps": report.gaps,
         "ending": report.ending,
+        "proofs": proofs,
     });
     format!("{document:#}\n")
 }

@@ -10,7 +10,7 @@ use crate::{CheckedKernel, InputError, ProgramReport, ProofReport, Record, RunRe
 #[derive(Default)]
 pub(crate) struct Overview<'a> {
     pub status: String,
-    /// Only `prove` has them.
+    /// Only proofs have them.
     pub kernels: &'a [CheckedKernel],
     pub entries: Vec<Entry<'a>>,
     pub errors: &'a [InputError],
@@ -132,11 +132,13 @@ impl ProgramReport {
             gaps.map(move |gap| format!("not checked in `{name}`: {gap}"))
         });
         let gaps = self.gaps.iter().map(|gap| format!("not checked: {gap}")).chain(of_kernels);
+        let proofs = self.proofs.as_ref().map(ProofReport::overview).unwrap_or_default();
         Overview {
             status: self.status().name().into(),
-            entries: entries.collect(),
+            kernels: proofs.kernels,
+            entries: entries.chain(proofs.entries).collect(),
             warnings: gaps.map(|gap| (None, gap)).collect(),
-            caveats: self.ending.iter().cloned().collect(),
+            caveats: self.ending.iter().cloned().chain(proofs.caveats).collect(),
             ..Overview::default()
         }
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use warpvet_ir::finding::{Finding, Position, Verdict};
 
-use crate::{Format, RunStatus, html, json, sarif, text};
+use crate::{Format, ProofReport, RunStatus, html, json, sarif, text};
 
 #[derive(Clone, Debug, Default)]
 pub struct ProgramReport {
@@ -16,6 +16,8 @@ pub struct ProgramReport {
     pub gaps: BTreeSet<String>,
     /// How the program ended, if not with status 0.
     pub ending: Option<String>,
+    /// Of its kernels at the sizes that they were launched with, if those were asked for.
+    pub proofs: Option<ProofReport>,
 }
 
 /// The faults of one kind at one place, with the details of the first.
@@ -59,13 +61,27 @@ impl KernelRuns {
 impl ProgramReport {
     pub fn status(&self) -> RunStatus {
         let is_partial = !self.gaps.is_empty() || self.kernels.values().any(KernelRuns::is_partial);
-        RunStatus::of(self.faults().next().is_some(), is_partial)
+        RunStatus::of(self.faults().next().is_some(), is_partial).max(self.proved(|_| true))
+    }
+
+    /// How the proofs of the kernels with such names affect the status.
+    fn proved(&self, is_meant: impl Fn(&str) -> bool) -> RunStatus {
+        let reports = self.proofs.iter().flat_map(|proofs| &proofs.kernels).map(|it| &it.report);
+        match reports.filter(|report| is_meant(&report.name)).map(|report| report.verdict).max() {
+            None | Some(Verdict::Proved | Verdict::Waived) => RunStatus::Clean,
+            Some(Verdict::Conditional | Verdict::Unproved) => RunStatus::Partial,
+            Some(Verdict::Failed) => RunStatus::Failed,
+        }
     }
 
     /// Paths below `base` are shown relative to it.
     pub fn render(&self, format: Format, base: &Path) -> String {
         match format {
-            Format::Text { color } => text::program(self, color, base),
+            Format::Text { color } => {
+                let proofs = self.proofs.iter().filter(|proofs| !proofs.kernels.is_empty());
+                let proofs = proofs.map(|proofs| proofs.render(format, base) + "\n");
+                proofs.chain([text::program(self, color, base)]).collect()
+            }
             Format::Json => json::program(self, base),
             Format::Sarif => sarif::render(&self.overview(base), base),
             Format::Html => html::render(&self.overview(base), base),
@@ -79,6 +95,7 @@ impl ProgramReport {
     pub(crate) fn status_of(&self, kernel: &str) -> RunStatus {
         let has_failed = self.faults().any(|fault| fault.kernel.as_deref() == Some(kernel));
         RunStatus::of(has_failed, self.kernels.get(kernel).is_some_and(KernelRuns::is_partial))
+            .max(self.proved(|name| name == kernel))
     }
 
     /// How many were checked, skipped and unchecked.

@@ -23,6 +23,7 @@ mod log;
 mod opencl;
 mod python;
 pub mod simulated;
+mod sizes;
 mod stack;
 mod stand_in;
 mod watch;

@@ -164,6 +164,12 @@ pub struct RunArgs {
     /// Check only this many launches
     #[arg(long, value_name = "N")]
     pub launch_count: Option<NonZeroU64>,
+    /// Also prove each kernel at the sizes that it is launched with, for all data
+    #[arg(long)]
+    pub prove: bool,
+    /// The most different sizes of one kernel that are proved, in each process
+    #[arg(long, value_name = "N", default_value_t = 32, requires = "prove")]
+    pub prove_limit: usize,
     /// The exit status after a finding; with 0, the program's own
     #[arg(long, value_name = "STATUS", default_value_t = 1)]
     pub error_exitcode: u8,

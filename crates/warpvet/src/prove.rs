@@ -1,7 +1,7 @@
 //! `warpvet prove`: works through files and their kernels in parallel, and makes one report.
 
 pub mod cache;
-mod kernel;
+pub mod kernel;
 mod portability;
 mod programs;
 mod progress;

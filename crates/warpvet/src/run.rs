@@ -5,6 +5,7 @@ mod child;
 mod collect;
 mod naming;
 mod origins;
+mod proofs;
 mod stand_ins;
 mod symbols;
 mod target;
@@ -32,7 +33,8 @@ const IN_MEMORY: &str = "/dev/shm";
 
 pub fn run(args: RunArgs) -> Result<Exit> {
     let RunArgs { ref command, ref shared, error_exitcode, launch_skip, launch_count, .. } = args;
-    let settings = SettingsFile::find(shared, Path::new("."))?.for_run(shared.clone())?;
+    let settings =
+        SettingsFile::find(shared, Path::new("."))?.for_run(shared.clone(), args.prove)?;
     let pattern = settings.shared.destination.file.as_deref().map(Pattern::parse).transpose()?;
     let simulates_cuda = target::simulates_cuda(&args)?;
 
@@ -44,6 +46,7 @@ pub fn run(args: RunArgs) -> Result<Exit> {
         kernel: settings.shared.kernel.as_ref().map(|pattern| pattern.0.to_string()),
         launches: launch_skip..launch_skip.saturating_add(launch_count.map_or(u64::MAX, u64::from)),
         scan_nan: args.scan_nan,
+        proofs_per_kernel: args.prove.then_some(args.prove_limit),
         simulates_cuda,
         device: settings.shared.device.map(|device| device.name.into()),
         jobs: settings.shared.jobs.map_or(0, Into::into),

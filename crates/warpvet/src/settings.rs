@@ -167,6 +167,8 @@ pub struct ReplaySettings {
 
 pub struct RunSettings {
     pub shared: Shared,
+    pub proves: bool,
+    pub infer: Option<bool>,
     by_kernel: BTreeMap<String, Contract>,
 }
 
@@ -182,6 +184,12 @@ impl RunSettings {
             (name.clone(), warpvet_journal::Contract { params: table.params.clone(), requires })
         };
         self.by_kernel.iter().map(clauses).collect()
+    }
+
+    /// A contract with only the kernel's waivers. A process has added its preconditions.
+    pub fn waivers(&self, kernel: &str) -> Contract {
+        let allow = tables_of(&self.by_kernel, kernel).flat_map(|table| table.allow.clone());
+        Contract { allow: allow.collect(), ..Contract::default() }
     }
 
     /// The user's reason to accept a finding.
@@ -279,9 +287,10 @@ impl SettingsFile {
         })
     }
 
-    pub fn for_run(self, args: SharedArgs) -> Result<RunSettings> {
-        ensure!(args.timeout.is_none(), "--timeout does not apply to a run");
-        Ok(RunSettings { shared: self.shared(args, Kind::defaults())?, by_kernel: self.kernels })
+    pub fn for_run(self, args: SharedArgs, proves: bool) -> Result<RunSettings> {
+        ensure!(proves || args.timeout.is_none(), "--timeout applies to a run only with --prove");
+        let shared = self.shared(args, Kind::defaults())?;
+        Ok(RunSettings { shared, proves, infer: self.infer, by_kernel: self.kernels })
     }
 
     /// What the launch file says comes before what this file says.

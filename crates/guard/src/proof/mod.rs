@@ -5,6 +5,7 @@ mod specialize;
 
 use std::time::Duration;
 
+pub use dependence::deciding_params;
 use dependence::{Handovers, Varying};
 use specialize::{Specialized, alignment};
 use warpvet_ir::provenance::Provenance;

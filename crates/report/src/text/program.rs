@@ -40,6 +40,7 @@ pub(crate) fn program(report: &ProgramReport, color: bool, base: &Path) -> Strin
         (faults > 0).then(|| counted(faults, "finding")),
         Some(format!("{} checked", launches(checked))),
         (unchecked > 0).then(|| format!("{unchecked} not checked")),
+        report.proofs.as_ref().map(|proofs| format!("for all data: {}", proofs.status())),
         (skipped > 0).then(|| format!("{skipped} skipped")),
     ];
     lines.push(format!(

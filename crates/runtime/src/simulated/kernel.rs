@@ -11,6 +11,7 @@ use warpvet_sim::Simulator;
 
 use super::{Call, ModuleId, Simulated};
 use crate::contract;
+use crate::sizes::Seen;
 use crate::stack::Site;
 
 self_cell::self_cell! {
@@ -36,6 +37,7 @@ pub struct Kernel {
     /// For the launches that the user's flags leave out.
     unchecked: OnceCell<Decoded>,
     pub(super) needs: Needs,
+    pub(super) seen: Option<RefCell<Seen>>,
     pub(super) is_selected: bool,
     pub(super) variables: Vec<(ObjectId, u64)>,
     pub(super) findings: RefCell<FxHashMap<FindingKey, Counter>>,
@@ -69,6 +71,7 @@ impl Simulated {
         };
         Kernel {
             variables: kernel.objects.iter().filter_map(variable).collect(),
+            seen: Seen::new(&kernel, &self.settings, call.log).map(RefCell::new),
             needs: Needs::of(&kernel),
             is_selected: self.selection.as_ref().is_none_or(|names| names.is_match(&kernel.name)),
             checked: Decoded::with_checks(kernel, self.settings.enabled()),

@@ -178,6 +178,15 @@ impl Simulated {
     ) -> Result<(), Failure> {
         let name = kernel.ir().name.as_str();
         let enabled = if is_checked { self.settings.enabled() } else { Kinds::empty() };
+        if let Some(seen) = kernel.seen.as_ref().filter(|_| is_checked) {
+            let bound = |&Pointer { object, address, ref bounds }: &Pointer| {
+                let own = call.host.allocation(address).filter(|found| found.1);
+                let bounds = bounds.clone().or(own.map(|found| found.0.addresses()));
+                (object, address, bounds.unwrap_or(address..address))
+            };
+            let pointers = Vec::from_iter(pointers.iter().map(bound));
+            seen.borrow_mut().note((call.log, call.site), kernel.ir(), launch, &pointers);
+        }
         let options = Options { device: self.profile, enabled, ..Options::of_programs() };
         let ran =
             kernel.simulator(is_checked).run_live(launch, pointers, &mut self.regions, &options);

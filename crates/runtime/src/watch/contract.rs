@@ -1,5 +1,6 @@
 //! Checks launches against the preconditions in `warpvet.toml`.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use warpvet_guard::{self as guard, Source};
@@ -11,6 +12,7 @@ use warpvet_sim::{Options, Simulator};
 use super::{Lane, Reason, Watch, analyse, aside, context};
 use crate::contract;
 use crate::cuda::call;
+use crate::sizes::{Pointer, Seen};
 use crate::stack::Site;
 
 /// The most bytes of one buffer that are fetched for a clause about its contents.
@@ -28,6 +30,7 @@ pub struct Contract {
     checker: Checker,
     /// Whether a clause reads a buffer.
     reads_contents: bool,
+    seen: Option<RefCell<Seen>>,
 }
 
 impl Watch {
@@ -37,15 +40,17 @@ impl Watch {
         lift: impl FnOnce() -> Result<Kernel, Reason>,
     ) -> Option<Contract> {
         let clauses = contract::clauses(&self.settings, name);
-        if clauses.is_empty() {
+        if clauses.is_empty() && self.settings.proofs_per_kernel.is_none() {
             return None;
         }
         let contract = analyse(|| {
             let mut kernel = lift()?;
             contract::add(&mut kernel, name, &self.settings)?;
             let reads = |clause: &&String| clause.contains('[') || clause.contains("distinct");
+            warpvet_ir::transform::size_boxes(&mut kernel);
+            let seen = Seen::new(&kernel, &self.settings, &mut self.log).map(RefCell::new);
             let checker = Checker::new(kernel, |kernel| Simulator::new(kernel));
-            Ok(Contract { checker, reads_contents: clauses.iter().any(reads) })
+            Ok(Contract { checker, reads_contents: clauses.iter().any(reads), seen })
         });
         contract.map_err(|why| self.log.gap(Some(name), &format!("precondition: {why}"))).ok()
     }
@@ -62,7 +67,11 @@ impl Watch {
             standing_assumptions: false,
             ..Options::default()
         };
-        let fault = self.describe_launch(lane, contract, launch).and_then(|launch| {
+        let fault = self.describe_launch(lane, contract, launch).and_then(|(launch, pointers)| {
+            if let Some(seen) = &contract.seen {
+                let kernel = contract.checker.borrow_owner();
+                seen.borrow_mut().note((&mut self.log, site), kernel, &launch, &pointers);
+            }
             let simulator = contract.checker.borrow_dependent();
             simulator.check_launch(&launch, &options).map_err(|why| why.to_string())
         });
@@ -80,9 +89,10 @@ impl Watch {
         lane: Lane,
         contract: &Contract,
         (real, layout): (&guard::Launch, &[Range<u32>]),
-    ) -> Result<Launch, Reason> {
+    ) -> Result<(Launch, Vec<Pointer>), Reason> {
         let kernel = contract.checker.borrow_owner();
         let mut launch = Launch { grid: real.grid, block: real.block, ..Launch::default() };
+        let mut pointers = Vec::new();
         for param in kernel.params.values() {
             let place =
                 |slot: Slot| Some(layout.get(slot.argument as usize)?.start + slot.offset as u32);
@@ -95,6 +105,7 @@ impl Watch {
                 ParamKind::Pointer { object, .. } => {
                     let given = real.buffers.iter().find(|it| it.source == Source::Param(at));
                     let bytes = given.map_or(0, |given| given.object.end - bits);
+                    pointers.push((object, bits, given.map_or(bits..bits, |it| it.object.clone())));
                     let wanted = contract.reads_contents && bytes > 0;
                     let runs =
                         Vec::from_iter(wanted.then(|| self.fetch(lane, bits, bytes)).transpose()?);
@@ -110,7 +121,7 @@ impl Watch {
                     .insert(id, Buffer { bytes: real.dynamic_shared.into(), ..Buffer::default() });
             }
         }
-        Ok(launch)
+        Ok((launch, pointers))
     }
 
     /// What the launch will find at `address`. This waits for its stream.

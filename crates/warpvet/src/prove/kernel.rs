@@ -34,19 +34,22 @@ pub struct Proof {
 
 impl Proof {
     pub fn new(source: &Arc<Source>, kernel: Kernel, report: KernelReport) -> Self {
-        let witnesses: BTreeMap<_, _> = (report.findings.iter().enumerate())
-            .filter_map(|(index, found)| {
-                Some((index, Witness::new(&kernel, found.witness.as_ref()?)))
-            })
-            .collect();
         let file = &kernel.sources.files[kernel.sources.locations[kernel.loc].file];
         let is_editable = !file.library && !source.is_compiled();
         let waivers = waivers(&kernel, &report);
-        let refuted = (!witnesses.is_empty()).then_some(kernel);
-        let mut checked = CheckedKernel::new(report);
-        checked.witnesses = witnesses;
+        let checked = checked(&kernel, report);
+        let refuted = (!checked.witnesses.is_empty()).then_some(kernel);
         Proof { program: None, source: source.clone(), checked, is_editable, waivers, refuted }
     }
+}
+
+/// A report, with its witnesses described.
+pub fn checked(kernel: &Kernel, report: KernelReport) -> CheckedKernel {
+    let mut checked = CheckedKernel::new(report);
+    checked.witnesses = (checked.report.findings.iter().enumerate())
+        .filter_map(|(index, found)| Some((index, Witness::new(kernel, found.witness.as_ref()?))))
+        .collect();
+    checked
 }
 
 fn waivers(kernel: &Kernel, report: &KernelReport) -> Vec<WaiverUse> {

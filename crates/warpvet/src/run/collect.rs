@@ -9,9 +9,10 @@ use warpvet_guard::Variant;
 use warpvet_ir::Kind;
 use warpvet_ir::finding::{Finding, Position, Related, Verdict};
 use warpvet_journal::{Entry, Frame, Journal, Outcome};
-use warpvet_report::{KernelRuns, Observed, ProgramReport};
+use warpvet_report::{CheckedKernel, KernelRuns, Observed, ProgramReport};
 
 use super::origins::Origins;
+use super::proofs;
 use super::symbols::{Symbols, is_library, own_position};
 use crate::files;
 use crate::settings::RunSettings;
@@ -33,6 +34,19 @@ pub fn report(journals: &[&Journal], settings: &RunSettings) -> Result<ProgramRe
     let mut collector = Collector { settings, report, findings, variants, symbols, origins };
     for journal in journals {
         journal.entries.iter().try_for_each(|entry| collector.add(journal, entry))?;
+    }
+    if settings.proves {
+        let mut proofs = proofs::prove(journals, settings, &mut collector.symbols)?;
+        for CheckedKernel { report, .. } in &mut proofs.kernels {
+            let findings = report.findings.iter_mut().flat_map(|found| {
+                found.related.iter_mut().map(|it| &mut it.position).chain([&mut found.position])
+            });
+            let sites = report.sites.iter_mut().map(|site| &mut site.position);
+            let all = findings.chain(sites).chain([&mut report.position]);
+            all.for_each(|position| collector.origins.restore(position));
+        }
+        proofs.finish(&std::env::current_dir()?);
+        collector.report.proofs = Some(proofs);
     }
     Ok(collector.report)
 }
@@ -61,6 +75,7 @@ impl Collector<'_> {
                 let callers = Vec::from_iter(callers);
                 files.iter().for_each(|file| self.origins.add(file, &callers, folder));
             }
+            Entry::Sizes { .. } => {}
             Entry::Gap { kernel: None, reason } => _ = self.report.gaps.insert(reason.clone()),
             Entry::Fault { fault, kernel, stack: frames, count } => {
                 let stack = self.symbols.stack(frames, kernel.as_deref());

@@ -19,6 +19,8 @@ mod projects;
 mod replay;
 mod run;
 mod run_gpu;
+mod run_proofs;
+mod run_simulated;
 mod settings;
 mod space;
 mod support;

@@ -18,7 +18,7 @@ fn architecture() -> Option<u32> {
     gpu.inspect_err(|why| eprintln!("skipped: {why}")).ok()
 }
 
-fn works(program: &str, arguments: &[&str]) -> bool {
+pub fn works(program: &str, arguments: &[&str]) -> bool {
     let works = Command::new(program).args(arguments).output().is_ok_and(|it| it.status.success());
     if !works {
         eprintln!("skipped: `{program} {}` does not work", arguments.join(" "));
@@ -39,19 +39,34 @@ fn build(project: &Project, source: &Path, flags: &str) -> Option<PathBuf> {
     works("nvcc", &["--version"]).then(|| Run::of(&mut nvcc).exits(0)).and(Some(program))
 }
 
-/// Does one `RUN:` line, for a `program` that was made from `source`.
+/// The `RUN:` lines, and those only for `gpu` or `sim`.
+pub fn runs<'a>(text: &'a str, on: &str) -> Vec<&'a str> {
+    [directives(text, "RUN:"), directives(text, &format!("RUN ON {}:", on.to_uppercase()))].concat()
+}
+
 fn check(program: &[&Path], source: &Path, line: &str) {
+    check_on("gpu", program, source, line);
+}
+
+/// Does one `RUN:` line, for a `program` that was made from `source`.
+pub fn check_on(on: &str, program: &[&Path], source: &Path, line: &str) {
     let mut fields = line.split('|').map(str::trim);
-    let [flags, arguments, expected, text] = [(); 4].map(|()| fields.next().unwrap_or_default());
+    let [flags, arguments, expected, text, printed] =
+        [(); 5].map(|()| fields.next().unwrap_or_default());
     let project = Project::new();
-    let mut command = project.command(&format!("run --format json -o report.json {flags}"));
+    let mut command =
+        project.command(&format!("run --on {on} --format json -o report.json {flags}"));
     let watched = Run::of(command.args(program).args(arguments.split_whitespace()));
     let json = std::fs::read_to_string(project.path("report.json")).unwrap_or_default();
     let context = format!("{}, `{line}`:\n{}{json}", source.display(), watched.printed());
     let report: Value = serde_json::from_str(&json).expect(&context);
-    assert!(json.contains(text), "{context}");
+    assert!(json.contains(text) && watched.stdout.contains(printed), "{context}");
     if ["clean", "partial"].contains(&expected) {
         assert_eq!(report["status"], expected, "{context}");
+        if on == "sim" {
+            let status = if expected == "partial" { 3 } else { 0 };
+            return assert_eq!(watched.status, Some(status), "{context}");
+        }
         let mut native = Command::new(program[0]);
         let native = Run::of(native.args(&program[1..]).args(arguments.split_whitespace()));
         let results = |run: &Run| {
@@ -75,7 +90,7 @@ fn check(program: &[&Path], source: &Path, line: &str) {
     }
 }
 
-fn read(name: &str) -> (PathBuf, String) {
+pub fn read(name: &str) -> (PathBuf, String) {
     let path = repository().join("crates/warpvet/tests/gpu").join(name);
     (path.clone(), std::fs::read_to_string(path).unwrap())
 }
@@ -86,7 +101,7 @@ fn check_cuda(name: &str) {
     check_all(&builds.unwrap_or(vec![""]), |flags| {
         let project = Project::new();
         if let Some(program) = build(&project, &source, flags) {
-            check_all(&directives(&text, "RUN:"), |line| check(&[&program], &source, line));
+            check_all(&runs(&text, "gpu"), |line| check(&[&program], &source, line));
         }
     });
 }

@@ -1,22 +1,23 @@
 // The host's side of CUDA, one scenario for each argument.
-// RUN: | pipeline | clean
+// RUN: | pipeline | clean | | 45812981760
 // RUN: | pipeline_early | missing-sync
-// RUN: | captured | clean
+// RUN: | captured | clean | | 16570287458816
 // RUN: | captured_overrun | out-of-bounds
-// RUN: | graph | clean
+// RUN: | graph | clean | | 6297600
 // RUN: | graph_missing_edge | missing-sync
-// RUN: | graph_allocates | partial | allocates or frees memory
+// RUN ON GPU: | graph_allocates | partial | allocates or frees memory
+// RUN ON SIM: | graph_allocates | clean | | 7347200
 // RUN: | ordered_allocation | clean
 // RUN: | ordered_early_free | use-after-free
 // RUN: | managed | clean
-// RUN: | threads | clean
+// RUN: | threads | clean | | 105550080
 // RUN: | children | out-of-bounds
-// RUN: | variables | clean
+// RUN: | variables | clean | | 5120 2
 // RUN: | rows | clean
 // RUN: | rows_overrun | out-of-bounds
 // RUN: | end_pointer | clean
 // RUN: | half_written | uninitialized
-// RUN: | large_shared | clean
+// RUN: | large_shared | clean | | 178956800
 // RUN: | no_opt_in | invalid-launch
 // RUN: | large_block | invalid-launch
 // RUN: | empty_grid | invalid-launch
@@ -28,7 +29,8 @@
 // RUN: | crash | out-of-bounds | signal 6
 // RUN: --kernel none | ignored | ignored-error
 // RUN: --checks +leak | managed | leak
-// RUN: --launch-skip 1 | crash | clean | "skipped": 1
+// RUN ON GPU: --launch-skip 1 | crash | clean | "skipped": 1
+// RUN: --launch-count 1 | half_written | clean | "skipped": 2
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>

@@ -19,7 +19,8 @@
 // RUN: --checks +exit-before-barrier | barrier_half_warp | exit-before-barrier
 // RUN: | barrier_one_warp | clean
 // RUN: --checks +exit-before-barrier | barrier_one_warp | exit-before-barrier
-// RUN: | signed_overflow | clean
+// RUN ON GPU: | signed_overflow | clean
+// RUN ON SIM: | signed_overflow | int-overflow
 #include <climits>
 #include <cstdio>
 #include <cstring>
