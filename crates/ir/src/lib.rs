@@ -17,6 +17,7 @@ pub mod launch;
 pub mod math;
 mod object;
 mod op;
+pub mod printf;
 pub mod provenance;
 mod source;
 pub mod spec;

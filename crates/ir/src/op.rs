@@ -74,6 +74,7 @@ pub enum Op {
     Arbitrary(Arc<str>),
     /// `(...) -> T...`: values that are fixed in a way that is not modelled, with no other effect:
     /// a matrix product. A proof must hold for any, and no witness may rest on one.
+    /// [`printf`](crate::printf) is one too.
     Opaque(Arc<str>),
     /// `(...) -> T...`: something not understood, which may do anything. The text names it
     /// ("a call of `f`, which has no definition").

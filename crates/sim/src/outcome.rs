@@ -27,6 +27,8 @@ pub struct Outcome {
     /// [`Options::measure`](crate::Options::measure): 0 if it failed, and none if it never ran.
     pub distance: Option<u64>,
     pub steps: u64,
+    /// What a live launch has printed.
+    pub printed: Vec<u8>,
     pub trace: Vec<Event>,
     pub memory: FinalMemory,
     /// What each instruction touched of global and constant memory, if that was asked for.

@@ -2,27 +2,38 @@
 
 use warpvet_ir::BinaryOp::{Add, And, Min, Xor};
 use warpvet_ir::Sign::{Signed, Unsigned};
+use warpvet_ir::printf::{Count, PACKED, Piece, UNPACKED, pieces};
 use warpvet_ir::{Access, Builder, Comparison, Edge, Op, Type, Value};
 
 use super::opencl::control::{differs, when};
 use super::{Call, Scalars};
+use crate::lift::results;
 use crate::questions::{self, Question};
 
 /// An argument that a format calls for.
 #[derive(Clone, Copy, PartialEq)]
 enum Wanted {
-    Number {
-        bytes: u64,
-    },
+    Number(Type),
     /// The `*` of `%.*s`.
     Precision,
     /// With the most bytes that are read.
     String(u64),
 }
 
+impl Wanted {
+    fn ty(self) -> Type {
+        match self {
+            Wanted::Number(ty) => ty,
+            Wanted::Precision => Type::I32,
+            Wanted::String(_) => Type::Ptr,
+        }
+    }
+}
+
 pub fn lift(call: &mut Call) -> Option<Scalars> {
     let format = *call.args.first()?.values.first().filter(|&&at| call.b.ty(at) == Type::Ptr)?;
-    match call.string(format) {
+    let text = call.string(format);
+    match &text {
         Some(text) => read_strings(call, &wanted(text.as_bytes())),
         None => {
             let is_unclear = Question::FormatIsUnclear.ask(call.b, &[format]);
@@ -30,7 +41,18 @@ pub fn lift(call: &mut Call) -> Option<Scalars> {
             call.b.effect(Op::Assert("the format is a literal".into()), &[is_clear]);
         }
     }
-    Some(call.opaque(Op::Opaque("printf".into())))
+    let (name, args) = match text.filter(|_| call.name == "vprintf") {
+        // The buffer can then be promoted like any variable.
+        Some(text) => {
+            let value = |(index, (each, offset)): (usize, (Wanted, u64))| {
+                argument(call, index, offset, each.ty())
+            };
+            let values = placed(&wanted(text.as_bytes())).into_iter().enumerate().map_while(value);
+            (UNPACKED, [format].into_iter().chain(values).collect())
+        }
+        None => (if call.name == "vprintf" { PACKED } else { UNPACKED }, call.scalars()),
+    };
+    Some(results(call.b, Op::Opaque(name.into()), &args, &call.result.scalars()))
 }
 
 pub fn reads_strings(format: &[u8]) -> bool {
@@ -38,48 +60,37 @@ pub fn reads_strings(format: &[u8]) -> bool {
 }
 
 fn wanted(format: &[u8]) -> Vec<Wanted> {
-    let (mut all, mut bytes) = (Vec::new(), format.iter().copied());
-    while bytes.any(|byte| byte == b'%') {
-        let (mut precision, mut size) = (None, 4);
-        for byte in bytes.by_ref() {
-            match byte {
-                b'.' => precision = Some(0u64),
-                b'0'..=b'9' => {
-                    let digit = u64::from(byte - b'0');
-                    precision = precision.map(|high| high.saturating_mul(10).saturating_add(digit));
-                }
-                b'*' if precision.take().is_some() => all.push(Wanted::Precision),
-                b'*' => all.push(Wanted::Number { bytes: 4 }),
-                b'l' | b'j' | b'z' | b't' => size = 8,
-                b'-' | b'+' | b' ' | b'#' | b'h' | b'L' | b'v' => {}
-                b'%' => break,
-                _ => {
-                    all.push(match byte {
-                        b's' => Wanted::String(precision.unwrap_or(u64::MAX)),
-                        _ if b"aAeEfFgGp".contains(&byte) => Wanted::Number { bytes: 8 },
-                        _ => Wanted::Number { bytes: size },
-                    });
-                    break;
-                }
-            }
-        }
+    let mut all = Vec::new();
+    for piece in pieces(format) {
+        let Piece::Conversion(it) = piece else { continue };
+        all.extend((it.width == Some(Count::Given)).then_some(Wanted::Number(Type::I32)));
+        all.extend((it.precision == Some(Count::Given)).then_some(Wanted::Precision));
+        all.push(match (it.letter, it.precision) {
+            (b's', Some(Count::Fixed(most))) => Wanted::String(most),
+            (b's', _) => Wanted::String(u64::MAX),
+            _ if it.is_float() => Wanted::Number(Type::F64),
+            _ => Wanted::Number(if it.passed_bytes() == 8 { Type::I64 } else { Type::I32 }),
+        });
     }
     all
 }
 
+/// Each argument with its offset in `vprintf`'s buffer.
+fn placed(wanted: &[Wanted]) -> Vec<(Wanted, u64)> {
+    let place = |end: &mut u64, &each: &Wanted| {
+        let offset = end.next_multiple_of(each.ty().bytes());
+        *end = offset + each.ty().bytes();
+        Some((each, offset))
+    };
+    wanted.iter().scan(0, place).collect()
+}
+
 fn read_strings(call: &mut Call, wanted: &[Wanted]) {
-    let (mut end, mut precision) = (0u64, None);
-    for (index, &each) in wanted.iter().enumerate() {
-        let bytes = match each {
-            Wanted::Number { bytes } => bytes,
-            Wanted::Precision => 4,
-            Wanted::String(_) => 8,
-        };
-        let offset = end.next_multiple_of(bytes);
-        end = offset + bytes;
+    let mut precision = None;
+    for (index, (each, offset)) in placed(wanted).into_iter().enumerate() {
         let given = precision.take();
         match each {
-            Wanted::Number { .. } => {}
+            Wanted::Number(_) => {}
             Wanted::Precision => precision = argument(call, index, offset, Type::I32),
             Wanted::String(most) => {
                 let Some(start) = argument(call, index, offset, Type::Ptr) else {

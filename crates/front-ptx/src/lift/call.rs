@@ -1,6 +1,6 @@
 //! Inlines calls.
 
-use warpvet_ir::{Def, Op, Sign, Type, Value};
+use warpvet_ir::{Def, Op, Sign, Type, Value, printf};
 
 use super::{Form, Lifted, Lifter, Refusal, Scopes, Symbol, require};
 use crate::demangle;
@@ -28,7 +28,7 @@ impl Lifter<'_, '_> {
                 }
                 inlined
             }
-            (Err(_), "vprintf") => self.ignore_call(results),
+            (Err(_), "vprintf") => self.printf(results, args),
             (Err(_), "__assertfail") => {
                 self.abort("`assert` holds");
                 Ok(())
@@ -43,9 +43,16 @@ impl Lifter<'_, '_> {
         }
     }
 
-    fn ignore_call(&mut self, results: &[Operand]) -> Lifted {
+    fn printf(&mut self, results: &[Operand], args: &[Operand]) -> Lifted {
+        let mut addresses = Vec::new();
+        for arg in args {
+            addresses.push(match self.parameter_variable(arg)? {
+                Some(Symbol::Variable(pointer, _)) => self.load(pointer, Type::I64),
+                _ => self.read(arg, Type::I64)?,
+            });
+        }
+        let value = self.ir.value(Op::Opaque(printf::PACKED.into()), &addresses, Type::I32);
         for result in results {
-            let value = self.ir.value(Op::Opaque("`printf`".into()), &[], Type::I32);
             match self.parameter_variable(result)? {
                 Some(Symbol::Variable(pointer, _)) => self.store(pointer, value),
                 _ => self.write(result, value)?,

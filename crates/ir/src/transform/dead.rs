@@ -83,6 +83,7 @@ pub(super) fn remove_needless_completions(kernel: &mut Kernel) -> bool {
 
 fn must_run(kernel: &Kernel, inst: &InstData) -> bool {
     match inst.op {
+        Op::Opaque(ref name) if crate::printf::is_printf(name) => true,
         // A read is a fault only through a use of its value.
         Op::Read(_) | Op::Unset | Op::Arbitrary(_) | Op::Opaque(_) | Op::ActiveMask => false,
         Op::Load(access) => !Address::of(kernel, inst.args[0]).is_some_and(|at| {

@@ -190,6 +190,7 @@ impl Simulated {
         let options = Options { device: self.profile, enabled, ..Options::of_programs() };
         let ran =
             kernel.simulator(is_checked).run_live(launch, pointers, &mut self.regions, &options);
+        print(&ran.printed);
         ran.faults.iter().for_each(|fault| log_fault(call, kernel, fault, enabled));
         ran.gaps.iter().for_each(|gap| call.log.gap(Some(name), gap));
         call.host.launch(&call.site, queue, &Vec::from_iter(ran.footprints.iter().map(access)));
@@ -204,6 +205,20 @@ impl Simulated {
             Some(error) => Err(Failure::Unsupported(error.to_string())),
             None if ran.is_aborted => Err(Failure::Aborted),
             None => Ok(()),
+        }
+    }
+}
+
+/// Goes through C's `stdout`, to stay in order with what the host prints.
+fn print(text: &[u8]) {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    if !text.is_empty() {
+        // SAFETY: the stream is libc's own.
+        unsafe {
+            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
+            libc::fflush(stdout);
         }
     }
 }

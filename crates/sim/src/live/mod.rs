@@ -53,6 +53,7 @@ pub struct Ran {
     /// Whether a thread failed an assertion or trapped.
     pub is_aborted: bool,
     pub is_deadlocked: bool,
+    pub printed: Vec<u8>,
     pub footprints: Vec<Footprint>,
     /// The regions that threads which stopped early might have written. They now count as written.
     pub excused: Vec<u64>,
@@ -107,7 +108,7 @@ impl Simulator<'_> {
         }
         let outcome = machine::run(&self.program, &layout, options);
         ran.faults.extend(outcome.faults);
-        ran.is_aborted = outcome.is_aborted;
+        (ran.is_aborted, ran.printed) = (outcome.is_aborted, outcome.printed);
         ran.is_deadlocked = outcome.interrupted == Some(SimError::Stuck)
             || ran.faults.iter().any(|fault| fault.kind == Kind::Deadlock);
         ran.interrupted = outcome.interrupted;

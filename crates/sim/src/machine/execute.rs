@@ -1,7 +1,7 @@
 //! Sends each instruction to the code for it, and runs the assertions.
 
 use warpvet_ir::spec::ClauseId;
-use warpvet_ir::{ClauseRole, Kind, MbarrierOp, Op, Queue, Sign, Type};
+use warpvet_ir::{ClauseRole, Kind, MbarrierOp, Op, Queue, Sign, Type, printf};
 
 use super::Machine;
 use super::port::store_of;
@@ -48,6 +48,9 @@ impl Machine<'_> {
                 lanes(mask).for_each(|lane| self.block.registers.set(step.result, lane, 0, unset));
             }
             Op::Read(_) => self.read_variable(step, mask),
+            Op::Opaque(name) if self.goes_on && printf::is_printf(name) => {
+                self.print(step, **name == *printf::PACKED, mask)
+            }
             Op::Arbitrary(name) | Op::Opaque(name) if self.goes_on && is_unmodelled(&step.op) => {
                 self.give_up(step, name, mask)
             }
@@ -275,7 +278,6 @@ fn is_unmodelled(op: &Op) -> bool {
             let fetches = ["`tex", "`tld4", "`txq", "`suld", "`suq", "an image"];
             fetches.iter().any(|start| name.starts_with(start))
         }
-        Op::Opaque(name) => !name.contains("printf"),
-        _ => false,
+        _ => true,
     }
 }

@@ -10,6 +10,7 @@
 //! | `port` | the lane-by-lane work under those |
 //! | `order` | what fences, atomics and meetings add to happens-before |
 //! | `grid`, `barrier`, `collective` | waiting for the grid, a block and a warp |
+//! | `print` | `printf` |
 //! | `ensures` | what must hold of memory at the end |
 //! | `cluster` | a cluster's barrier, and its blocks' shared memory |
 //! | `report`, `trace`, `touches` | faults, the events of traced threads, and the bytes touched |
@@ -27,6 +28,7 @@ mod floats;
 mod grid;
 mod order;
 mod port;
+mod print;
 mod registers;
 mod report;
 mod schedule;
@@ -91,6 +93,7 @@ struct Machine<'a> {
     error: Option<SimError>,
     excluded_by: Option<Inst>,
     distance: Option<u64>,
+    printed: Vec<u8>,
     touches: touches::Touches,
 }
 
@@ -132,6 +135,7 @@ pub fn run(program: &Program, layout: &Layout, options: &Options) -> Outcome {
         error: None,
         excluded_by: None,
         distance: None,
+        printed: Vec::new(),
         touches: touches::Touches::default(),
     };
     machine.run_grid();
@@ -217,6 +221,7 @@ impl Machine<'_> {
             is_cut_short: self.has_halted || self.is_stopped,
             is_aborted: self.is_aborted,
             distance: self.distance,
+            printed: self.printed,
             steps: self.steps,
             trace,
             memory: FinalMemory { pages },

@@ -212,3 +212,16 @@ fn pointers_in_memory_are_real_addresses() {
     let ran = process.run(&follower, &launch, &Options::of_programs());
     assert_eq!(ran.faults[0].stray, Some(address));
 }
+
+#[test]
+fn printf_shows_what_c_would() {
+    let format = b"%d|%-4s|%*.2f|%hhx|%v2hld%%\n\0ab\0";
+    let body = "name: ptr = offset x, 29:i64\nminus: i32 = sub t, 1:i32
+        n: i32 = opaque(\"printf\") x, minus, name, 6:i32, 1.5:f64, 511:i32, t, 7:i32";
+    let settings = "block = 2; args = { x.len = 16, y.len = 1 }";
+    let (kernel, launch, mut process) = prepare(["x", "y"], body, settings);
+    // SAFETY: the buffer has 64 bytes.
+    unsafe { (process.pointer(x()).address as *mut u8).copy_from(format.as_ptr(), format.len()) };
+    let ran = process.run(&kernel, &launch, &Options::of_programs());
+    assert_eq!(ran.printed, b"-1|ab  |  1.50|ff|0,7%\n0|ab  |  1.50|ff|1,7%\n");
+}
