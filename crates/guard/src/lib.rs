@@ -15,6 +15,8 @@
 //!    dynamic shared memory.
 //! 5. At any time, [`Variant::faults`] reads what the launches so far have found, and
 //!    [`Variant::unchecked`] says what they could not check.
+//!
+//! [`Known`] gives the simulator the same proofs, for a kernel from any front end.
 
 mod launch;
 mod module;
@@ -27,7 +29,7 @@ mod variant;
 
 pub use launch::{Buffer, Launch, Source, Storage, written_shadow};
 pub use module::{Constant, Interface, Kernel, Module};
-pub use proof::deciding_params;
+pub use proof::{Input, Known, deciding_params};
 pub use report::{Fault, Schedule};
 pub use variant::{Code, Effect, Footprint, Stage, Variant};
 use warpvet_ir::Kinds;

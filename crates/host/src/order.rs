@@ -73,6 +73,11 @@ impl Order {
         Queue(self.queues.len() - 1)
     }
 
+    /// How many have been created.
+    pub fn queue_count(&self) -> usize {
+        self.queues.len()
+    }
+
     /// CUDA's legacy default stream.
     pub fn default_queue(&mut self, device: DeviceId) -> Queue {
         self.defaults.get(&device).copied().unwrap_or_else(|| {

@@ -12,15 +12,23 @@ pub type Mask = u32;
 pub type Lanes = [u64; LANES];
 
 /// The lanes of a mask, ascending.
-#[inline]
-pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        (mask != 0).then(|| {
-            let lane = first(mask);
-            mask &= mask - 1;
-            lane
-        })
-    })
+#[inline(always)]
+pub fn lanes(mask: Mask) -> EachLane {
+    EachLane(mask)
+}
+
+#[derive(Clone)]
+pub struct EachLane(Mask);
+
+impl Iterator for EachLane {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let rest = self.0;
+        self.0 &= rest.wrapping_sub(1);
+        if rest == 0 { None } else { Some(first(rest)) }
+    }
 }
 
 /// The lowest lane of a mask that is not empty.
@@ -82,6 +90,16 @@ pub fn scatter(seed: u64) -> u64 {
 pub fn unrank(rank: u64, shape: [u32; 3]) -> [u32; 3] {
     let [x, y, _] = shape.map(u64::from);
     [rank % x, rank / x % y, rank / x / y].map(|index| index as u32)
+}
+
+/// The position after `place`, in the order of [`unrank`].
+#[inline]
+pub fn successor([x, y, z]: [u32; 3], shape: [u32; 3]) -> [u32; 3] {
+    match (x + 1 < shape[0], y + 1 < shape[1]) {
+        (true, _) => [x + 1, y, z],
+        (false, true) => [0, y + 1, z],
+        (false, false) => [0, 0, z + 1],
+    }
 }
 
 pub fn volume(shape: [u32; 3]) -> u64 {

@@ -21,7 +21,9 @@ mod program;
 mod sources;
 mod spec;
 mod taint;
+mod vector;
 
+use std::sync::Mutex;
 use std::time::Instant;
 
 use warpvet_ir::device::{DEVICES, Device};
@@ -55,6 +57,15 @@ pub struct Options {
     pub lists_touches: bool,
     /// The float check for [`Outcome::distance`].
     pub measure: Option<Check>,
+    /// Whether to take no fast path, and to keep a history of every access. Nothing else changes.
+    pub is_plain: bool,
+    /// For a live launch: the most threads of the process to use.
+    pub workers: usize,
+    /// For a live launch: if it has to watch for races and looks like taking more steps than this,
+    /// it is undone, so that the caller can first try to prove that there are none.
+    pub patience: Option<u64>,
+    /// For a live launch: the most exact footprints for one use of one region.
+    pub max_pieces: usize,
 }
 
 impl Default for Options {
@@ -70,6 +81,10 @@ impl Default for Options {
             trace: Vec::new(),
             lists_touches: false,
             measure: None,
+            is_plain: false,
+            workers: 1,
+            patience: None,
+            max_pieces: 1 << 20,
         }
     }
 }
@@ -94,12 +109,13 @@ pub enum Stop {
 /// A decoded kernel, ready for any number of launches.
 pub struct Simulator<'k> {
     program: Program<'k>,
+    habits: Mutex<live::Habits>,
 }
 
 impl<'k> Simulator<'k> {
     /// Decodes a valid kernel.
     pub fn new(kernel: &'k Kernel) -> Self {
-        Simulator { program: Program::new(kernel) }
+        Simulator { program: Program::new(kernel), habits: Mutex::default() }
     }
 
     /// Runs a launch. An error that comes after a fault is in [`Outcome::interrupted`].
@@ -107,7 +123,9 @@ impl<'k> Simulator<'k> {
         let layout = Layout::new(&self.program, launch)?;
         match contract::check(&layout, options)? {
             Some(fault) => Ok(Outcome { faults: vec![fault], ..Outcome::default() }),
-            None => match machine::run(&self.program, &layout, options) {
+            None => match machine::run(&self.program, &layout, options, None)
+                .expect("only a live launch is redone")
+            {
                 Outcome { interrupted: Some(error), faults, .. } if faults.is_empty() => Err(error),
                 outcome => Ok(outcome),
             },

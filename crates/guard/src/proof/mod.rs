@@ -1,12 +1,14 @@
 //! Proves what it can of one launch, and says so step by step of the PTX.
 
 mod dependence;
+mod exact;
 mod specialize;
 
 use std::time::Duration;
 
 pub use dependence::deciding_params;
 use dependence::{Handovers, Varying};
+pub use exact::{Input, Known};
 use specialize::{Specialized, alignment};
 use warpvet_ir::provenance::Provenance;
 use warpvet_ir::{BackgroundOp, Block, Inst, Kinds, ObjectId, Op, Space, Value};

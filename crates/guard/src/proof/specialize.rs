@@ -167,37 +167,20 @@ impl Specialized {
         self.kernel.params[param].kind = ParamKind::Pointer { object, nullable: false };
     }
 
-    fn require(&mut self, number: Int, args: Vec<Value>, values: RangeInclusive<i128>) {
-        let compare =
-            |relation, end: &i128| Bool::Compare(relation, number.clone(), Int::Const(*end));
-        let ends = [compare(Relation::Ge, values.start()), compare(Relation::Le, values.end())];
-        let [above, below] = ends.map(Box::new);
-        let (condition, loc) = (Bool::And(above, below), self.kernel.loc);
-        let clause = self.kernel.clauses.push(Clause { text: String::new(), loc, condition });
-        self.kernel.requires.push(Requirement { clause, args, origin: Origin::Contract });
-    }
-
     fn pin_shape(&mut self, launch: &Launch, earlier: &[&Variant]) {
-        let rules = &mut self.kernel.rules;
-        (rules.block, rules.named_grid, rules.max_threads) = (Some(launch.block), [true; 3], None);
         for (axis, size) in launch.grid.into_iter().enumerate() {
             if earlier.iter().any(|variant| variant.grid[axis] != self.grid[axis]) {
                 self.grid[axis] = 1..=ceiling(size.into(), 4) as u32;
             }
-            let (var, sizes) =
-                (LaunchVar { quantity: Quantity::GridDim, axis: axis as u8 }, &self.grid[axis]);
-            let sizes = (*sizes.start()).into()..=(*sizes.end()).into();
-            self.require(Int::Launch(var), Vec::new(), sizes);
         }
+        require_shape(&mut self.kernel, launch.block, &self.grid);
     }
 
     fn pin(&mut self, param: ParamId, offset: u32, launch: &Launch, earlier: &[&Variant]) {
         let ParamKind::Scalar(scalar) = &mut self.kernel.params[param].kind else { return };
         let bytes = scalar.ty.bytes() as u8;
         scalar.sign = Sign::Signed;
-        let mut values = self.kernel.values.iter();
-        let value = values.find(|(_, data)| data.def == Def::Param(param)).map(|found| found.0);
-        let Some((value, now)) = value.zip(launch.number(offset, bytes)) else { return };
+        let Some(now) = launch.number(offset, bytes) else { return };
         let mut before = earlier.iter().flat_map(|variant| &variant.numbers);
         let values = match before.any(|it| it.offset == offset && it.values != (now..=now)) {
             true if now < 0 => return,
@@ -206,8 +189,43 @@ impl Specialized {
         };
         self.pinned.extend((values == (now..=now)).then_some(param));
         let range = (*values.start()).into()..=(*values.end()).into();
-        self.require(Int::Arg(0, Sign::Signed), vec![value], range);
+        require_number(&mut self.kernel, param, Sign::Signed, range);
         self.numbers.push(Number { offset, bytes, values });
+    }
+}
+
+fn require(kernel: &mut Kernel, number: Int, args: Vec<Value>, values: RangeInclusive<i128>) {
+    let compare = |relation, end: &i128| Bool::Compare(relation, number.clone(), Int::Const(*end));
+    let ends = [compare(Relation::Ge, values.start()), compare(Relation::Le, values.end())];
+    let [above, below] = ends.map(Box::new);
+    let (condition, loc) = (Bool::And(above, below), kernel.loc);
+    let clause = kernel.clauses.push(Clause { text: String::new(), loc, condition });
+    kernel.requires.push(Requirement { clause, args, origin: Origin::Contract });
+}
+
+pub fn require_shape(kernel: &mut Kernel, block: [u32; 3], grid: &[RangeInclusive<u32>; 3]) {
+    let rules = &mut kernel.rules;
+    (rules.block, rules.named_grid, rules.max_threads) = (Some(block), [true; 3], None);
+    for (axis, sizes) in (0..).zip(grid) {
+        let var = LaunchVar { quantity: Quantity::GridDim, axis };
+        require(
+            kernel,
+            Int::Launch(var),
+            Vec::new(),
+            (*sizes.start()).into()..=(*sizes.end()).into(),
+        );
+    }
+}
+
+pub fn require_number(
+    kernel: &mut Kernel,
+    param: ParamId,
+    sign: Sign,
+    values: RangeInclusive<i128>,
+) {
+    let found = kernel.values.iter().find(|(_, data)| data.def == Def::Param(param));
+    if let Some((value, _)) = found {
+        require(kernel, Int::Arg(0, sign), vec![value], values);
     }
 }
 

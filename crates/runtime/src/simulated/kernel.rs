@@ -9,6 +9,7 @@ use warpvet_ir::{self as ir, Inst, Kind, Kinds, ObjectId, transform};
 use warpvet_journal::Counter;
 use warpvet_sim::Simulator;
 
+use super::proofs::Proofs;
 use super::{Call, ModuleId, Simulated};
 use crate::contract;
 use crate::sizes::Seen;
@@ -40,6 +41,7 @@ pub struct Kernel {
     pub(super) seen: Option<RefCell<Seen>>,
     pub(super) is_selected: bool,
     pub(super) variables: Vec<(ObjectId, u64)>,
+    pub(super) proofs: RefCell<Proofs>,
     pub(super) findings: RefCell<FxHashMap<FindingKey, Counter>>,
 }
 
@@ -76,6 +78,7 @@ impl Simulated {
             is_selected: self.selection.as_ref().is_none_or(|names| names.is_match(&kernel.name)),
             checked: Decoded::with_checks(kernel, self.settings.enabled()),
             unchecked: OnceCell::new(),
+            proofs: RefCell::default(),
             findings: RefCell::default(),
         }
     }

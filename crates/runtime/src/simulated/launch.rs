@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use warpvet_host::{Access, Coverage, Effect, Queue};
+use warpvet_host::{Access, Coverage, Effect, Memory, Queue};
 use warpvet_ir::finding::Finding;
 use warpvet_ir::launch::{self as described, Buffer};
 use warpvet_ir::{Initial, Kind, Kinds, ParamKind, Space, Type};
@@ -10,7 +10,13 @@ use warpvet_journal::{Entry, Outcome};
 use warpvet_sim::live::{Footprint, Pointer, Use};
 use warpvet_sim::{Fault, Options};
 
+use super::proofs::PATIENCE;
 use super::{Call, Kernel, Simulated};
+
+/// The most pieces of a ragged footprint that the host model is given, before one for all the rest.
+/// They take it longer than the launch, and matter only if other work may touch the same bytes.
+const FEW_PIECES: usize = 64;
+const MANY_PIECES: usize = 1 << 18;
 
 pub struct Launch<'a> {
     /// In blocks, or work-groups.
@@ -187,9 +193,27 @@ impl Simulated {
             let pointers = Vec::from_iter(pointers.iter().map(bound));
             seen.borrow_mut().note((call.log, call.site), kernel.ir(), launch, &pointers);
         }
-        let options = Options { device: self.profile, enabled, ..Options::of_programs() };
-        let ran =
-            kernel.simulator(is_checked).run_live(launch, pointers, &mut self.regions, &options);
+        let is_on_device = |pointer: &Pointer| {
+            call.host.allocation(pointer.address).is_none_or(|it| it.0.memory == Memory::Device)
+        };
+        let is_alone = call.host.order.queue_count() <= 2 && pointers.iter().all(is_on_device);
+        let mut options = Options {
+            device: self.profile,
+            enabled,
+            workers: self.workers,
+            patience: enabled.contains(Kind::DataRace).then_some(PATIENCE),
+            max_pieces: if is_alone { FEW_PIECES } else { MANY_PIECES },
+            ..Options::of_programs()
+        };
+        let simulator = kernel.simulator(is_checked);
+        let mut ran = simulator.run_live(launch, pointers, &mut self.regions, &options);
+        if ran.is_undone {
+            let mut proofs = kernel.proofs.borrow_mut();
+            let lighter = proofs.lighter(kernel.ir(), (launch, pointers), &self.regions, ran.steps);
+            let simulator = lighter.as_ref().map_or(simulator, |it| it.borrow_dependent());
+            options.patience = None;
+            ran = simulator.run_live(launch, pointers, &mut self.regions, &options);
+        }
         print(&ran.printed);
         ran.faults.iter().for_each(|fault| log_fault(call, kernel, fault, enabled));
         ran.gaps.iter().for_each(|gap| call.log.gap(Some(name), gap));

@@ -10,10 +10,12 @@
 //! | `memory` | allocations, module variables, copies and fills |
 //! | `kernel` | a loaded kernel |
 //! | `launch` | one launch, from its arguments to its findings and footprints |
+//! | `proofs` | the checks that a long launch can do without |
 
 mod kernel;
 mod launch;
 mod memory;
+mod proofs;
 
 use rustc_hash::FxHashMap;
 use warpvet_host::Host;
@@ -51,6 +53,7 @@ pub struct Simulated {
     selection: Option<regex::Regex>,
     /// The launches so far of the kernels that are selected.
     launches: u64,
+    workers: usize,
     regions: Regions,
     mappings: memory::Mappings,
     variables: FxHashMap<(ModuleId, String), u64>,
@@ -63,6 +66,7 @@ impl Simulated {
             selection: settings.kernel.as_deref().map(regex::Regex::new).transpose()?,
             settings: settings.clone(),
             launches: 0,
+            workers: std::thread::available_parallelism().map_or(1, usize::from),
             footprints: Vec::new(),
             regions: Regions::default(),
             mappings: memory::Mappings::default(),

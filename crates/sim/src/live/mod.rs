@@ -3,20 +3,23 @@
 //! The kernel reads and writes [`Regions`] in place. Its threads go on after a fault, as on a
 //! device that is guarded: a bad access is skipped, and arithmetic gives the hardware's result.
 
+mod attempt;
 mod bits;
 mod region;
 mod track;
 
 use std::ops::Range;
+use std::sync::PoisonError;
 
 use warpvet_ir::launch::Launch;
 use warpvet_ir::{BackgroundOp, Kernel, Kind, ObjectId, Op};
 
+pub(crate) use self::attempt::{Crew, Habits};
 pub(crate) use self::region::Region;
 pub use self::region::Regions;
-pub(crate) use self::track::Track;
+pub(crate) use self::track::{Line, Track};
 use crate::memory::Layout;
-use crate::{Fault, Options, SimError, Simulator, contract, machine};
+use crate::{Fault, Options, SimError, Simulator, contract};
 
 /// Where one of the kernel's input objects starts.
 #[derive(Clone, Debug)]
@@ -53,6 +56,9 @@ pub struct Ran {
     /// Whether a thread failed an assertion or trapped.
     pub is_aborted: bool,
     pub is_deadlocked: bool,
+    /// Whether it was given up for [`Options::patience`]. `steps` is then what it would have taken.
+    pub is_undone: bool,
+    pub steps: u64,
     pub printed: Vec<u8>,
     pub footprints: Vec<Footprint>,
     /// The regions that threads which stopped early might have written. They now count as written.
@@ -84,8 +90,11 @@ impl Simulator<'_> {
         regions: &mut Regions,
         options: &Options,
     ) -> Ran {
-        let ran = self.try_live(launch, pointers, regions, options);
-        let ran = ran.unwrap_or_else(|error| Ran { interrupted: Some(error), ..Ran::default() });
+        let ran = match self.try_live(launch, pointers, regions, options) {
+            Ok(ran) => ran,
+            Err(SimError::Steps(steps)) => Ran { is_undone: true, steps, ..Ran::default() },
+            Err(error) => Ran { interrupted: Some(error), ..Ran::default() },
+        };
         ran.excused.iter().for_each(|&address| regions.mark_all_written(address));
         let written = ran.footprints.iter().filter(|footprint| footprint.how != Use::Read);
         written.for_each(|footprint| regions.settle(footprint.addresses.start));
@@ -99,21 +108,23 @@ impl Simulator<'_> {
         regions: &Regions,
         options: &Options,
     ) -> Result<Ran, SimError> {
-        let layout = Layout::live(&self.program, launch, pointers, regions)?;
+        let mut layout = Layout::live(&self.program, launch, pointers, regions)?;
         let mut ran = Ran::default();
         match contract::check(&layout, options) {
             Ok(broken) => ran.faults.extend(broken),
             Err(why @ SimError::Undecided { .. }) => ran.gaps.push(format!("precondition: {why}")),
             Err(error) => return Err(error),
         }
-        let outcome = machine::run(&self.program, &layout, options);
+        let habits = &mut self.habits.lock().unwrap_or_else(PoisonError::into_inner);
+        let outcome = attempt::run(&self.program, &mut layout, options, habits)?;
+        ran.steps = outcome.steps;
         ran.faults.extend(outcome.faults);
         (ran.is_aborted, ran.printed) = (outcome.is_aborted, outcome.printed);
         ran.is_deadlocked = outcome.interrupted == Some(SimError::Stuck)
             || ran.faults.iter().any(|fault| fault.kind == Kind::Deadlock);
         ran.interrupted = outcome.interrupted;
         for (placed, track) in layout.tracks() {
-            track.list(&mut ran.footprints);
+            track.list(options.max_pieces, &mut ran.footprints);
             let is_excused = placed.written && (outcome.is_cut_short || ran.is_deadlocked);
             ran.excused.extend(is_excused.then_some(track.region.addresses.start));
         }

@@ -2,12 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::bits::Bits;
+use super::track::{Scratch, Spare};
 use crate::memory::overlap;
 
 #[derive(Default)]
-pub struct Regions(BTreeMap<u64, Region>);
+pub struct Regions {
+    by_start: BTreeMap<u64, Region>,
+    pub(crate) spare: Spare,
+}
 
 pub struct Region {
     pub addresses: Range<u64>,
@@ -17,6 +22,7 @@ pub struct Region {
     settled: u64,
     /// Whether it started unwritten.
     is_tracked: bool,
+    pub(super) scratch: OnceLock<Scratch>,
 }
 
 impl Region {
@@ -58,15 +64,44 @@ impl Region {
                 _ => at.copy_from(bits.to_le_bytes().as_ptr(), width as usize),
             }
         }
+        self.mark_written(offset..offset + width);
+    }
+
+    #[inline]
+    pub fn mark_written(&self, offsets: Range<u64>) {
         if let Some(written) = &self.written {
-            written.add_all(offset..offset + width);
+            written.add_all(offsets);
         }
     }
 
-    pub(super) fn copy(&self, offsets: Range<u64>) -> Box<[u8]> {
-        let bytes = offsets.end - offsets.start;
+    /// The bytes from an offset that is a multiple of 64, and which of them are written.
+    pub(super) fn contents(&self, Range { start, end }: Range<u64>) -> (&[u8], Vec<u64>) {
+        let words = start as usize / 64..end.div_ceil(64) as usize;
+        let written = self.written.iter().flat_map(|bits| words.clone().map(|at| bits.word(at)));
+        let (at, bytes) = (self.at(start, end - start), (end - start) as usize);
         // SAFETY: as in `read`.
-        unsafe { std::slice::from_raw_parts(self.at(offsets.start, bytes), bytes as usize) }.into()
+        (unsafe { std::slice::from_raw_parts(at, bytes) }, written.collect())
+    }
+
+    /// Puts back what [`Self::contents`] gave. No `bytes` stands for zeros.
+    pub(super) fn restore(&self, Range { start, end }: Range<u64>, bytes: &[u8], written: &[u64]) {
+        let (at, length) = (self.at(start, end - start), (end - start) as usize);
+        // SAFETY: as in `read`, and no launch is running.
+        let to = unsafe { std::slice::from_raw_parts_mut(at, length) };
+        match bytes {
+            // A page that was only read may be in memory that cannot be written.
+            _ if to == bytes => {}
+            [] => to.iter_mut().filter(|byte| **byte != 0).for_each(|byte| *byte = 0),
+            _ => to.copy_from_slice(bytes),
+        }
+        for (index, &word) in (start as usize / 64..).zip(written) {
+            self.written.iter().for_each(|bits| bits.set_word(index, word));
+        }
+    }
+
+    #[inline]
+    pub fn is_all_written(&self) -> bool {
+        self.written.is_none()
     }
 
     #[inline]
@@ -96,33 +131,44 @@ impl Regions {
     /// # Safety
     /// It can be read and written for as long as it is here.
     pub unsafe fn insert(&mut self, addresses: Range<u64>, is_written: bool) {
-        while let Some((&start, known)) = self.0.range(..addresses.end).next_back()
+        while let Some((&start, known)) = self.by_start.range(..addresses.end).next_back()
             && known.addresses.end > addresses.start
         {
-            self.0.remove(&start);
+            self.by_start.remove(&start);
         }
         let written = (!is_written).then(|| Bits::new(addresses.end - addresses.start));
-        let region = Region { addresses, written, settled: 0, is_tracked: !is_written };
-        self.0.insert(region.addresses.start, region);
+        let region = Region {
+            addresses,
+            written,
+            settled: 0,
+            is_tracked: !is_written,
+            scratch: OnceLock::new(),
+        };
+        self.by_start.insert(region.addresses.start, region);
     }
 
     pub fn remove(&mut self, start: u64) {
-        self.0.remove(&start);
+        self.by_start.remove(&start);
     }
 
     /// The region that an address is in or just past.
     pub(crate) fn find(&self, address: u64) -> Option<&Region> {
-        let (_, region) = self.0.range(..=address).next_back()?;
+        let (_, region) = self.by_start.range(..=address).next_back()?;
         (address <= region.addresses.end).then_some(region)
     }
 
     fn find_mut(&mut self, address: u64) -> Option<&mut Region> {
-        let (_, region) = self.0.range_mut(..=address).next_back()?;
+        let (_, region) = self.by_start.range_mut(..=address).next_back()?;
         (address <= region.addresses.end).then_some(region)
     }
 
+    /// The addresses of that region.
+    pub fn around(&self, address: u64) -> Option<Range<u64>> {
+        self.find(address).map(|region| region.addresses.clone())
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Region> {
-        self.0.values()
+        self.by_start.values()
     }
 
     pub(super) fn settle(&mut self, address: u64) {

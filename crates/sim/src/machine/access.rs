@@ -2,9 +2,9 @@
 
 use warpvet_ir::{Access, AtomicOp, Atomicity, Kind, ObjectId, Op, Scope, Space, Type, eval};
 
-use super::Machine;
 use super::port::own_copy;
 use super::report::Use;
+use super::{Machine, Redo};
 use crate::lanes::{LANES, Mask, filter, first, lanes};
 use crate::memory::{Layout, Touch, Window, width_mask};
 use crate::program::{Instruction, Reg};
@@ -66,17 +66,14 @@ impl Machine<'_> {
         if self.options.lists_touches {
             self.note_touches(step, request, target);
         }
-        let placed = &self.layout.objects[target.object];
-        if let Some(track) = self.layout.track(placed) {
+        if self.layout.is_live() && request.bytes > 0 {
             let how = match step.op {
                 _ if !request.writes => live::Use::Read,
-                Op::Atomic(..) | Op::Store(Access { atomic: Some(_), .. }) => live::Use::Atomic,
+                Op::Store(access) if access.atomicity(target.space).is_some() => live::Use::Atomic,
+                Op::Atomic(..) => live::Use::Atomic,
                 _ => live::Use::Write,
             };
-            for lane in lanes(target.lanes) {
-                let offset = self.block.registers.lanes(request.pointer)[lane] - placed.base;
-                track.note(how, placed.start + offset..placed.start + offset + request.bytes);
-            }
+            self.screen(request, target, how);
         }
         Some(target)
     }
@@ -330,6 +327,10 @@ impl Machine<'_> {
         let ([pointer, operands @ ..], width) = (step.args, step.ty.bytes());
         let request = Request { pointer, bytes: width, align: width, writes: true };
         while let Some(target) = self.next_target(step, request, &mut mask) {
+            if self.crew.is_some() && self.layout.objects[target.object].region.is_some() {
+                // Only the fast path is atomic for the process's other threads.
+                return self.redo(Redo::InOrder);
+            }
             let usable = operands.iter().fold(target.lanes, |usable, &operand| {
                 self.require_defined(operand, usable, Use::Atomic(step.inst))
             });

@@ -4,7 +4,7 @@ use warpvet_ir::{Kind, Op};
 
 use super::order::Knowledge;
 use super::report::Use;
-use super::state::{Awaited, Wait};
+use super::state::{Awaited, Block, Wait, Warp};
 use super::{Machine, ThreadId};
 use crate::EventKind;
 use crate::lanes::{Mask, filter, first, lanes, volume};
@@ -93,7 +93,7 @@ impl Machine<'_> {
         if self.block.is_finished() {
             return false;
         }
-        if self.open_by_warps() {
+        if !self.options.is_plain && self.open_plainly() || self.open_by_warps() {
             return true;
         }
         let is_spinning = self.block.warps.iter().any(|warp| !warp.asleep.is_empty());
@@ -125,6 +125,36 @@ impl Machine<'_> {
             self.halt_waiters();
         } else {
             self.open(&waiters);
+        }
+        true
+    }
+
+    /// The usual case, in which every thread waits at one barrier, and nothing else is going on.
+    fn open_plainly(&mut self) -> bool {
+        let Block { warps, registers, counted, landed, .. } = &self.block;
+        let Some(&Wait { pc, .. }) = warps[0].waits.first() else { return false };
+        let step = self.program.instruction(pc);
+        let Op::Barrier { shared, global } = step.op else { return false };
+        let is_in_step = |(index, warp): (usize, &Warp)| {
+            let agrees = |&counter: &Reg| {
+                let (counts, count) =
+                    (registers.lanes_of(index, counter), registers.lanes_of(0, counter)[0]);
+                let present = &counts[..warp.present.count_ones() as usize];
+                present.iter().fold(0, |differences, own| differences | own ^ count) == 0
+            };
+            matches!(warp.waits[..], [wait] if wait.pc == pc && wait.lanes == warp.present)
+                && warp.orders.is_empty()
+                && warp.misled == 0
+                && step.counters.iter().all(agrees)
+        };
+        let is_usual = step.result == Reg::ZERO && counted.is_empty() && landed.is_empty();
+        if !is_usual || !warps.iter().enumerate().all(is_in_step) {
+            return false;
+        }
+        self.pass_barrier(shared, global);
+        for warp in &mut self.block.warps {
+            warp.waits.clear();
+            warp.ready.add(pc + 1, warp.present);
         }
         true
     }

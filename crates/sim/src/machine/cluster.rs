@@ -168,9 +168,10 @@ impl<'a> Machine<'a> {
             block.cluster.opened = opened.clone();
             for warp in &mut block.warps {
                 warp.in_cluster_barrier = 0;
-                for wait in warp.waits.extract_if(.., |wait| wait.on == Awaited::Cluster) {
+                for wait in warp.waits.iter().filter(|wait| wait.on == Awaited::Cluster) {
                     warp.ready.add(wait.pc, wait.lanes);
                 }
+                warp.waits.retain(|wait| wait.on != Awaited::Cluster);
             }
         }
         self.version += 1;

@@ -1,82 +1,29 @@
-//! Arithmetic on all lanes at once. Its meaning is in [`warpvet_ir::eval`]; this file makes a loop
-//! for each common operation and type, and carries tags along.
+//! Arithmetic, lane by lane. Its meaning is in [`warpvet_ir::eval`]; this file carries tags along.
 
 use warpvet_ir::BinaryOp::*;
 use warpvet_ir::Sign::{Signed, Unsigned};
-use warpvet_ir::Type::{Bool, F32, F64, I32, I64};
+use warpvet_ir::Type::{Bool, I64};
 use warpvet_ir::math::MathFn;
 use warpvet_ir::*;
 
 use super::Machine;
 use crate::describe;
-use crate::lanes::{LANES, Lanes, Mask, filter, first, lanes};
+use crate::lanes::{Mask, filter, first, lanes};
 use crate::memory::Window;
 use crate::program::{Instruction, Reg};
 use crate::taint::{self, Tag};
 
-/// Evaluates `$body` with `$name` as a constant if it equals one of the listed ones, so that the
-/// compiler makes a loop for just that case.
-macro_rules! specialize {
-    ($name:ident: $type:ty, [$($($constant:ident)::+ $(($inner:ident))?),*], $body:expr) => {
-        match $name {
-            $($($constant)::+ $(($inner))? => {
-                #[allow(non_upper_case_globals, reason = "it stands in for a variable")]
-                const $name: $type = $($constant)::+ $(($inner))?;
-                $body
-            })*
-            #[allow(unreachable_patterns, reason = "a list may name every case")]
-            _ => $body,
-        }
-    };
-}
-
 type TagRule<'r> = dyn Fn([u64; 3], [Tag; 3]) -> (u64, Option<Window>) + 'r;
-
-/// Runs `f` on every lane, and says whether it suspected any.
-#[inline(never)]
-fn sweep(
-    out: &mut Lanes,
-    a: &Lanes,
-    b: &Lanes,
-    c: &Lanes,
-    f: impl Fn([u64; 3]) -> (u64, bool),
-) -> bool {
-    let mut any = false;
-    for lane in 0..LANES {
-        let (value, is_suspect) = f([a[lane], b[lane], c[lane]]);
-        out[lane] = value;
-        any |= is_suspect;
-    }
-    any
-}
 
 impl Machine<'_> {
     /// Sets the result, with no tag, to the value that `f` gives for the arguments. Says whether
-    /// `f` suspected a fault in any lane, perhaps outside `mask`.
-    #[inline(always)]
+    /// `f` suspected a fault in any lane.
+    #[inline]
     fn map_testing(
         &mut self,
         step: &Instruction,
         mask: Mask,
         f: impl Fn([u64; 3]) -> (u64, bool),
-    ) -> bool {
-        if !self.is_dense(mask) {
-            return self.map_some(step, mask, &f);
-        }
-        let (out, [a, b, c]) = self.block.registers.operands(step.result, mask, step.args);
-        sweep(out, a, b, c, f)
-    }
-
-    #[inline(always)]
-    fn map(&mut self, step: &Instruction, mask: Mask, f: impl Fn([u64; 3]) -> u64) {
-        self.map_testing(step, mask, move |args| (f(args), false));
-    }
-
-    fn map_some(
-        &mut self,
-        step: &Instruction,
-        mask: Mask,
-        f: &dyn Fn([u64; 3]) -> (u64, bool),
     ) -> bool {
         let (out, [a, b, c]) = self.block.registers.operands(step.result, mask, step.args);
         lanes(mask).fold(false, |any, lane| {
@@ -86,10 +33,9 @@ impl Machine<'_> {
         })
     }
 
-    /// As `map`, for an operation that is too slow to run on idle lanes, or that may not be given
-    /// the stale bits which they hold.
-    fn map_each(&mut self, step: &Instruction, mask: Mask, f: impl Fn([u64; 3]) -> u64) {
-        self.map_some(step, mask, &|args| (f(args), false));
+    #[inline]
+    fn map(&mut self, step: &Instruction, mask: Mask, f: impl Fn([u64; 3]) -> u64) {
+        self.map_testing(step, mask, move |args| (f(args), false));
     }
 
     /// The lanes in which an argument has a tag.
@@ -133,7 +79,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn unary(&mut self, step: &Instruction, op: UnaryOp, mask: Mask) {
-        self.map_each(step, mask, |[a, ..]| eval::unary(op, step.ty, a));
+        self.map(step, mask, |[a, ..]| eval::unary(op, step.ty, a));
         self.retag(step, self.tagged(step, mask), |_, [a, ..]| match op {
             UnaryOp::ReverseBits => (eval::unary(op, step.ty, a.undefined), None),
             _ => (u64::from(2 * step.ty.bits() - 1), None),
@@ -142,23 +88,11 @@ impl Machine<'_> {
 
     pub(super) fn binary(&mut self, step: &Instruction, op: BinaryOp, mask: Mask) {
         let (ty, checks) = (step.ty, step.checks);
-        macro_rules! run {
-            ($op:ident, $ty:ident, $checks:expr) => {
-                self.map_testing(step, mask, move |[a, b, _]| {
-                    let fails = !eval::binary_faults($op, $ty, a, b).is_disjoint($checks);
-                    (eval::binary($op, $ty, a, b), fails)
-                })
-            };
-        }
-        let may_fail = if checks.is_empty() {
-            specialize!(op: BinaryOp, [Add, Sub, Mul, And, Or, Xor, Shl, Shr(Signed), Shr(Unsigned)],
-                specialize!(ty: Type, [I32, I64], run!(op, ty, Kinds::empty())))
-        } else if ty == I32 && checks == Kind::IntOverflow {
-            specialize!(op: BinaryOp, [Add, Sub, Mul], run!(op, I32, Kinds::only(Kind::IntOverflow)))
-        } else {
-            specialize!(op: BinaryOp, [Add, Mul, Shl, Shr(Signed), Shr(Unsigned)],
-                specialize!(ty: Type, [I32], run!(op, ty, checks)))
-        };
+        let may_fail = self.map_testing(step, mask, |[a, b, _]| {
+            let fails =
+                !checks.is_empty() && !eval::binary_faults(op, ty, a, b).is_disjoint(checks);
+            (eval::binary(op, ty, a, b), fails)
+        });
         self.retag(step, self.tagged(step, mask), |[a, b, _], [ta, tb, _]| {
             let undefined = taint::binary(op, ty, (a, ta.undefined), (b, tb.undefined));
             (undefined, taint::provenance(op, ty, (a, ta.window), (b, tb.window)))
@@ -193,7 +127,6 @@ impl Machine<'_> {
     }
 
     pub(super) fn compare(&mut self, step: &Instruction, test: Comparison, mask: Mask) {
-        use Comparison::*;
         let (ty, layout) = (step.operand, self.layout);
         if ty == Type::Ptr && layout.is_live() {
             self.map(step, mask, |[a, b, _]| {
@@ -201,9 +134,7 @@ impl Machine<'_> {
             });
             return self.retag_wholly(step, mask);
         }
-        specialize!(test: Comparison, [Eq, Ne, Lt(Unsigned), Le(Unsigned), Lt(Signed), Le(Signed)],
-            specialize!(ty: Type, [I32],
-                self.map(step, mask, move |[a, b, _]| eval::compare(test, ty, a, b).into())));
+        self.map(step, mask, |[a, b, _]| eval::compare(test, ty, a, b).into());
         self.retag(step, self.tagged(step, mask), |[a, b, _], [ta, tb, _]| {
             (taint::decides(test, ty, (a, ta.undefined), (b, tb.undefined)).into(), None)
         });
@@ -231,17 +162,11 @@ impl Machine<'_> {
         let (from, to) = (step.operand, step.ty);
         match op {
             CastOp::FromSharedAddress => return self.widen_shared_address(step, mask),
-            CastOp::Extend(Signed) if from == I32 => {
-                self.map(step, mask, move |[a, ..]| {
-                    eval::cast(CastOp::Extend(Signed), I32, I64, a)
-                });
-            }
-            CastOp::Extend(_) => self.map(step, mask, move |[a, ..]| eval::cast(op, from, to, a)),
-            CastOp::Truncate | CastOp::Bits | CastOp::ToSharedAddress => {
-                self.map(step, mask, move |[a, ..]| eval::cast(CastOp::Truncate, from, to, a));
+            CastOp::Extend(_) | CastOp::Truncate | CastOp::Bits | CastOp::ToSharedAddress => {
+                self.map(step, mask, |[a, ..]| eval::cast(op, from, to, a));
             }
             CastOp::FloatToInt(..) | CastOp::IntToFloat(..) | CastOp::FloatToFloat { .. } => {
-                self.map_each(step, mask, |[a, ..]| eval::cast(op, from, to, a));
+                self.map(step, mask, |[a, ..]| eval::cast(op, from, to, a));
                 self.retag_wholly(step, mask);
                 return self.check_float(step, mask);
             }
@@ -326,19 +251,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn float(&mut self, step: &Instruction, op: FloatOp, mode: FloatMode, mask: Mask) {
-        let ty = step.ty;
-        let is_native = mode.rounding == Rounding::NearestEven && !mode.flush && mask == Mask::MAX;
-        match op {
-            FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Div | FloatOp::Fma
-                if is_native =>
-            {
-                specialize!(op: FloatOp, [FloatOp::Add, FloatOp::Sub, FloatOp::Mul, FloatOp::Fma],
-                specialize!(ty: Type, [F32, F64], self.map(step, mask, move |args| {
-                    eval::float(op, FloatMode::default(), ty, &args[..op.arity()])
-                })));
-            }
-            _ => self.map_each(step, mask, |args| eval::float(op, mode, ty, &args[..op.arity()])),
-        }
+        self.map(step, mask, |args| eval::float(op, mode, step.ty, &args[..op.arity()]));
         self.retag_wholly(step, mask);
         self.check_float(step, mask);
     }
@@ -349,14 +262,12 @@ impl Machine<'_> {
         relations: FloatRelations,
         mask: Mask,
     ) {
-        self.map_each(step, mask, |[a, b, _]| {
-            eval::float_compare(relations, step.operand, a, b).into()
-        });
+        self.map(step, mask, |[a, b, _]| eval::float_compare(relations, step.operand, a, b).into());
         self.retag_wholly(step, mask);
     }
 
     pub(super) fn math(&mut self, step: &Instruction, function: MathFn, mask: Mask) {
-        self.map_each(step, mask, |args| eval::math(function, step.ty, &args[..function.arity()]));
+        self.map(step, mask, |args| eval::math(function, step.ty, &args[..function.arity()]));
         self.retag_wholly(step, mask);
         self.check_float(step, mask);
     }

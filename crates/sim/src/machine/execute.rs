@@ -7,14 +7,14 @@ use super::Machine;
 use super::port::store_of;
 use super::report::Use;
 use crate::lanes::{Mask, filter, first, lanes};
-use crate::program::{Instruction, Pc};
+use crate::program::{Instruction, Pc, is_time};
 use crate::spec::{self, Operand, Scope};
 use crate::taint::{Origin, Source, Tag};
 use crate::{SimError, describe};
 
 impl Machine<'_> {
     /// Runs an instruction, and gives the lanes that need not wait before the next.
-    #[inline]
+    #[inline(never)]
     pub(super) fn execute(&mut self, step: &Instruction, pc: Pc, mask: Mask) -> Mask {
         match &step.op {
             Op::Launch(_) => {}
@@ -101,8 +101,8 @@ impl Machine<'_> {
     }
 
     fn read_variable(&mut self, step: &Instruction, mask: Mask) {
-        let dense = self.is_dense(mask);
-        self.block.registers.copy(step.result, step.args[0], mask, dense);
+        let saved = self.block.registers.save(step.args[0], mask);
+        self.block.registers.restore(step.result, mask, &saved);
         for lane in lanes(mask & self.block.registers.tagged(step.result)) {
             let tag = self.block.registers.tag(step.result, lane);
             if tag.undefined != 0 && tag.origin == Origin::UNREAD {
@@ -119,7 +119,7 @@ impl Machine<'_> {
     /// Gives zeros, which keep an index in range and a float finite, except that time passes.
     fn arbitrary(&mut self, step: &Instruction, name: &str, mask: Mask) {
         const TICKS_PER_STEP: u64 = 1000;
-        let is_time = name.contains("clock") || name.contains("timer");
+        let is_time = is_time(name);
         self.version += u64::from(is_time);
         let (data, plan) = (&self.kernel.insts[step.inst], &self.program.registers);
         for lane in lanes(mask) {

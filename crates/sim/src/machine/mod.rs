@@ -5,6 +5,8 @@
 //! | `schedule` | which block, warp and lanes run next; jumps; spins |
 //! | `state`, `registers` | what a block and its warps hold |
 //! | `execute` | sends each instruction to one of the files below |
+//! | `quick` | the fast paths, which are tried first |
+//! | `screening` | in a live launch, what stands in for a history of accesses |
 //! | `compute`, `floats` | arithmetic, and the float checks |
 //! | `access`, `copy` | loads, stores, atomics and copies |
 //! | `port` | the lane-by-lane work under those |
@@ -29,13 +31,16 @@ mod grid;
 mod order;
 mod port;
 mod print;
+mod quick;
 mod registers;
 mod report;
 mod schedule;
+mod screening;
 mod state;
 mod touches;
 mod trace;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
@@ -43,11 +48,12 @@ use warpvet_ir::{Inst, Kernel, Space};
 
 pub use state::ThreadId;
 
-use crate::lanes::{LANES, Permutation};
+use crate::lanes::{LANES, Permutation, volume};
+use crate::live::Crew;
 use crate::memory::{Clock, Conflict, Layout, Started, Store};
 use crate::program::Program;
 use crate::taint::Origins;
-use crate::{FinalMemory, Options, Outcome, SimError};
+use crate::{FinalMemory, Options, Outcome, SimError, vector};
 use report::Log;
 use state::{Block, Warp};
 
@@ -59,6 +65,12 @@ struct Machine<'a> {
     program: &'a Program<'a>,
     layout: &'a Layout<'a>,
     options: &'a Options,
+    crew: Option<&'a Crew>,
+    redo: Option<Redo>,
+    patience: Option<u64>,
+    /// Whether there are fast paths, and whether accesses to memory may take them.
+    is_quick: bool,
+    has_quick_accesses: bool,
     /// By position in the layout. Only global and constant objects' are used.
     globals: Vec<Store<'a>>,
     /// What has been released to the whole device at each address.
@@ -97,11 +109,29 @@ struct Machine<'a> {
     touches: touches::Touches,
 }
 
-pub fn run(program: &Program, layout: &Layout, options: &Options) -> Outcome {
+/// Why a run of a live launch is thrown away. Of two, the later tells more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Redo {
+    /// Something has happened that must not depend on timing.
+    InOrder,
+    /// The object at this position may have a race.
+    WithHistory(usize),
+    /// It looks like taking this many steps.
+    TooLong(u64),
+}
+
+/// Runs all of a launch's blocks, or those that it can take from a `crew`.
+pub fn run(
+    program: &Program,
+    layout: &Layout,
+    options: &Options,
+    crew: Option<&Crew>,
+) -> Result<Outcome, Redo> {
     let registers = registers::Registers::footprint(&program.registers, layout.launch.block);
     if registers > options.max_memory {
         let interrupted = Some(SimError::Memory(options.max_memory));
-        return Outcome { interrupted, is_cut_short: true, ..Outcome::default() };
+        let outcome = Outcome { interrupted, is_cut_short: true, ..Outcome::default() };
+        return if crew.is_some() { Err(Redo::InOrder) } else { Ok(outcome) };
     }
     let mut lane_order = Permutation::new(layout.launch.schedule, LANES as u64).iter();
     let mut machine = Machine {
@@ -109,7 +139,16 @@ pub fn run(program: &Program, layout: &Layout, options: &Options) -> Outcome {
         program,
         layout,
         options,
-        globals: layout.objects.iter().map(|placed| Store::new(placed, 0)).collect(),
+        crew,
+        redo: None,
+        patience: options.patience.filter(|_| layout.is_watched()),
+        is_quick: !options.is_plain && vector::is_available(),
+        has_quick_accesses: layout.launch.schedule == 0 && !options.lists_touches,
+        globals: layout
+            .objects
+            .iter()
+            .map(|placed| Store::new(placed, 0, layout.is_live()))
+            .collect(),
         signals: FxHashMap::default(),
         started: Vec::new(),
         grid: grid::GridBarrier::default(),
@@ -139,8 +178,12 @@ pub fn run(program: &Program, layout: &Layout, options: &Options) -> Outcome {
         touches: touches::Touches::default(),
     };
     machine.run_grid();
+    let mut unfinished = std::mem::take(&mut machine.resident);
+    unfinished.push(std::mem::take(&mut machine.block));
+    unfinished.iter_mut().for_each(|block| machine.leave_block(block));
+    machine.check_crew();
     machine.check_ensures();
-    machine.finish()
+    machine.redo.map_or_else(|| Ok(machine.finish()), Err)
 }
 
 /// An instruction that only repeats another, for its checks, has a result that nothing uses.
@@ -172,6 +215,19 @@ impl Machine<'_> {
         self.is_stopped = true;
     }
 
+    #[cold]
+    fn redo(&mut self, redo: Redo) {
+        (self.redo, self.is_stopped) = (self.redo.max(Some(redo)), true);
+    }
+
+    fn check_crew(&mut self) {
+        let Some(crew) = self.crew else { return };
+        let is_amiss = self.log.has_faults() || self.has_halted || self.error.is_some();
+        if is_amiss || crew.has_quit.load(Relaxed) {
+            self.redo(Redo::InOrder);
+        }
+    }
+
     #[inline]
     fn check_limits(&mut self) {
         if self.steps >= self.next_limit_check {
@@ -183,6 +239,12 @@ impl Machine<'_> {
     fn check_limits_now(&mut self) {
         let Options { max_steps, max_memory, deadline, .. } = *self.options;
         self.next_limit_check = (self.steps + LIMIT_INTERVAL).min(max_steps.saturating_add(1));
+        self.check_crew();
+        let projected = self.steps / self.started.len().max(1) as u64;
+        let projected = projected.saturating_mul(volume(self.layout.launch.grid));
+        if self.steps > LIMIT_INTERVAL && self.patience.is_some_and(|most| projected > most) {
+            self.redo(Redo::TooLong(projected));
+        }
         let memory = self.globals.iter().map(Store::footprint).sum::<u64>()
             + self.block.footprint()
             + self.suspended_bytes

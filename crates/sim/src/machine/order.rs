@@ -258,16 +258,23 @@ impl Machine<'_> {
         self.block.has_released = true;
     }
 
-    /// Orders the whole block's accesses to the chosen spaces.
-    pub(super) fn order_block(&mut self, shared: bool, global: bool) {
+    /// Begins a new barrier interval in the chosen spaces.
+    pub(super) fn pass_barrier(&mut self, shared: bool, global: bool) {
         let time = self.tick();
-        let mut knowledge = Knowledge::default();
-        let warps = 0..self.block.warps.len();
         if shared {
             self.block.shared_barrier = time;
         }
         if global {
             self.block.global_barrier = time;
+        }
+    }
+
+    /// Orders the whole block's accesses to the chosen spaces.
+    pub(super) fn order_block(&mut self, shared: bool, global: bool) {
+        self.pass_barrier(shared, global);
+        let mut knowledge = Knowledge::default();
+        let warps = 0..self.block.warps.len();
+        if global {
             for warp in warps.clone() {
                 self.contribute(&mut knowledge, warp, self.block.warps[warp].present, None);
             }

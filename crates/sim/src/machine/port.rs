@@ -6,7 +6,7 @@ use super::order::ThreadOrder;
 use super::registers::Registers;
 use super::{Machine, ThreadId};
 use crate::lanes::{Mask, lanes};
-use crate::memory::{Accessor, Conflict, Placed, Store, Touch, width_mask};
+use crate::memory::{Accessor, Conflict, Placed, Store, Touch, Watch, width_mask};
 use crate::program::{Instruction, Reg};
 use crate::taint::{Origin, Origins, Source, Tag};
 
@@ -41,7 +41,7 @@ enum Unwritten {
 }
 
 /// The store that the running block uses for the object at a position of the layout.
-#[inline]
+#[inline(always)]
 pub fn store_of<'m, 'a>(
     globals: &'m mut [Store<'a>],
     own: &'m mut [Store<'a>],
@@ -74,7 +74,7 @@ impl<'a> Machine<'a> {
     ) -> T {
         let placed = &self.layout.objects[object];
         let space = placed.object.space;
-        let is_contested = placed.written && space != Space::Private;
+        let is_contested = placed.is_contested();
         let unwritten = match step.checks.contains(Kind::Uninitialized) {
             false => Unwritten::Zero,
             true if self.omits_blocks && space == Space::Global && placed.written => {
@@ -108,7 +108,7 @@ impl<'a> Machine<'a> {
             orders: &warp.orders,
             origins: &mut self.origins,
             conflicts: &mut self.conflicts,
-            is_watched: is_contested
+            is_watched: placed.watch == Watch::History
                 && !step.checks.is_disjoint(Kind::DataRace | Kind::SameValueRace),
             stride: if space == Space::Private { placed.stride() } else { 0 },
             unwritten,

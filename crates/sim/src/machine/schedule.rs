@@ -5,20 +5,26 @@
 //! changes, so a lock costs little and a deadlock is certain, not a timeout.
 
 use rustc_hash::FxHashSet;
-use smallvec::SmallVec;
 
-use super::Machine;
 use super::report::Use;
 use super::state::{Block, Poll};
-use crate::lanes::{LANES, Mask, Permutation, filter, first, lanes, scatter, unrank, volume};
+use super::{Machine, quick};
+use crate::lanes::{LANES, Mask, Permutation, filter, first, scatter, unrank, volume};
 use crate::memory::Started;
 use crate::program::{Jump, Pc, Step};
+use crate::vector::{Active, passing, vectorized};
 
 const WARP_TURN: i32 = 1 << 12;
 const BLOCK_TURN: i32 = 1 << 20;
 /// What one iteration of a loop that may be waiting takes from those turns.
 const WARP_POLL: i32 = 1 << 6;
 const BLOCK_POLL: i32 = 1 << 10;
+
+vectorized! {
+    fn run_quickly(machine: &mut Machine, active: &mut Active) {
+        machine.run_warp::<true>(active);
+    }
+}
 
 impl<'a> Machine<'a> {
     pub(super) fn run_grid(&mut self) {
@@ -33,11 +39,14 @@ impl<'a> Machine<'a> {
         });
         let count = listed.as_ref().map_or(volume(clusters), |listed| listed.len() as u64);
         self.omits_blocks = count < volume(clusters);
-        let mut waiting =
-            Permutation::new(launch.schedule, count).iter().map(|rank| match &listed {
-                Some(listed) => listed[rank as usize],
-                None => unrank(rank, clusters),
-            });
+        let ranks: &mut dyn Iterator<Item = u64> = match self.crew {
+            Some(crew) => &mut crew.ranks(),
+            None => &mut Permutation::new(launch.schedule, count).iter(),
+        };
+        let mut waiting = ranks.map(|rank| match &listed {
+            Some(listed) => listed[rank as usize],
+            None => unrank(rank, clusters),
+        });
 
         let (mut spare, mut progressed) = (Vec::new(), true);
         while std::mem::take(&mut progressed) {
@@ -65,8 +74,10 @@ impl<'a> Machine<'a> {
                 }
                 progressed |= self.open_cluster_barrier(cluster.clone());
                 if self.resident[cluster.clone()].iter().all(Block::is_finished) {
-                    for block in self.resident.drain(cluster) {
+                    for position in cluster.rev() {
+                        let mut block = self.resident.remove(position);
                         self.started[block.serial as usize].sealed = !block.has_released;
+                        self.leave_block(&mut block);
                         spare.push(block);
                     }
                 } else {
@@ -102,12 +113,21 @@ impl<'a> Machine<'a> {
     fn run_block(&mut self) -> bool {
         let order = Permutation::new(self.layout.launch.schedule, self.block.warps.len() as u64);
         let before = self.steps;
+        let active = &mut { Active::ALL };
         self.block_turn = BLOCK_TURN;
         while self.block_turn > 0 && !self.is_stopped {
             let round = self.steps;
             for warp in order.iter() {
                 self.select_warp(warp as usize);
-                self.run_warp();
+                let warp = self.warp();
+                if warp.is_idle() {
+                    continue;
+                }
+                match self.is_quick {
+                    // SAFETY: that is set only if vector instructions are available.
+                    true => unsafe { run_quickly(self, active) },
+                    false => self.run_warp::<false>(active),
+                }
             }
             if self.steps == round && (self.is_stopped || !self.resolve_waits()) {
                 break;
@@ -116,12 +136,14 @@ impl<'a> Machine<'a> {
         self.steps != before
     }
 
+    #[inline]
     pub(super) fn select_warp(&mut self, warp: usize) {
         self.warp = warp;
         self.block.registers.select_warp(warp);
     }
 
-    fn run_warp(&mut self) {
+    #[inline(always)]
+    fn run_warp<const QUICK: bool>(&mut self, active: &mut Active) {
         let schedule = self.layout.launch.schedule;
         let later_paths_first = schedule > 1 && scatter(schedule) >> 63 == 1;
         self.warp_turn = WARP_TURN;
@@ -134,11 +156,12 @@ impl<'a> Machine<'a> {
                 warp.ready.take_from(&mut warp.deferred);
             }
             let Some((pc, mask)) = self.warp_mut().ready.pop(later_paths_first) else { return };
-            self.run_lanes(pc, mask);
+            self.run_lanes::<QUICK>(pc, mask, active);
             self.check_limits();
         }
     }
 
+    #[inline]
     fn wake(&mut self) {
         let (version, warp) = (self.version, self.warp_mut());
         if warp.slept_at != version {
@@ -148,16 +171,37 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs converged lanes until they part, wait or end, or others of the warp should run.
-    fn run_lanes(&mut self, mut pc: Pc, mut mask: Mask) {
-        let steps = self.program.steps.as_slice();
+    #[inline(always)]
+    fn run_lanes<const QUICK: bool>(&mut self, mut pc: Pc, mut mask: Mask, active: &mut Active) {
+        let (steps, shortcuts) = (&self.program.steps[..], &self.program.shortcuts[..]);
+        let is_traced = self.warp().traced & mask != 0;
+        let is_quick = QUICK && !is_traced;
+        let measured = self.options.measure.map(|check| check.inst);
+        let is_measured =
+            |pc: Pc| matches!(&steps[pc as usize], Step::Inst(it) if Some(it.inst) == measured);
         loop {
+            active.set(mask);
+            while is_quick
+                && let Some(shortcut) = &shortcuts[pc as usize]
+                && !(measured.is_some() && is_measured(pc))
+                && self.take_shortcut(shortcut, active)
+            {
+                pc += shortcut.steps;
+                self.steps += u64::from(shortcut.steps);
+            }
             self.steps += 1;
             let jump = match &steps[pc as usize] {
                 Step::Inst(instruction) => {
-                    if self.warp().traced & mask != 0 {
+                    if is_traced {
                         self.trace_line(self.kernel.insts[instruction.inst].loc, mask);
                     }
-                    mask = self.execute(instruction, pc, mask) & self.warp().live;
+                    // SAFETY: `QUICK` says that vector instructions are available.
+                    let is_done = is_quick
+                        && self.has_quick_accesses
+                        && unsafe { quick::run(self, instruction, active) };
+                    if !is_done {
+                        mask = self.execute(instruction, pc, mask) & self.warp().live;
+                    }
                     if mask == 0 {
                         return;
                     }
@@ -166,16 +210,17 @@ impl<'a> Machine<'a> {
                 }
                 Step::Jump(jump) => jump,
                 Step::Branch { condition, jumps, loc } => {
-                    if self.warp().traced & mask != 0 {
+                    if is_traced {
                         self.trace_line(*loc, mask);
                     }
                     mask = self.require_defined(*condition, mask, Use::Branch(*loc));
                     let values = self.block.registers.lanes(*condition);
-                    let taken = mask
-                        & (0..LANES).fold(0, |all, lane| all | (values[lane] as Mask & 1) << lane);
+                    let taken = mask & passing(|lane| values[lane] != 0);
                     if taken != 0 && taken != mask || mask == 0 {
-                        self.suspend(&jumps[0], taken);
-                        return self.suspend(&jumps[1], mask & !taken);
+                        for (jump, mask) in jumps.iter().zip([taken, mask & !taken]) {
+                            self.suspend(jump, mask, active);
+                        }
+                        return;
                     }
                     &jumps[usize::from(taken == 0)]
                 }
@@ -186,9 +231,9 @@ impl<'a> Machine<'a> {
                 }
             };
             if !self.warp().ready.is_empty() {
-                return self.suspend(jump, mask);
+                return self.suspend(jump, mask, active);
             }
-            if !self.jump(jump, mask) {
+            if !self.jump(jump, mask, active) {
                 return;
             }
             pc = jump.target;
@@ -196,33 +241,36 @@ impl<'a> Machine<'a> {
     }
 
     /// Takes a jump, and leaves it to the warp to choose who runs next.
-    fn suspend(&mut self, jump: &Jump, mask: Mask) {
-        if mask != 0 && self.jump(jump, mask) {
+    #[inline(always)]
+    fn suspend(&mut self, jump: &Jump, mask: Mask, active: &mut Active) {
+        if mask != 0 && self.jump(jump, mask, active) {
             self.warp_mut().ready.add(jump.target, mask);
         }
     }
 
     /// Takes a jump. Says whether the lanes can run on, or else puts them aside.
-    #[inline]
-    fn jump(&mut self, jump: &Jump, mask: Mask) -> bool {
+    #[inline(always)]
+    fn jump(&mut self, jump: &Jump, mask: Mask, active: &mut Active) -> bool {
         let spinning = if jump.polls.is_some() { self.spinning(jump, mask) } else { 0 };
-        let dense = self.is_dense(mask);
         let registers = &mut self.block.registers;
+        if !jump.moves.is_empty() || jump.counter.is_some() {
+            active.set(mask);
+        }
         if jump.overlapping {
-            let saved: SmallVec<[_; 4]> =
-                jump.moves.iter().map(|&(_, from)| registers.save(from, mask)).collect();
-            for (&(to, _), saved) in jump.moves.iter().zip(&saved) {
-                registers.restore(to, mask, saved);
-            }
+            registers.copy_at_once(&jump.moves, mask);
         } else {
-            jump.moves.iter().for_each(|&(to, from)| registers.copy(to, from, mask, dense));
+            for &(to, from) in &jump.moves {
+                registers.copy(to, from, active);
+            }
         }
         if !jump.repeats {
             return true;
         }
         if let Some(counter) = jump.counter {
             let counts = registers.lanes_mut(counter);
-            lanes(mask).for_each(|lane| counts[lane] += 1);
+            for (count, active) in counts.iter_mut().zip(&active.lanes) {
+                *count += active & 1;
+            }
         }
         self.check_limits();
         self.warp_turn -= 1;
@@ -257,12 +305,6 @@ impl<'a> Machine<'a> {
                 .all(|&(to, from)| registers.lanes(to)[lane] == registers.lanes(from)[lane])
         };
         filter(mask & last.lanes, is_unchanged)
-    }
-
-    /// Whether to compute all lanes at once: that is quicker, and no other lane needs its values.
-    #[inline]
-    pub(super) fn is_dense(&self, mask: Mask) -> bool {
-        mask == Mask::MAX || mask == self.warp().live && mask.count_ones() > 8
     }
 
     /// Ends lanes whose further course means nothing.

@@ -9,8 +9,8 @@ use warpvet_ir::{Inst, Quantity, Queue, Space};
 use super::cluster::ClusterBarrier;
 use super::order::{Knowledge, ThreadOrder};
 use super::registers::Registers;
-use crate::lanes::{LANES, Mask, unrank, volume};
-use crate::memory::{BLOCK_START, Clock, Layout, Store};
+use crate::lanes::{LANES, Mask, successor, volume};
+use crate::memory::{BLOCK_START, Clock, Layout, Screen, Store, Watch};
 use crate::program::{Pc, Program};
 
 /// A thread, with its block numbered by when it started.
@@ -40,6 +40,9 @@ pub struct Block<'a> {
     pub registers: Registers,
     /// By position in the layout. Only shared and private objects' are used.
     pub stores: Vec<Store<'a>>,
+    /// By position too, and the positions of those that the block has used.
+    pub screens: Vec<Screen>,
+    pub screened: Vec<usize>,
     /// The counter that stamps accesses, and its value after the last barrier for each space.
     pub now: u32,
     pub shared_barrier: u32,
@@ -88,7 +91,7 @@ pub struct Warp {
     pub slept_at: u64,
     /// The last time that lanes repeated a loop which waits for another thread.
     pub last_poll: Option<Poll>,
-    pub waits: Vec<Wait>,
+    pub waits: SmallVec<[Wait; 2]>,
     /// One for each lane, or none until the warp has a use for them.
     pub orders: Vec<ThreadOrder>,
     /// For each lane and queue that has been used.
@@ -154,24 +157,31 @@ pub struct Attached {
 pub struct Groups(SmallVec<[(Pc, Mask); 4]>);
 
 impl Groups {
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    #[inline]
     pub fn add(&mut self, pc: Pc, lanes: Mask) {
+        if lanes == 0 {
+            return;
+        }
         match self.0.binary_search_by(|&(other, _)| pc.cmp(&other)) {
-            _ if lanes == 0 => {}
+            Err(index) if index == self.0.len() => self.0.push((pc, lanes)),
             Ok(index) => self.0[index].1 |= lanes,
             Err(index) => self.0.insert(index, (pc, lanes)),
         }
     }
 
+    #[inline]
     pub fn take_from(&mut self, other: &mut Groups) {
         while let Some((pc, lanes)) = other.0.pop() {
             self.add(pc, lanes);
         }
     }
 
+    #[inline]
     pub fn pop(&mut self, highest: bool) -> Option<(Pc, Mask)> {
         if highest && !self.0.is_empty() { Some(self.0.remove(0)) } else { self.0.pop() }
     }
@@ -182,6 +192,16 @@ impl Groups {
 }
 
 impl Warp {
+    /// Whether only another warp can let it go on.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        let is_own = |wait: &Wait| matches!(wait.on, Awaited::Warp(_));
+        self.ready.is_empty()
+            && self.deferred.is_empty()
+            && self.asleep.is_empty()
+            && !self.waits.iter().any(is_own)
+    }
+
     pub fn exited(&self) -> Mask {
         self.present & !self.live & !self.halted
     }
@@ -212,23 +232,35 @@ impl<'a> Block<'a> {
         for &(register, value) in &plan.leaves {
             registers.lanes_mut(register).fill(layout.leaf(value));
         }
+        let mut next = [0; 3];
         let warps = (0..threads.div_ceil(LANES as u64)).map(|warp| {
             let first = warp * LANES as u64;
             let count = (threads - first).min(LANES as u64);
+            let places: [[u32; 3]; LANES] = std::array::from_fn(|_| {
+                let place = next;
+                next = successor(next, launch.block);
+                place
+            });
             registers.select_warp(warp as usize);
             for (register, var) in &plan.launch {
                 if var.quantity == Quantity::ThreadIdx {
-                    for (rank, value) in (first..first + count).zip(registers.lanes_mut(*register))
-                    {
-                        *value = unrank(rank, launch.block)[usize::from(var.axis)].into();
+                    let places = &places[..count as usize];
+                    for (place, value) in places.iter().zip(registers.lanes_mut(*register)) {
+                        *value = place[usize::from(var.axis)].into();
                     }
                 }
             }
             Warp { present: Mask::MAX >> (LANES as u64 - count), ..Warp::default() }
         });
         let warps = warps.collect();
-        let stores = layout.simulated().iter().map(|placed| Store::new(placed, threads)).collect();
-        Block { warps, registers, stores, ..Block::default() }
+        let stores = layout
+            .simulated()
+            .iter()
+            .map(|placed| Store::new(placed, threads, layout.is_live()))
+            .collect();
+        let screened = layout.objects.iter().rposition(|placed| placed.watch == Watch::Screen);
+        let screens = (0..screened.map_or(0, |last| last + 1)).map(|_| Screen::default()).collect();
+        Block { warps, registers, stores, screens, ..Block::default() }
     }
 
     pub fn start(&mut self, program: &Program, layout: &Layout, serial: u32, index: [u32; 3]) {
@@ -271,6 +303,7 @@ impl<'a> Block<'a> {
         warps.flat_map(|(index, warp)| warp.waits.iter().map(move |&wait| (index, wait)))
     }
 
+    #[inline]
     pub fn barrier_time(&self, space: Space) -> u32 {
         if space == Space::Shared { self.shared_barrier } else { self.global_barrier }
     }

@@ -7,13 +7,15 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use warpvet_ir::launch::Launch;
-use warpvet_ir::{Initial, Object, ObjectId};
+use warpvet_ir::{Initial, Kind, Object, ObjectId, Space};
 
 use super::layout::MAX_OBJECTS;
-use super::{Layout, Placed, Window};
-use crate::SimError;
+use super::screen::MAX_THREADS;
+use super::{Layout, Placed, Watch, Window};
+use crate::lanes::volume;
 use crate::live::{Pointer, Region, Regions, Track};
 use crate::program::Program;
+use crate::{Options, SimError};
 
 const REAL_BITS: u64 = (1 << 48) - 1;
 
@@ -35,6 +37,10 @@ impl<'a> Layout<'a> {
     ) -> Result<Self, SimError> {
         let mut layout = Layout::of_some(program, launch, |it| it.initial != Initial::Input)?;
         let (kernel, effects, first) = (program.kernel, &program.effects, layout.objects.len());
+        for placed in &mut layout.objects {
+            placed.usage = effects.usages.reaching([placed.id]);
+            placed.shift = placed.usage.granule().trailing_zeros();
+        }
         let mut views: Vec<&Region> = Vec::new();
         for Pointer { object: id, address, bounds } in pointers {
             layout.addresses[*id] = *address;
@@ -42,12 +48,12 @@ impl<'a> Layout<'a> {
             let all = &region.addresses;
             let bounds = bounds.as_ref().map_or(all.clone(), |own| super::overlap(own, all));
             let placed = layout.place(*id, &kernel.objects[*id], bounds)?;
-            (placed.origin, placed.written) =
-                (address - (placed.base & REAL_BITS), effects.may_write(*id));
+            placed.origin = address - (placed.base & REAL_BITS);
             layout.addresses[*id] = placed.base + placed.origin;
             views.push(region);
         }
-        let others = regions.iter().take(if effects.follows_pointers { usize::MAX } else { 0 });
+        let others =
+            regions.iter().take(if effects.usages.elsewhere.is_some() { usize::MAX } else { 0 });
         let mut reached: Vec<&Region> = views.iter().copied().chain(others).collect();
         reached.sort_by_key(|region| region.addresses.start);
         reached.dedup_by_key(|region| region.addresses.start);
@@ -58,9 +64,8 @@ impl<'a> Layout<'a> {
         let mut homes = Vec::new();
         for region in reached {
             let mut members = members.remove(&region.addresses.start).unwrap_or_default();
-            let own = || members.iter().map(|&index| &layout.objects[index]);
-            let written = effects.writes_elsewhere || own().any(|placed| placed.written);
-            let granule = effects.granule(own().map(|placed| placed.id));
+            let usage = effects.usages.reaching(members.iter().map(|&it| layout.objects[it].id));
+            let track = Track::new(region, usage.granule(), &regions.spare);
             let is_whole = |&index: &usize| {
                 let placed = &layout.objects[index];
                 placed.bytes == region.bytes() && placed.object.space == program.elsewhere.space
@@ -76,11 +81,12 @@ impl<'a> Layout<'a> {
             }
             for index in members {
                 let placed = &mut layout.objects[index];
-                (placed.home, placed.written) = (home, written);
+                (placed.home, placed.written) = (home, usage.writes);
+                (placed.usage, placed.shift) = (usage, track.shift);
                 placed.start = (placed.base & REAL_BITS) - region.addresses.start;
                 placed.region = Some((region, homes.len()));
             }
-            homes.push((home, Track::new(region, granule, effects.has_clauses)));
+            homes.push((home, track));
         }
         let windows = [first, layout.objects.len()].map(|index| Window::at(index).0.into());
         layout.in_place = Some(InPlace { windows: windows[0]..windows[1], homes });
@@ -103,6 +109,59 @@ impl<'a> Layout<'a> {
         let bytes = addresses.end.saturating_sub(addresses.start);
         self.objects.push(Placed::new(index, id, object, base, bytes));
         Ok(&mut self.objects[index])
+    }
+
+    /// Screens each object that can have a race, unless it `is_suspect` or a screen will not do.
+    pub fn choose_watches(
+        &mut self,
+        program: &Program,
+        options: &Options,
+        is_suspect: impl Fn(&Placed) -> bool,
+    ) {
+        let checks_races = options.enabled.contains(Kind::DataRace);
+        let checks_same = options.enabled.contains(Kind::SameValueRace);
+        let can_screen = !options.is_plain
+            && program.kernel.rules.cluster.is_none()
+            && volume(self.launch.block) <= MAX_THREADS;
+        for index in 0..self.objects.len() {
+            let home = &self.objects[self.objects[index].home];
+            let (usage, space) = (home.usage, home.object.space);
+            let is_proved = checks_races && !checks_same && !usage.may_race;
+            let is_harmless = !options.is_plain && (is_proved || !usage.can_conflict(space));
+            // Unchecked races in a buffer still decide whether its blocks can run at once.
+            let is_moot = space == Space::Shared && !checks_races && !checks_same;
+            let watch = if !home.is_contested() || is_harmless || is_moot {
+                Watch::Off
+            } else if can_screen && !usage.needs_history(space) && !is_suspect(home) {
+                Watch::Screen
+            } else {
+                Watch::History
+            };
+            let placed = &mut self.objects[index];
+            let is_aligned = 1 << placed.shift == usage.granule();
+            placed.writes_agree = !checks_same && is_aligned && usage.writes_agree(program.kernel);
+            placed.watch = watch;
+        }
+    }
+
+    /// Keeps a history of the objects that share a store.
+    pub fn watch_closely(&mut self, home: usize) {
+        let members = self.objects.iter_mut().filter(|placed| placed.home == home);
+        members.for_each(|placed| placed.watch = Watch::History);
+    }
+
+    /// Whether what a block finds in some region may depend on which blocks ran before it.
+    pub fn needs_order(&self) -> bool {
+        self.tracks().any(|(home, _)| home.watch == Watch::History || home.usage.depends_on_order())
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.objects.iter().any(|placed| placed.watch != Watch::Off)
+    }
+
+    pub fn keep_pages(&mut self, keeps: bool) {
+        let homes = self.in_place.iter_mut().flat_map(|in_place| &mut in_place.homes);
+        homes.for_each(|(_, track)| track.keeps_pages = keeps);
     }
 
     #[inline]

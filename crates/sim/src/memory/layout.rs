@@ -12,7 +12,7 @@ use super::Contents;
 use super::in_place::InPlace;
 use crate::SimError;
 use crate::live::Region;
-use crate::program::Program;
+use crate::program::{Program, Usage};
 
 /// The upper 16 bits of an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +78,22 @@ pub struct Placed<'a> {
     pub start: u64,
     /// The offset of its element 0, if the kernel was given a pointer into its middle.
     pub origin: u64,
+    pub watch: Watch,
+    /// For its screen: a granule has `1 << shift` bytes, and all writes may be known to agree.
+    pub shift: u32,
+    pub writes_agree: bool,
+    /// In a live launch, the accesses that may reach its bytes.
+    pub(super) usage: Usage,
     pointers: Vec<Pointers>,
+}
+
+/// How an object's races are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Watch {
+    /// It has none, or none that is wanted.
+    Off,
+    Screen,
+    History,
 }
 
 #[derive(Clone, Copy)]
@@ -128,8 +143,18 @@ impl<'a> Placed<'a> {
             home,
             start: 0,
             origin: 0,
+            watch: Watch::Off,
+            shift: 0,
+            writes_agree: false,
+            usage: Usage::default(),
             pointers: Vec::new(),
         }
+    }
+
+    /// Whether one thread may write what another uses.
+    #[inline]
+    pub fn is_contested(&self) -> bool {
+        self.written && self.object.space != Space::Private
     }
 
     pub fn name(&self) -> String {
@@ -138,6 +163,7 @@ impl<'a> Placed<'a> {
     }
 
     /// The distance between the threads' copies of a private object.
+    #[inline]
     pub fn stride(&self) -> u64 {
         self.bytes.next_multiple_of(8).max(8)
     }
@@ -189,6 +215,9 @@ impl<'a> Layout<'a> {
                 }
                 Argument::Buffer | Argument::Scalar(_) => {}
             }
+        }
+        for placed in layout.objects.iter_mut().filter(|placed| placed.is_contested()) {
+            placed.watch = Watch::History;
         }
         Ok(layout)
     }
@@ -283,6 +312,7 @@ impl<'a> Layout<'a> {
         (index < self.objects.len()).then_some(index)
     }
 
+    #[inline]
     pub fn placed(&self, window: Window) -> Option<&Placed<'a>> {
         self.index(window).map(|index| &self.objects[index])
     }

@@ -5,6 +5,8 @@ mod contents;
 mod history;
 mod in_place;
 mod layout;
+mod screen;
+mod spread;
 mod store;
 
 use std::ops::Range;
@@ -12,8 +14,10 @@ use std::ops::Range;
 pub use clock::Clock;
 pub use contents::Contents;
 pub use history::{Accessor, BLOCK_START, Conflict, IN_FLIGHT, LONG_AGO, Started, Touch};
-pub use layout::{Layout, Placed, Window};
-pub use store::Store;
+pub use layout::{Layout, Placed, Watch, Window};
+pub use screen::{Screen, Visit};
+pub use spread::Spread;
+pub use store::{Flat, Store};
 
 /// The numbers that are in both ranges.
 pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {

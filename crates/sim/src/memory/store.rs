@@ -10,6 +10,8 @@ use crate::machine::ThreadId;
 use crate::taint::{Origin, Tag};
 
 const PAGE_BYTES: u64 = 4096;
+/// In a live launch, a block's object of up to this many bytes is one page.
+const MAX_FLAT: u64 = 4 << 20;
 /// Spare bytes after a page's last, so that any value can be read as a whole word.
 const SLACK: usize = 8;
 
@@ -17,6 +19,10 @@ const SLACK: usize = 8;
 pub struct Store<'a> {
     pub placed: &'a Placed<'a>,
     bytes: u64,
+    /// A page has `1 << page_shift` bytes.
+    page_shift: u32,
+    /// Of a shared object in one page: no byte before this offset is undefined.
+    defined_until: usize,
     pages: Vec<Page>,
     directory: FxHashMap<u64, usize>,
     /// The number and position of the page last used.
@@ -27,6 +33,13 @@ pub struct Store<'a> {
     postponed: Vec<PostponedRead>,
     has_tags: bool,
     footprint: u64,
+}
+
+/// A store's bytes, and their undefined bits if any may be.
+#[derive(Clone, Copy)]
+pub struct Flat {
+    pub data: *mut u8,
+    pub undefined: Option<*mut u8>,
 }
 
 /// A warp's read of shared memory that is not yet in the history. Only a write before the next
@@ -66,11 +79,15 @@ pub struct Mark {
 }
 
 impl<'a> Store<'a> {
-    pub fn new(placed: &'a Placed<'a>, threads: u64) -> Self {
+    pub fn new(placed: &'a Placed<'a>, threads: u64, is_live: bool) -> Self {
         let is_private = placed.object.space == Space::Private;
+        let bytes = if is_private { placed.stride() * threads } else { placed.bytes };
+        let is_flat = is_live && placed.region.is_none() && bytes <= MAX_FLAT;
         Store {
             placed,
-            bytes: if is_private { placed.stride() * threads } else { placed.bytes },
+            bytes,
+            page_shift: PAGE_BYTES.max(if is_flat { bytes } else { 0 }).next_power_of_two().ilog2(),
+            defined_until: 0,
             pages: Vec::new(),
             directory: FxHashMap::default(),
             recent: (u64::MAX, 0),
@@ -82,9 +99,40 @@ impl<'a> Store<'a> {
         }
     }
 
+    #[inline]
+    fn page_bytes(&self) -> u64 {
+        1 << self.page_shift
+    }
+
+    /// The store's memory, if it is in one piece and no byte's mark says more than "unwritten".
+    #[inline(always)]
+    pub fn flat(&mut self) -> Option<Flat> {
+        if let Some((region, _)) = self.placed.region {
+            let data = region.addresses.start as *mut u8;
+            return (!self.has_tags).then_some(Flat { data, undefined: None });
+        }
+        if self.bytes > self.page_bytes() {
+            return None;
+        }
+        let (index, _) = self.find(0);
+        let page = &mut self.pages[index];
+        if !page.undefined.is_empty() && self.placed.object.space == Space::Shared {
+            let rest = &page.undefined[self.defined_until..self.bytes as usize];
+            let (words, tail) = rest.as_chunks::<8>();
+            let defined = words.iter().take_while(|&&word| word == [0; 8]).count();
+            self.defined_until += 8 * defined;
+            if defined == words.len() && tail.iter().all(|&byte| byte == 0) {
+                page.undefined.clear();
+            }
+        }
+        let undefined = (!page.undefined.is_empty()).then_some(page.undefined.as_mut_ptr());
+        page.notes.is_empty().then_some(Flat { data: page.data.as_mut_ptr(), undefined })
+    }
+
     /// Returns to the state in which the kernel began.
     pub fn reset(&mut self) {
         self.pages.clear();
+        self.defined_until = 0;
         self.directory.clear();
         self.history.clear();
         self.postponed.clear();
@@ -107,17 +155,18 @@ impl<'a> Store<'a> {
     /// The position of the page that holds `offset`, and of the byte within it.
     #[inline]
     fn find(&mut self, offset: u64) -> (usize, usize) {
-        if self.recent.0 != offset / PAGE_BYTES {
-            self.turn_to(offset / PAGE_BYTES);
+        if self.recent.0 != offset >> self.page_shift {
+            self.turn_to(offset >> self.page_shift);
         }
-        (self.recent.1, (offset % PAGE_BYTES) as usize)
+        (self.recent.1, (offset & (self.page_bytes() - 1)) as usize)
     }
 
     fn turn_to(&mut self, number: u64) {
         let index = *self.directory.entry(number).or_insert(self.pages.len());
         if index == self.pages.len() {
-            let start = number * PAGE_BYTES;
-            let page = Page::new(self.placed, start, PAGE_BYTES.min(self.bytes - start) as usize);
+            let start = number << self.page_shift;
+            let page =
+                Page::new(self.placed, start, self.page_bytes().min(self.bytes - start) as usize);
             self.footprint += (page.data.len() + page.undefined.len() + size_of::<Page>()) as u64;
             self.pages.push(page);
         }
@@ -131,7 +180,7 @@ impl<'a> Store<'a> {
             let is_marked = self.has_tags || !region.is_written(offset..offset + width);
             return (region.read(offset, width), is_marked);
         }
-        if offset % PAGE_BYTES + width > PAGE_BYTES {
+        if (offset & (self.page_bytes() - 1)) + width > self.page_bytes() {
             return self.read_across_pages(offset, width);
         }
         let (index, at) = self.find(offset);
@@ -145,13 +194,13 @@ impl<'a> Store<'a> {
     /// Does [`Self::read`] for many lanes, and gives those that may have marks.
     #[inline]
     pub fn read_lanes(&mut self, offsets: &Lanes, mask: Mask, width: u64, out: &mut Lanes) -> Mask {
-        let leader = offsets[first(mask)];
+        let (leader, page_bytes) = (offsets[first(mask)], self.page_bytes());
         let strays = |all, &offset| all | (offset ^ leader) | ((offset + width - 1) ^ leader);
         let is_paged = self.placed.region.is_none();
-        if is_paged && mask == Mask::MAX && offsets.iter().fold(0, strays) < PAGE_BYTES {
+        if is_paged && mask == Mask::MAX && offsets.iter().fold(0, strays) < self.page_bytes() {
             let (index, _) = self.find(leader);
             let (page, bits) = (&self.pages[index], width_mask(width));
-            let at = |offset: &u64| (offset % PAGE_BYTES) as usize;
+            let at = |offset: &u64| (offset & (page_bytes - 1)) as usize;
             out.iter_mut()
                 .zip(offsets)
                 .for_each(|(out, offset)| *out = word(&page.data, at(offset)) & bits);
@@ -187,7 +236,7 @@ impl<'a> Store<'a> {
             }
             return old;
         }
-        if offset % PAGE_BYTES + width > PAGE_BYTES {
+        if (offset & (self.page_bytes() - 1)) + width > self.page_bytes() {
             return self.write_across_pages(offset, width, bits);
         }
         let (index, at) = self.find(offset);
@@ -210,7 +259,7 @@ impl<'a> Store<'a> {
     pub fn mark(&mut self, offset: u64) -> Mark {
         if let Some((region, _)) = self.placed.region {
             let is_written = region.is_written(offset..offset + 1);
-            if !is_written || !self.directory.contains_key(&(offset / PAGE_BYTES)) {
+            if !is_written || !self.directory.contains_key(&(offset >> self.page_shift)) {
                 let undefined = if is_written { 0 } else { 0xff };
                 return Mark { undefined, origin: Origin::UNREAD, window: None };
             }
@@ -228,7 +277,7 @@ impl<'a> Store<'a> {
 
     /// Gives a tag to the value that was just written.
     pub fn tag(&mut self, offset: u64, width: u64, tag: Tag) {
-        self.has_tags = true;
+        (self.has_tags, self.defined_until) = (true, 0);
         for (offset, undefined) in (offset..offset + width).zip(tag.undefined.to_le_bytes()) {
             let (index, at) = self.find(offset);
             let page = &mut self.pages[index];
@@ -248,17 +297,18 @@ impl<'a> Store<'a> {
 
     /// Makes the copy of a private object that starts at `start` unset again.
     pub fn forget(&mut self, start: u64) {
-        let copy = start..start + self.placed.bytes;
-        for number in start / PAGE_BYTES..copy.end.div_ceil(PAGE_BYTES) {
+        let (copy, page_bytes) = (start..start + self.placed.bytes, self.page_bytes());
+        for number in start / self.page_bytes()..copy.end.div_ceil(self.page_bytes()) {
             let Some(&index) = self.directory.get(&number) else { continue };
             let page = &mut self.pages[index];
             shadow(&mut page.undefined, page.length, &mut self.footprint);
-            for offset in overlap(&copy, &(page.start..page.start + PAGE_BYTES)) {
-                let at = (offset - page.start) as usize;
-                page.undefined[at] = if self.placed.is_padding(offset - start) { 0 } else { 0xff };
-                if let Some(note) = page.notes.get_mut(at) {
-                    *note = 0;
-                }
+            let offsets = overlap(&copy, &(page.start..page.start + page_bytes));
+            let here = (offsets.start - page.start) as usize..(offsets.end - page.start) as usize;
+            page.undefined[here.clone()].fill(0xff);
+            page.notes.get_mut(here.clone()).unwrap_or_default().fill(0);
+            if !self.placed.object.element.padding.is_empty() {
+                let padding = here.zip(offsets).filter(|it| self.placed.is_padding(it.1 - start));
+                padding.for_each(|(at, _)| page.undefined[at] = 0);
             }
         }
     }

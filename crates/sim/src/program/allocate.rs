@@ -9,6 +9,9 @@ use warpvet_ir::*;
 
 use super::loops_around;
 
+/// A register rests for this many steps, so that a shortcut for several reads none that it writes.
+const FUSED: u32 = 2;
+
 /// A register. Those below [`RegisterPlan::uniform_count`] are the same for a whole block, and
 /// each warp has its own copy of the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,7 +75,7 @@ impl RegisterPlan {
         let (mut busy, mut free) = (BinaryHeap::new(), Vec::new());
         for (lifetime, value) in scanned {
             while let Some(&Reverse((end, register))) = busy.peek()
-                && end < lifetime.start
+                && end + FUSED < lifetime.start
             {
                 busy.pop();
                 free.push(register);

@@ -6,24 +6,14 @@ use warpvet_ir::provenance::Provenance;
 use warpvet_ir::*;
 
 use super::loops_around;
-
-/// Copies move this many bytes at a time. It is the width of a shared address, which so keeps its
-/// object.
-pub const COPY_CHUNK: u64 = 4;
+use super::usage::Usages;
 
 #[derive(Default)]
 pub struct Effects {
     written: EntitySet<ObjectId>,
     /// Whether some write goes through a pointer whose object is not known.
     writes_anywhere: bool,
-    /// Whether an access, and whether a write, may go through a pointer that was found in memory or
-    /// made from a number.
-    pub follows_pointers: bool,
-    pub writes_elsewhere: bool,
-    /// The sizes and alignments of the accesses to each object, and of those that go elsewhere, all
-    /// joined by `|`.
-    grains: SecondaryMap<ObjectId, u64>,
-    grain_elsewhere: u64,
+    pub usages: Usages,
     /// The accesses through a pointer that may have come from an input, but not from a holder.
     pub follows_input: EntitySet<Inst>,
     /// The read-modify-writes whose results are used.
@@ -37,13 +27,18 @@ pub struct Effects {
     /// Whether a run can turn out to be outside the contract.
     pub assumes: bool,
     pub has_clauses: bool,
+    pub has_loops: bool,
+    pub has_polls: bool,
+    /// Whether the order in which blocks run could show by other means than accesses to memory.
+    pub shows_order: bool,
     /// Whether some barrier leaves an address space unordered.
     pub has_partial_barrier: bool,
 }
 
 impl Effects {
     pub fn new(kernel: &Kernel, flow: &Flow) -> Self {
-        let mut effects = Effects::default();
+        let (has_loops, shows_order) = (!flow.loops().is_empty(), kernel.rules.cluster.is_some());
+        let mut effects = Effects { has_loops, shows_order, ..Effects::default() };
         let (provenance, used) = (Provenance::new(kernel), used(kernel, flow));
         let reads_addresses = kernel.placed_insts().map(|inst| &kernel.insts[inst]).any(|data| {
             let is_input = |&object: &ObjectId| kernel.objects[object].initial == Initial::Input;
@@ -70,7 +65,13 @@ impl Effects {
                         Some(objects) => effects.written.extend(objects.iter().copied()),
                     }
                 }
-                effects.note_addresses(kernel, &provenance, data);
+                let is_used = data.results.iter().any(|&result| used.contains(result));
+                effects.usages.add(kernel, &provenance, data, is_used);
+                effects.shows_order |= match &data.op {
+                    Op::Arbitrary(name) => is_time(name),
+                    Op::Opaque(_) | Op::Clause(..) | Op::GridBarrier => true,
+                    _ => false,
+                };
                 let is_stray =
                     |&arg: &Value| kernel.ty(arg) == Type::Ptr && provenance.objects(arg).is_none();
                 if reads_addresses && data.args.iter().any(is_stray) {
@@ -98,10 +99,11 @@ impl Effects {
                     inst,
                     outermost.map_or(position, |id| flow.loops()[id].positions.start),
                 ));
-                if data.results.iter().any(|&result| used.contains(result)) {
+                if is_used {
                     effects.observing.extend(matches!(data.op, Op::Atomic(..)).then_some(inst));
                     for id in loops_around(flow, block) {
                         effects.polls[id].get_or_insert(inst);
+                        effects.has_polls = true;
                     }
                 }
             }
@@ -114,41 +116,14 @@ impl Effects {
         effects
     }
 
-    fn note_addresses(&mut self, kernel: &Kernel, provenance: &Provenance, data: &InstData) {
-        let width = |value: Value| kernel.ty(value).bytes();
-        let length = || kernel.constant(data.args[2]).unwrap_or(1) | COPY_CHUNK;
-        let (addresses, grain) = match data.op {
-            Op::Load(access) => (1, access.align | width(data.results[0])),
-            Op::Store(access) => (1, access.align | width(data.args[1])),
-            Op::Atomic(..) => (1, width(data.args[1])),
-            Op::Copy { to_align, from_align } => (2, to_align | from_align | length()),
-            Op::Fill { align } => (1, align | length()),
-            Op::AsyncCopy { .. } | Op::Background(BackgroundOp::Copy(_)) => (2, length()),
-            Op::Background(BackgroundOp::Read(_) | BackgroundOp::Write(_)) => (1, 1),
-            _ => return,
-        };
-        let reads_first = matches!(data.op, Op::Load(_) | Op::Background(BackgroundOp::Read(_)));
-        for (index, &pointer) in data.args[..addresses].iter().enumerate() {
-            let objects = provenance.objects(pointer).unwrap_or_default();
-            objects.iter().for_each(|&object| self.grains[object] |= grain);
-            if objects.is_empty() || objects.iter().any(|&it| kernel.objects[it].holder.is_some()) {
-                self.follows_pointers = true;
-                self.writes_elsewhere |= index == 0 && !reads_first;
-                self.grain_elsewhere |= grain;
-            }
-        }
-    }
-
-    /// A power of two that divides the size of each access to some objects, and should divide its
-    /// address.
-    pub fn granule(&self, objects: impl Iterator<Item = ObjectId>) -> u64 {
-        let all = objects.fold(self.grain_elsewhere | 8, |all, object| all | self.grains[object]);
-        1 << all.trailing_zeros()
-    }
-
     pub fn may_write(&self, object: ObjectId) -> bool {
         self.writes_anywhere || self.written.contains(object)
     }
+}
+
+/// Whether an arbitrary value of this name tells the time.
+pub fn is_time(name: &str) -> bool {
+    name.contains("clock") || name.contains("timer")
 }
 
 fn used(kernel: &Kernel, flow: &Flow) -> EntitySet<Value> {
@@ -156,9 +131,7 @@ fn used(kernel: &Kernel, flow: &Flow) -> EntitySet<Value> {
     for data in flow.order().iter().map(|&block| &kernel.blocks[block]) {
         let args = data.insts.iter().flat_map(|&inst| &kernel.insts[inst].args);
         let passed = data.terminator.edges().iter().flat_map(|edge| &edge.args);
-        for &value in args.chain(passed) {
-            used.insert(value);
-        }
+        used.extend(args.chain(passed).copied());
     }
     used
 }

@@ -5,6 +5,8 @@
 
 mod allocate;
 mod effects;
+mod shortcut;
+mod usage;
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -12,7 +14,9 @@ use warpvet_ir::flow::{Flow, LoopId};
 use warpvet_ir::*;
 
 pub use allocate::{Reg, RegisterPlan};
-pub use effects::{COPY_CHUNK, Effects};
+pub use effects::{Effects, is_time};
+pub use shortcut::Shortcut;
+pub use usage::{COPY_CHUNK, Usage};
 
 /// The position of a step.
 pub type Pc = u32;
@@ -20,6 +24,8 @@ pub type Pc = u32;
 pub struct Program<'k> {
     pub kernel: &'k Kernel,
     pub steps: Vec<Step>,
+    /// By step. They can be taken only if [`vector::is_available`](crate::vector::is_available).
+    pub shortcuts: Vec<Option<Shortcut>>,
     pub registers: RegisterPlan,
     pub effects: Effects,
     /// Stands for the memory that a live launch reaches only through pointers in memory.
@@ -80,6 +86,7 @@ impl<'k> Program<'k> {
                 }
             }
         }
+        let spare = registers.reserve();
         let decoder = Decoder {
             kernel,
             flow: &flow,
@@ -93,12 +100,13 @@ impl<'k> Program<'k> {
             steps.extend(executed(kernel, block).map(|inst| decoder.instruction(block, inst)));
             steps.push(decoder.terminator(block));
         }
+        let shortcuts = decoder.shortcuts(&steps, spare);
         let mut pointees = kernel.objects.values().filter(|object| object.holder.is_some());
         let elsewhere = match (pointees.next(), pointees.next()) {
             (Some(only), None) => only.clone(),
             _ => Object::new("its buffer", Space::Global, None, 1, Scalar::BYTE.into()),
         };
-        Program { kernel, steps, registers, effects, elsewhere }
+        Program { kernel, steps, shortcuts, registers, effects, elsewhere }
     }
 
     /// The instruction at which lanes wait.
@@ -166,6 +174,41 @@ impl Decoder<'_> {
             ty: ty(data.results.first()),
             counters,
         })
+    }
+
+    fn shortcuts(&self, steps: &[Step], spare: Reg) -> Vec<Option<Shortcut>> {
+        let (kernel, mut uses) = (self.kernel, SecondaryMap::<Value, u32>::new());
+        let args = kernel.placed_insts().flat_map(|inst| kernel.insts[inst].args.iter().copied());
+        let passed = kernel.blocks.values().flat_map(|block| block.terminator.args());
+        args.chain(passed).for_each(|value| uses[value] += 1);
+        let data = |pc: usize| match steps.get(pc)? {
+            Step::Inst(step) => Some(&kernel.insts[step.inst]).filter(|it| it.checks.is_empty()),
+            _ => None,
+        };
+        let feeds = |from: &InstData, arg: Value| from.results[0] == arg && uses[arg] == 1;
+        // Nearly every access finds its address by these steps.
+        let element = |pc: usize| {
+            let widening = data(pc).filter(|it| it.op == Op::Cast(CastOp::Extend(Sign::Signed)));
+            let pc = pc + usize::from(widening.is_some());
+            let (scaling, offset) = (data(pc)?, data(pc + 1).filter(|it| it.op == Op::Offset)?);
+            let size = match (&scaling.op, kernel.constant(*scaling.args.get(1)?)?) {
+                (Op::Binary(BinaryOp::Mul), size @ ..0x8000_0000) => size as u32,
+                (Op::Binary(BinaryOp::Shl), shift @ ..31) => 1 << shift,
+                _ => return None,
+            };
+            let is_chain =
+                |it: &InstData| kernel.ty(it.args[0]) == Type::I32 && feeds(it, scaling.args[0]);
+            let index = widening.map_or(scaling.args[0], |widening| widening.args[0]);
+            let [result, pointer, index] =
+                [offset.results[0], offset.args[0], index].map(|value| self.registers.of(value));
+            (result != index && feeds(scaling, offset.args[1]) && widening.is_none_or(is_chain))
+                .then(|| Shortcut::element(result, [pointer, index], size, widening.is_some()))
+        };
+        let shortcut = |(pc, step): (usize, &Step)| match step {
+            Step::Inst(step) => element(pc).or_else(|| Shortcut::of(step, spare)),
+            _ => None,
+        };
+        steps.iter().enumerate().map(shortcut).collect()
     }
 
     fn terminator(&self, block: Block) -> Step {
