@@ -69,10 +69,15 @@ pub struct Origins {
 
 /// A value remembers no more sources than this.
 const MAX_SOURCES: usize = 16;
+/// Past this many unset places, one more that an instruction reads stands for all its others.
+const MAX_SINGLES: usize = 1 << 18;
 
 impl Origins {
     pub fn single(&mut self, source: Source) -> Origin {
-        let key = (source.inst, source.from);
+        let mut key = (source.inst, source.from);
+        if self.singles.len() >= MAX_SINGLES && !self.singles.contains_key(&key) {
+            key.1 = u64::MAX;
+        }
         *self.singles.entry(key).or_insert_with(|| push(&mut self.sets, smallvec![source]))
     }
 

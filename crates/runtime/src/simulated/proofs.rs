@@ -16,9 +16,9 @@ use crate::watch::analyse;
 /// A launch of fewer steps is not even looked up.
 pub const PATIENCE: u64 = 4_000_000;
 /// A proof is tried once launches that it would hold for add up to this many steps.
-const WORTH_A_PROOF: u64 = 50_000_000;
+const WORTH_A_PROOF: u64 = 30_000_000;
 /// What a proof may take for each of those steps: about what it can save.
-const TIME_PER_STEP: Duration = Duration::from_nanos(2);
+const TIME_PER_STEP: Duration = Duration::from_nanos(6);
 const MAX_KNOWN: usize = 256;
 
 enum State {

@@ -69,16 +69,22 @@ pub fn run(
         if layout.needs_order() {
             workers = 1;
         }
+        let has_more = !options.is_plain && layout.focus(0);
         let is_screened = layout.objects.iter().any(|placed| placed.watch == Watch::Screen);
-        let is_final =
-            workers <= 1 && !is_screened && !(options.patience.is_some() && layout.is_watched());
+        let is_final = !has_more
+            && workers <= 1
+            && !is_screened
+            && !(options.patience.is_some() && layout.is_watched());
         layout.keep_pages(!is_final || program.effects.has_clauses);
         let ended = match workers {
             0 | 1 => machine::run(program, layout, options, None),
             _ => run_together(program, layout, options, workers),
         };
         let redo = match ended {
-            Ok(outcome) => {
+            Ok(mut outcome) => {
+                if has_more {
+                    watch_other_parts(program, layout, options, &mut outcome);
+                }
                 habits.has_faulted = !outcome.faults.is_empty() || outcome.is_cut_short;
                 habits.steps_per_warp = Some(outcome.steps.div_ceil(warps));
                 return Ok(outcome);
@@ -97,6 +103,25 @@ pub fn run(
                 }
                 layout.watch_closely(home);
             }
+        }
+    }
+}
+
+/// Runs the launch again for each further part of its histories. Every run takes the same course.
+fn watch_other_parts(
+    program: &Program,
+    layout: &mut Layout,
+    options: &Options,
+    first: &mut Outcome,
+) {
+    let options = &Options { patience: None, ..options.clone() };
+    for part in 1.. {
+        let has_more = layout.focus(part);
+        layout.tracks().for_each(|(_, track)| track.undo());
+        let again = machine::run(program, layout, options, None);
+        machine::add_races(&mut first.faults, again.expect("the first run was not redone").faults);
+        if !has_more {
+            return;
         }
     }
 }

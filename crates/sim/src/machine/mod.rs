@@ -46,6 +46,7 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 use warpvet_ir::{Inst, Kernel, Space};
 
+pub use report::add_races;
 pub use state::ThreadId;
 
 use crate::lanes::{LANES, Permutation, volume};

@@ -4,6 +4,7 @@
 //! would not change too.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -16,7 +17,7 @@ use crate::lanes::{LANES, Lanes, Mask, first, lanes};
 use crate::live::Use;
 use crate::memory::{Flat, Placed, Spread, Watch, Window};
 use crate::program::{Instruction, Shortcut};
-use crate::vector::{Active, fill, passing, vectorized};
+use crate::vector::{Active, fill, ones, passing, vectorized};
 
 /// A number of 1, 2, 4 or 8 bytes.
 trait Word: Copy + Into<u64> {
@@ -123,9 +124,11 @@ impl<'a> Machine<'a> {
         // SAFETY: registers do not move, and an access writes none but its result.
         let mut addresses: &'r Lanes = unsafe { &*std::ptr::from_ref(registers.lanes(pointer)) };
         let placed = layout.placed(Window::of(addresses[first(mask)]))?;
+        if placed.watch == Watch::History && !layout.is_live() {
+            return None;
+        }
         let (space, last) = (placed.object.space, placed.bytes.checked_sub(width)?);
         let is_special = (tagged | block.warps[self.warp].misled) & mask != 0
-            || placed.watch == Watch::History
             || placed.owner.is_some()
             || how != Use::Read && space == Space::Constant;
         if is_special {
@@ -140,6 +143,14 @@ impl<'a> Machine<'a> {
         if active.any(flaws) != 0 {
             return None;
         }
+        let (base, Range { start, end }) = (placed.base - placed.start, placed.focus.clone());
+        let is_in_focus = |lane: usize| {
+            let offset = addresses[lane].wrapping_sub(base);
+            ones(offset.wrapping_add(width) > start) & ones(offset < end)
+        };
+        if placed.watch == Watch::History && active.any(is_in_focus) != 0 {
+            return None;
+        }
         let flat = store_of(&mut self.globals, &mut block.stores, placed.home).flat()?;
         if space == Space::Private {
             let (stride, rank) = (placed.stride() as u32, (self.warp * LANES) as u32);
@@ -149,7 +160,6 @@ impl<'a> Machine<'a> {
             });
             addresses = own;
         }
-        let base = placed.base - placed.start;
         let mut reach =
             Reach { placed, flat, addresses, base, is_contiguous: false, is_uniform: false };
         let visit = block.visit(placed, self.warp, how);

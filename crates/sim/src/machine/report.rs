@@ -49,6 +49,33 @@ fn identity(kind: Kind, inst: Inst, other: Option<Inst>) -> (Kind, Inst, Option<
     }
 }
 
+/// Drops the faults that a data race explains: the read that came before its write, and the racing
+/// stores that happened to agree.
+fn drop_explained(faults: &mut Vec<Fault>) {
+    let races = faults.iter().filter(|fault| fault.kind == Kind::DataRace);
+    let pairs: FxHashSet<_> =
+        races.flat_map(|race| [(race.inst, race.other), (race.other, race.inst)]).collect();
+    let racers: FxHashSet<_> = pairs.iter().map(|&(inst, _)| inst).collect();
+    faults.retain(|fault| match fault.kind {
+        Kind::Uninitialized => !racers.contains(&fault.inst),
+        Kind::SameValueRace => !pairs.contains(&(fault.inst, fault.other)),
+        _ => true,
+    });
+}
+
+/// Adds the races that another run of the same launch has found in other memory.
+pub fn add_races(faults: &mut Vec<Fault>, others: Vec<Fault>) {
+    let key = |fault: &Fault| fault.inst.map(|inst| identity(fault.kind, inst, fault.other));
+    let is_race = |fault: &Fault| matches!(fault.kind, Kind::DataRace | Kind::SameValueRace);
+    for race in others.into_iter().filter(is_race) {
+        match faults.iter_mut().find(|known| key(known) == key(&race)) {
+            Some(known) => known.count += race.count,
+            None => faults.push(race),
+        }
+    }
+    drop_explained(faults);
+}
+
 impl Log {
     pub fn has_faults(&self) -> bool {
         !self.faults.is_empty()
@@ -64,8 +91,7 @@ impl Log {
         *count == 1
     }
 
-    /// Drops the faults that a data race explains: the read that came before its write, and the
-    /// racing stores that happened to agree. `is_followed` says whether every use of a result ran.
+    /// `is_followed` says whether every use of a result ran.
     pub fn finish(mut self, is_followed: impl Fn(Inst) -> bool) -> (Vec<Fault>, Vec<Event>) {
         // Another fault's garbage could have hidden the result.
         if let [only] = &mut self.faults[..]
@@ -75,15 +101,7 @@ impl Log {
         {
             only.message += "; it reaches no output";
         }
-        let races = self.faults.iter().filter(|fault| fault.kind == Kind::DataRace);
-        let pairs: FxHashSet<_> =
-            races.flat_map(|race| [(race.inst, race.other), (race.other, race.inst)]).collect();
-        let racers: FxHashSet<_> = pairs.iter().map(|&(inst, _)| inst).collect();
-        self.faults.retain(|fault| match fault.kind {
-            Kind::Uninitialized => !racers.contains(&fault.inst),
-            Kind::SameValueRace => !pairs.contains(&(fault.inst, fault.other)),
-            _ => true,
-        });
+        drop_explained(&mut self.faults);
         for fault in &mut self.faults {
             let key = fault.inst.map(|inst| identity(fault.kind, inst, fault.other));
             fault.count = key.and_then(|key| self.seen.get(&key)).map_or(1, |&count| count);

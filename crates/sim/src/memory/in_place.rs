@@ -18,6 +18,9 @@ use crate::program::Program;
 use crate::{Options, SimError};
 
 const REAL_BITS: u64 = (1 << 48) - 1;
+/// A history takes over ten times the bytes that it covers, so a large object's is kept in parts.
+const LEAST_PART: u64 = 2 << 20;
+const MAX_PARTS: u64 = 12;
 
 #[derive(Default)]
 pub struct InPlace<'a> {
@@ -148,6 +151,18 @@ impl<'a> Layout<'a> {
     pub fn watch_closely(&mut self, home: usize) {
         let members = self.objects.iter_mut().filter(|placed| placed.home == home);
         members.for_each(|placed| placed.watch = Watch::History);
+    }
+
+    /// Turns each history to that part of its object, and says whether any has a later one.
+    pub fn focus(&mut self, part: u64) -> bool {
+        let mut has_more = false;
+        for placed in self.objects.iter_mut().filter(|placed| placed.watch == Watch::History) {
+            let bytes = placed.region.map_or(placed.bytes, |(region, _)| region.bytes());
+            let size = (bytes / MAX_PARTS).next_multiple_of(LEAST_PART).max(LEAST_PART);
+            placed.focus = part * size..(part + 1) * size;
+            has_more |= placed.focus.end < bytes;
+        }
+        has_more
     }
 
     /// Whether what a block finds in some region may depend on which blocks ran before it.

@@ -4,6 +4,8 @@
 //! object unless it has strayed absurdly far. The low 32 bits of a shared object's address are
 //! its place in the block's shared memory.
 
+use std::ops::Range;
+
 use cranelift_entity::SecondaryMap;
 use warpvet_ir::launch::{Argument, Launch};
 use warpvet_ir::*;
@@ -79,6 +81,8 @@ pub struct Placed<'a> {
     /// The offset of its element 0, if the kernel was given a pointer into its middle.
     pub origin: u64,
     pub watch: Watch,
+    /// The offsets in its store that a history covers.
+    pub focus: Range<u64>,
     /// For its screen: a granule has `1 << shift` bytes, and all writes may be known to agree.
     pub shift: u32,
     pub writes_agree: bool,
@@ -144,6 +148,7 @@ impl<'a> Placed<'a> {
             start: 0,
             origin: 0,
             watch: Watch::Off,
+            focus: 0..u64::MAX,
             shift: 0,
             writes_agree: false,
             usage: Usage::default(),

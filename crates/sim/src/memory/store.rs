@@ -396,6 +396,9 @@ impl<'a> Store<'a> {
         changed: u64,
         mut visit: impl FnMut(&mut History, &mut Cell, Part),
     ) {
+        if offset + width <= self.placed.focus.start || offset >= self.placed.focus.end {
+            return;
+        }
         let skipped = offset % CELL_BYTES;
         let mut offset = offset - skipped;
         let mut bytes = ((1u32 << width) - 1) << skipped;

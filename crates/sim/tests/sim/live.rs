@@ -161,3 +161,15 @@ fn printf_shows_what_c_would() {
     let ran = process.run(&kernel, &launch, &Options::of_programs());
     assert_eq!(ran.printed, b"-1|ab  |  1.50|ff|0,7%\n0|ab  |  1.50|ff|1,7%\n");
 }
+
+#[test]
+fn races_are_found_in_every_part_of_a_large_buffer() {
+    let body = "store(4) x[5], t\nstore(4) x[1400000], t\nv: i32 = atomic(add, device, relaxed) y[0], 1:i32
+        far: i32 = mul b, 1000000:i32\nstore(4) x[far], t";
+    let settings = "grid = 2; block = 2; args = { x.len = 1500000, y.len = 1 }";
+    let (kernel, launch, mut process) = prepare(["x", "y"], body, settings);
+    let ran = process.run(&kernel, &launch, &Options::of_programs());
+    let places = ran.faults.iter().map(|it| (it.message.split(' ').nth(6).unwrap(), it.count));
+    assert_eq!(Vec::from_iter(places), [("x[5]", 3), ("x[0]", 2), ("x[1400000]", 3)]);
+    assert_eq!(process.ints(y()), [4]);
+}
