@@ -336,9 +336,10 @@ impl Machine<'_> {
             });
             for lane in self.in_lane_order(usable) {
                 self.observe(step, target.space, lane, atomicity);
-                let writes = touch(true, Some(atomicity), target.space);
                 let (layout, is_pointer) = (self.layout, step.ty == Type::Ptr);
-                let (old, new, tag) = self.with_port(step, target.object, writes, |port| {
+                let writes = op != AtomicOp::CompareSwap || self.swaps(step, target, lane);
+                let touch = touch(writes, Some(atomicity), target.space);
+                let (old, new, tag) = self.with_port(step, target.object, touch, |port| {
                     let offset = port.registers.lanes(pointer)[lane] - target.base;
                     let (old, tag) = port.peek(lane, offset, width);
                     let values = operands.map(|operand| port.registers.lanes(operand)[lane]);
@@ -350,7 +351,10 @@ impl Machine<'_> {
                         _ if tag.undefined != 0 => Tag::garbage(width_mask(width)),
                         _ => Tag::default(),
                     };
-                    port.store(lane, offset, width, new, kept);
+                    match writes {
+                        true => port.store(lane, offset, width, new, kept),
+                        false => drop(port.load(lane, offset, width)),
+                    }
                     let result = if is_pointer { layout.pointer(old, tag.window) } else { old };
                     port.registers.set(step.result, lane, result, tag);
                     (old, new, tag)
@@ -376,6 +380,18 @@ impl Machine<'_> {
                 "in",
             );
         }
+    }
+
+    /// Whether a compare-and-swap may find what it expects. One that does not only reads.
+    fn swaps(&mut self, step: &Instruction, target: Target, lane: usize) -> bool {
+        let ([pointer, expected, _], layout) = (step.args, self.layout);
+        self.with_port(step, target.object, touch(false, None, target.space), |port| {
+            let offset = port.registers.lanes(pointer)[lane] - target.base;
+            let (old, tag) = port.peek(lane, offset, step.ty.bytes());
+            let wanted = port.registers.lanes(expected)[lane];
+            tag.is_tainted()
+                || old == if step.ty == Type::Ptr { layout.plain(wanted) } else { wanted }
+        })
     }
 
     pub(super) fn forget(&mut self, object: ObjectId, mask: Mask) {
