@@ -43,6 +43,12 @@ pub fn flatten<'c>(
     }
 }
 
+fn starts_with_addresses(global: &Global) -> bool {
+    let mut aimed = Vec::new();
+    global.initializer.iter().for_each(|value| flatten(value, 0, &mut Vec::new(), &mut aimed));
+    !aimed.is_empty()
+}
+
 impl Lifter<'_> {
     pub(super) fn constant(&mut self, constant: &Constant) -> Lifted {
         let ty = &constant.ty;
@@ -97,10 +103,14 @@ impl Lifter<'_> {
     }
 
     pub(super) fn global(&mut self, id: GlobalId) -> Value {
+        let global = &self.module.globals[id];
+        if self.module.is_for_running && !global.is_constant && starts_with_addresses(global) {
+            let what = format!("`{}`, a variable that starts as an address", global.variable.name);
+            self.b.effect(Op::Unknown(what.into()), &[]);
+        }
         if let Some(&known) = self.addresses.variables.get(&id) {
             return known;
         }
-        let global = &self.module.globals[id];
         if self.host.is_some() && !(global.is_constant && global.initializer.is_some()) {
             return self.host_variable(id);
         }
@@ -127,9 +137,7 @@ impl Lifter<'_> {
             _ => self.b.kernel.objects.push(object),
         };
         // A pointer that the source aims at a variable does not have its own buffer.
-        let mut aimed = Vec::new();
-        global.initializer.iter().for_each(|value| flatten(value, 0, &mut Vec::new(), &mut aimed));
-        if let Some(ty) = global.variable.ty.filter(|_| aimed.is_empty()) {
+        if let Some(ty) = global.variable.ty.filter(|_| !starts_with_addresses(global)) {
             let element = self.module.source_types.innermost(ty);
             self.add_pointees(object, element, element != ty);
         }

@@ -130,6 +130,15 @@ fn merge_blocks(function: &mut Function) {
 /// That would race with a thread that owns another lane.
 fn narrow_vector_accesses(function: &mut Function, users: &Users) {
     for id in function.instrs.keys() {
+        // Where a swizzle names every lane, as in `p[i].wzyx = v`, nothing uses the read.
+        let next = function.instrs.get(InstrId::new(id.index() + 1));
+        if users[id].is_empty()
+            && next.is_some_and(|next| matches!(next.opcode, Opcode::Shuffle(_)))
+            && let Instr { opcode: Opcode::Load(memory), ty, .. } = &mut function.instrs[id]
+            && matches!(ty.kind, TyKind::Vector(..))
+        {
+            memory.lanes = 0;
+        }
         let load = &function.instrs[id];
         let (Opcode::Load(_), &TyKind::Vector(_, count @ ..64), &[user]) =
             (&load.opcode, &load.ty.kind, &users[id][..])
@@ -143,7 +152,7 @@ fn narrow_vector_accesses(function: &mut Function, users: &Users) {
         let lane = |index: &Operand| index.number().filter(|&i| i < count).map(|i| 1 << i);
         let (read, kept): (Lanes, Lanes) = match &reader.opcode {
             Opcode::ExtractElement => (lane(&reader.args[1]).unwrap_or(ALL_LANES), 0),
-            Opcode::InsertElement => (ALL_LANES, lane(&reader.args[2]).map_or(0, |lane| !lane)),
+            Opcode::InsertElement => lane(&reader.args[2]).map_or((ALL_LANES, 0), |it| (!it, !it)),
             Opcode::Shuffle(mask) => (mask.iter().enumerate())
                 .filter_map(|(to, from)| Some((to, from.filter(|&from| from < count as usize)?)))
                 .fold((0, 0), |(read, kept), (to, from)| {

@@ -113,9 +113,13 @@ fn open_event(b: &mut Builder, state: &mut State, given: Value) -> Value {
 }
 
 fn wait(b: &mut Builder, state: &mut State, count: Value, events: Value) {
-    let set = open_events(b, state);
+    // In a proof, work-items that wait for different events are caught as a partial wait.
+    let (set, is_for_running) = (open_events(b, state), state.geometry.is_some());
     let close = |b: &mut Builder, at| {
         let (open, event) = (load(b, set, Type::I64), load(b, at, Type::I64));
+        if is_for_running {
+            meet_only_if_same(b, &[event]);
+        }
         let others = b.binary_const(Xor, event, u64::MAX);
         let open = b.binary(And, open, others);
         store(b, set, open);
