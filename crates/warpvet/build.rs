@@ -23,6 +23,12 @@ fn main() -> std::io::Result<()> {
             cc.args((version != 0).then_some("-Wl,--default-symver"))
         });
     }
+    for library in ["libOpenCL.so", "libOpenCL.so.1"] {
+        compile(&out.join(library), |cc| {
+            cc.args(["-shared", "-s", "-xc", "/dev/null", &format!("-Wl,-soname,{library}")]);
+            cc.arg("-Wl,--version-script=native/opencl_versions.txt")
+        });
+    }
     Ok(())
 }
 

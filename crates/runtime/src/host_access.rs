@@ -102,6 +102,9 @@ impl Touch {
         if self.is_poll {
             host.order.wait_device(None);
         }
+        // What the program did not allocate itself may be only a part of its own object.
+        let lent = host.allocation(at).map(|found| found.0).filter(|it| !it.is_owned);
+        let end = lent.map_or(end, |lent| end.min(lent.addresses().end));
         host.host_access(&Site::here(false), Access::all(at, end - at, effect));
         host.take_faults().iter().for_each(|fault| log.fault(None, fault));
         0..0

@@ -61,7 +61,8 @@ pub fn run(args: RunArgs) -> Result<Exit> {
         simulates_cuda.then(|| stand_ins::write(&for_processes.journals)).transpose()?;
     let mut command = build::command(command, &for_processes)?;
     command.env(SETTINGS_VARIABLE, for_processes.save()?);
-    preload(&mut command, &for_processes.journals, stand_ins.into_iter().flatten())?;
+    let loaders = stand_ins::write_opencl(&for_processes.journals, &find_library()?, &mut command)?;
+    preload(&mut command, &for_processes.journals, stand_ins.into_iter().flatten().chain(loaders))?;
     // CuPy's own cache holds code that was compiled without its PTX.
     command.env("CUPY_CACHE_DIR", for_processes.cache.join("cupy"));
     let cannot_run = cannot_run(Path::new(command.get_program()));

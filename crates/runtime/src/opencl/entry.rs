@@ -1,15 +1,18 @@
 //! What happens around each call: the lock, blocking, and the program's callbacks.
 
+use std::cell::Cell;
 use std::io::Write;
+use std::ops::{Deref, DerefMut, Range};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use opencl_sys::*;
 use warpvet_journal::{SETTINGS_VARIABLE, Settings};
 
 use super::passing::put;
 use super::{Platform, Result};
+use crate::host_access::{self, Touch};
 use crate::stack::Site;
 use crate::watch::describe_panic;
 
@@ -45,8 +48,19 @@ fn start() -> Option<Process> {
     std::panic::set_hook(Box::new(|_| {}));
     let platform = Settings::load(Path::new(&path)).map_err(Into::into).and_then(Platform::new);
     let platform = platform.inspect_err(|why| warn(&format!("OpenCL cannot start: {why}"))).ok()?;
+    host_access::observe(host_touches);
     let is_traced = std::env::var_os("WARPVET_TRACE").is_some();
     Some(Process { platform: Mutex::new(platform), progress: Condvar::new(), is_traced })
+}
+
+fn host_touches(touch: &Touch) -> Range<u64> {
+    // The program's own `malloc` may be called under the lock.
+    let process = PROCESS.get().and_then(Option::as_ref).filter(|_| !IS_LOCKED.get());
+    let check = |process: &Process| {
+        let Platform { host, log, .. } = &mut *process.lock();
+        catch_unwind(AssertUnwindSafe(|| touch.check(host, log))).ok()
+    };
+    process.and_then(check).unwrap_or(0..0)
 }
 
 pub fn call(name: &str, body: &mut dyn FnMut(&mut Platform) -> Result) -> cl_int {
@@ -78,9 +92,40 @@ pub fn make<T: Default>(
     if result == CL_SUCCESS { made } else { T::default() }
 }
 
+thread_local! {
+    static IS_LOCKED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The platform, while this thread holds its lock.
+struct Locked<'a>(MutexGuard<'a, Platform>, Mark);
+
+/// Sets [`IS_LOCKED`] while it lives.
+struct Mark;
+
+impl Drop for Mark {
+    fn drop(&mut self) {
+        IS_LOCKED.set(false);
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = Platform;
+
+    fn deref(&self) -> &Platform {
+        &self.0
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut Platform {
+        &mut self.0
+    }
+}
+
 impl Process {
-    fn lock(&self) -> std::sync::MutexGuard<'_, Platform> {
-        self.platform.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> Locked<'_> {
+        IS_LOCKED.set(true);
+        Locked(self.platform.lock().unwrap_or_else(PoisonError::into_inner), Mark)
     }
 
     fn serve(&self, site: Site, body: &mut dyn FnMut(&mut Platform) -> Result) -> Result {
@@ -88,6 +133,7 @@ impl Process {
         platform.site = site;
         let may_wake = platform.sleepers > 0;
         let mut result = body(&mut platform);
+        host_access::changed();
         let mut awaited = std::mem::take(&mut platform.awaited);
         if may_wake {
             self.progress.notify_all();
@@ -107,7 +153,7 @@ impl Process {
                 return result;
             } else {
                 platform.sleepers += 1;
-                platform = self.progress.wait(platform).unwrap_or_else(PoisonError::into_inner);
+                platform.0 = self.progress.wait(platform.0).unwrap_or_else(PoisonError::into_inner);
                 platform.sleepers -= 1;
             }
         }

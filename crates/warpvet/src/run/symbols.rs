@@ -10,11 +10,12 @@ use warpvet_journal::Frame;
 use warpvet_report::HostFrame;
 
 /// Parts of the paths of code that is not the user's own.
-const LIBRARY_PATHS: [&str; 10] = [
+const LIBRARY_PATHS: [&str; 11] = [
     "/site-packages/",
     "/dist-packages/",
     "/lib/python",
     "<frozen ",
+    "<generated",
     "/torchinductor_",
     "/include/cccl/",
     "/include/thrust/",

@@ -232,7 +232,7 @@ fn the_program_keeps_its_input_output_status_and_signals() {
     assert_eq!(unsafe { libc::kill(child.id() as i32, libc::SIGTERM) }, 0);
     assert_eq!(child.wait().unwrap().code(), Some(7));
     assert_eq!(shell("kill -USR1 $$").wait().unwrap().signal(), Some(libc::SIGUSR1));
-    Run::of(&mut command(&project, "true")).exits(3).says("no use of CUDA was seen");
+    Run::of(&mut command(&project, "true")).exits(3).says("no use of CUDA or OpenCL was seen");
 }
 
 #[test]

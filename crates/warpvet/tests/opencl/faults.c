@@ -14,6 +14,12 @@ static const char *source =
     "}\n"
     "kernel void grow(global int *x, int by) {\n"
     "    *x = by * by;\n" // FAULT: int-overflow
+    "}\n"
+    "kernel void astray(global int *x) {\n"
+    "    local int tile[2];\n"
+    "    event_t both[] = {async_work_group_copy(tile, x, 1, 0),\n"
+    "                      async_work_group_copy(tile + 1, x, 1, 0)};\n"
+    "    wait_group_events(1, both + get_local_id(0));\n" // FAULT: barrier-divergence
     "}\n";
 
 static cl_program program;
@@ -46,6 +52,10 @@ static void kernels(void) {
     SET(grow, 0, copy);
     SET(grow, 1, by);
     OK(RUN(queue, grow, 1, PLAIN));
+
+    cl_kernel astray = kernel_of(program, "astray");
+    SET(astray, 0, copy);
+    OK(RUN(queue, astray, 2, PLAIN));
 }
 
 #define SIZED(kernel, global, local) \

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 use warpvet_toolchain::Toolchain;
 
-use super::{Job, Language, sources};
+use super::{Job, Language, instrument, sources};
 
 pub const LANGUAGE: Language = Language { claims, build };
 
@@ -30,14 +30,15 @@ fn claims(job: &Job) -> bool {
 fn build(job: &Job) -> Result<Command> {
     let (toolchain, program) = (Toolchain::locate(), job.scratch("program"));
     let is_cpp = |word: &OsString| {
-        sources::is_source(word.as_ref()) && !word.as_encoded_bytes().ends_with(b".c")
+        let bytes = word.as_encoded_bytes();
+        bytes.ends_with(b"c++") || sources::is_source(word.as_ref()) && !bytes.ends_with(b".c")
     };
     let mut clang = Command::new(toolchain.clang()?.program);
-    clang.args(FIRST_FLAGS).arg("-idirafter").arg(toolchain.opencl()?);
+    clang.args(FIRST_FLAGS).args(instrument::COMPILER_FLAGS);
+    clang.arg("-idirafter").arg(toolchain.opencl()?);
     // The library that is preloaded has every function, so no loader is needed.
-    clang
-        .args(job.words.iter().filter(|word| *word != "-lOpenCL"))
-        .arg(crate::run::find_library()?);
+    clang.args(job.words.iter().filter(|word| *word != "-lOpenCL"));
+    clang.arg("-xnone").arg(crate::run::find_library()?).args(instrument::linker_flags(job)?);
     clang.args(job.words.iter().any(is_cpp).then_some("-lstdc++"));
     job.compile(clang.args(["-lm", "-o"]).arg(&program))?;
     Ok(Command::new(program))
