@@ -3,6 +3,8 @@
 Copy this file beside your tests. Each test gets a process of its own, so a finding belongs to one.
 """
 
+from __future__ import annotations
+
 import os
 import shlex
 import subprocess
