@@ -27,6 +27,7 @@ def test_an_installation_proves_and_runs(shell):
 
 
 def test_cargo_install_gives_prove(tmp_path):
+    # With `--path`, it builds in the checkout's own `target`.
     crate = ROOT / "crates/warpvet"
     call("cargo", "install", "--locked", "--path", crate, "--root", tmp_path / "env", cwd=ROOT)
     shell = Shell(tmp_path, tmp_path / "env")

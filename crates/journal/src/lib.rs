@@ -139,6 +139,7 @@ pub type Place = Range<usize>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Entry {
+    UsesCuda,
     Launches {
         kernel: String,
         outcome: Outcome,

@@ -6,7 +6,7 @@ use std::sync::{PoisonError, RwLock};
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
-use libc::{SIGHUP, SIGINT, SIGTERM};
+use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tempfile::TempDir;
 
@@ -21,15 +21,17 @@ pub fn scratch_folder() -> Result<TempDir> {
     Ok(folder)
 }
 
-/// Runs `work`. If a signal comes first, it removes `scratch` and ends the process.
-pub fn tidily<T>(scratch: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Runs `work`. If a signal comes first, it removes the `scratch` folders and ends the process.
+/// One that comes later does nothing.
+pub fn tidily<T>(scratch: &[&Path], work: impl FnOnce() -> Result<T>) -> Result<T> {
     struct Stop(signal_hook::iterator::Handle);
     impl Drop for Stop {
         fn drop(&mut self) {
             self.0.close();
         }
     }
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGTERM].into_iter().filter(is_heeded))?;
+    let mut signals =
+        Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(is_heeded))?;
     thread::scope(|scope| {
         let _stop = Stop(signals.handle());
         scope.spawn(move || signals.forever().next().map(|signal| end(signal, scratch)));
@@ -53,13 +55,15 @@ fn is_heeded(signal: &c_int) -> bool {
     }
 }
 
-fn end(signal: c_int, scratch: &Path) {
+fn end(signal: c_int, scratch: &[&Path]) {
     let _held = UNBROKEN.write();
     // Other threads go on meanwhile. With the folder gone, they can make no file in it.
-    let gone = scratch.with_extension("gone");
-    fs::rename(scratch, &gone).ok();
-    kill_children("self");
-    fs::remove_dir_all(gone).ok();
+    for folder in scratch {
+        let gone = folder.with_extension("gone");
+        fs::rename(folder, &gone).ok();
+        kill_children("self");
+        fs::remove_dir_all(gone).ok();
+    }
     kill_children("self");
     signal_hook::low_level::emulate_default_handler(signal).ok();
 }

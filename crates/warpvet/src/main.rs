@@ -48,7 +48,7 @@ fn main() -> ExitCode {
 }
 
 fn with_scratch(command: impl FnOnce() -> anyhow::Result<Exit>) -> anyhow::Result<Exit> {
-    interrupt::tidily(interrupt::scratch_folder()?.path(), command)
+    interrupt::tidily(&[interrupt::scratch_folder()?.path()], command)
 }
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<Exit> {

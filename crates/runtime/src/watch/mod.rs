@@ -24,7 +24,7 @@ pub use launch::Request;
 use rustc_hash::FxHashMap;
 pub use streams::Lane;
 use warpvet_host::Host;
-use warpvet_journal::Settings;
+use warpvet_journal::{Entry, Settings};
 
 use crate::cuda::{Api, Handle, call};
 use crate::log::Log;
@@ -66,9 +66,11 @@ impl Watch {
         settings: Settings,
         finish: extern "C" fn(),
     ) -> Result<Watch, Box<dyn std::error::Error>> {
+        let mut log = Log::create(&settings)?;
+        log.writer.append(&Entry::UsesCuda)?;
         Ok(Watch {
             api,
-            log: Log::create(&settings)?,
+            log,
             host: Host::default(),
             written: written::Written::new(api),
             catalog: catalog::Catalog::default(),

@@ -12,6 +12,10 @@ use crate::output::Exit;
 
 const FORWARDED: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 
+pub fn is_forwarded(signal: c_int) -> bool {
+    FORWARDED.contains(&signal)
+}
+
 fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     // SAFETY: the set is emptied before it is used.
     unsafe {
@@ -22,8 +26,9 @@ fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {
     }
 }
 
-/// Gives the program's process id and how it ended. The signals that it was sent stay blocked, so
-/// that a second Ctrl-C does not lose the report. This process must have no other thread.
+/// Gives the program's process id and how it ended. Afterwards a signal does nothing but
+/// in [`crate::interrupt::tidily`], which must have been called before. So a second Ctrl-C does not
+/// lose the report. This process must have no other thread.
 pub fn run(mut command: Command) -> io::Result<(u32, ExitStatus)> {
     let (awaited, mut before) = (set_of(FORWARDED.into_iter().chain([SIGCHLD])), set_of([]));
     // SAFETY: these take valid sets, and those in the child are safe after a fork.
@@ -41,6 +46,8 @@ pub fn run(mut command: Command) -> io::Result<(u32, ExitStatus)> {
     let mut child = command.spawn()?;
     loop {
         if let Some(status) = child.try_wait()? {
+            // SAFETY: the set is valid.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut()) };
             return Ok((child.id(), status));
         }
         // SAFETY: the child has not been waited for, so its id is still its own.
@@ -49,7 +56,7 @@ pub fn run(mut command: Command) -> io::Result<(u32, ExitStatus)> {
             let signal = libc::sigwaitinfo(&awaited, &mut info);
             // A terminal sends these to the program as well.
             let has_it = info.si_code == libc::SI_KERNEL && [SIGINT, SIGQUIT].contains(&signal);
-            if FORWARDED.contains(&signal) && !has_it {
+            if is_forwarded(signal) && !has_it {
                 libc::kill(child.id() as libc::pid_t, signal);
             }
         }

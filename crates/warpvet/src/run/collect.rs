@@ -58,6 +58,7 @@ impl Collector<'_> {
 
     fn add(&mut self, journal: &Journal, entry: &Entry) -> Result<()> {
         match entry {
+            Entry::UsesCuda => {}
             Entry::Launches { kernel, outcome, count } => {
                 let runs = self.runs(kernel);
                 *match outcome {

@@ -92,3 +92,35 @@ fn the_manual_lists_every_profile() {
         assert!(page.contains(&row), "{row}");
     }
 }
+
+#[test]
+fn a_portable_run_tries_each_device_that_has_the_language() {
+    let opencl = r#"#include <CL/cl.h>
+        #include <stdio.h>
+        const char *source = "kernel void k(global int *y) { y[get_sub_group_id()] = 1; }";
+        int main() {
+            cl_platform_id platform; cl_device_id device; size_t items = 64, most;
+            clGetPlatformIDs(1, &platform, 0);
+            clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, 0);
+            clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE, sizeof most, &most, 0);
+            cl_context context = clCreateContext(0, 1, &device, 0, 0, 0);
+            cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, 0, 0);
+            cl_program program = clCreateProgramWithSource(context, 1, &source, 0, 0);
+            clBuildProgram(program, 1, &device, "-cl-std=CL3.0", 0, 0);
+            cl_kernel kernel = clCreateKernel(program, "k", 0);
+            cl_mem y = clCreateBuffer(context, CL_MEM_READ_WRITE, 4 * 2, 0, 0);
+            clSetKernelArg(kernel, 0, sizeof y, &y);
+            clEnqueueNDRangeKernel(queue, kernel, 1, 0, &items, &items, 0, 0, 0);
+            clFinish(queue);
+            puts("done");
+            return most < 1024 ? 7 : 0;
+        }"#;
+    let cuda = "__global__ void k(int *y) {\n#if __CUDA_ARCH__ < 800\ny++;\n#endif\n*y = 0; }\n\
+        int main() { int *y; cudaMalloc(&y, 4); k<<<1, 1>>>(y); cudaDeviceSynchronize(); }\n";
+    let project = Project::new().with("p.c", opencl).with("p.cu", cuda);
+    let run = project.run("run --device portable p.c").exits(1);
+    assert_eq!(run.stdout, "done\n");
+    run.says("(on xe-lp and xe-hpc, but not on sm_90, sm_75 or gfx942)")
+        .says("exited with status 7 (on xe-lp, but not on");
+    project.run("run --device portable p.cu").exits(1).says("(on sm_75, but not on sm_90)");
+}
