@@ -71,11 +71,9 @@ pub fn run(
         }
         let has_more = !options.is_plain && layout.focus(0);
         let is_screened = layout.objects.iter().any(|placed| placed.watch == Watch::Screen);
-        let is_final = !has_more
-            && workers <= 1
-            && !is_screened
-            && !(options.patience.is_some() && layout.is_watched());
-        layout.keep_pages(!is_final || program.effects.has_clauses);
+        let may_give_up = options.patience.is_some() && layout.is_watched();
+        let may_be_undone = has_more || workers > 1 || is_screened || may_give_up;
+        layout.keep_pages(may_be_undone || program.effects.has_clauses);
         let ended = match workers {
             0 | 1 => machine::run(program, layout, options, None),
             _ => run_together(program, layout, options, workers),

@@ -134,6 +134,21 @@ fn offset(pointer: u64, bytes: u64) -> (u64, u64) {
     (sum, (sum ^ pointer) >> 48 | ones(pointer == 0))
 }
 
+/// `a * b + c` on `f32`s, rounded down. NVIDIA's `expf` has one.
+#[inline(always)]
+fn fma_down([a, b, c]: [u64; 3]) -> (u64, u64) {
+    // The product is exact, and `sum + error` is the exact result.
+    let (product, addend) = (f32::of(a).wide() * f32::of(b).wide(), f32::of(c).wide());
+    let sum = product + addend;
+    let part = sum - product;
+    let error = (product - (sum - part)) + (addend - part);
+    let nearest = sum as f32;
+    let is_high = (nearest.wide() > sum) | (nearest.wide() == sum) & (error < 0.0);
+    let bits = nearest.bits().wrapping_add(ones(is_high) & (ones(sum > 0.0) | 1));
+    let is_everyday = (sum.abs() > 1e-30) & (sum.abs() < 1e30);
+    (bits, ones(!is_everyday | f32::is_tiny(a) | f32::is_tiny(b) | f32::is_tiny(c)))
+}
+
 fn sign_bit(ty: Type) -> u64 {
     1 << (ty.bits() - 1)
 }
@@ -390,6 +405,7 @@ fn float(op: FloatOp, mode: FloatMode, ty: Type) -> Choice {
         (FloatOp::Mul, Rounding::NearestEven) => arithmetic!(|a, b, _| a * b),
         (FloatOp::Div, Rounding::NearestEven) => arithmetic!(|a, b, _| a / b),
         (FloatOp::Fma, Rounding::NearestEven) => arithmetic!(|a, b, c| a.mul_add(b, c)),
+        (FloatOp::Fma, Rounding::Down) if ty == F32 => sweep!(|args, _| fma_down(args)),
         (FloatOp::Sqrt, Rounding::NearestEven) => arithmetic!(|a, _, _| a.sqrt()),
         _ => return None,
     };

@@ -48,7 +48,7 @@ const OPERATIONS: &str = "
     f64 f32: float_to_float(nearest_even, false) a
     F F: float(addM) a, b | float(subM) a, b | float(mulM) a, b | float(divM) a, b | float(fmaM) a, b, a
     F F: float(minM) a, b | float(maxM) a, b | float(negM) a | float(absM) a | float(sqrtM) a
-    F F: float(round, down) a | math(rsqrt) a
+    F F: float(round, down) a | float(fma, downM) a, b, a | math(rsqrt) a
     F bool: float_compare(less) a, b | float_compare(equal greater) a, b | float_compare(less unordered) a, b
     F F: atomic(add, device, relaxed) at_a, b
     i32 i32: warp(shuffle) -1:i32, a, turned | warp(reduce(add)) -1:i32, a
