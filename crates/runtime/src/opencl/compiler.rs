@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use warpvet_front_llvm::opencl::{Reply, Request, Source};
 use warpvet_journal::Entry;
 
-use super::Platform;
+use super::{Platform, device};
 use crate::cache;
 use crate::stack::Site;
 
@@ -113,9 +113,10 @@ impl Platform {
         for (part, origin) in parts {
             // A cache that cannot be written only costs time.
             let saved = part.save(&self.settings.cache);
-            let (source, files) = saved.or_else(|_| part.save(&self.settings.journals))?;
+            let (mut source, files) = saved.or_else(|_| part.save(&self.settings.journals))?;
             let (stack, folder) = (origin.frames(), std::env::current_dir().unwrap_or_default());
             self.log.append(&Entry::Texts { files, stack, folder });
+            source.flags.extend(device::language_flags(self.device.profile).map(OsString::from));
             sources.push(source);
         }
         let request = Request { sources, links, device: self.device.profile.name.into() };

@@ -99,6 +99,12 @@ fn supported(names: &[&'static str], profile: &Device) -> Vec<&'static str> {
     names.iter().copied().filter(|name| profile.has_double || !name.ends_with("_fp64")).collect()
 }
 
+/// The flags with which clang has the device's extensions and features, and no others.
+pub fn language_flags(profile: &Device) -> [String; 2] {
+    let names = [EXTENSIONS, FEATURES].map(|names| supported(names, profile).join(",+"));
+    ["-Xclang".into(), format!("-cl-ext=-all,+{}", names.join(",+"))]
+}
+
 fn versioned_extensions(profile: &Device) -> Info {
     versioned(supported(EXTENSIONS, profile).into_iter().map(|name| (name, make_version(1, 0, 0))))
 }

@@ -138,6 +138,7 @@ fn a_kernel_from_a_file_is_checked_there() {
         );
     compile(&project, "c++", "from_file.cpp -g -o app", true);
     run(&project, "./app 'kernels/my k.cl' 1", 0);
+    run(&project, "--device xe-lp ./app 'kernels/my k.cl' 1", 0);
     for (n, kind, file, line) in [
         (0, "div-by-zero", "kernels/my k.cl", 5),
         (2, "precondition", "kernels/my k.cl", 3),

@@ -34,6 +34,12 @@ static void options(void) {
     EXPECT(result_of(copy) == 121);
 }
 
+static void extensions(void) {
+    const char *source = "#if !defined(cl_khr_fp64) || defined(cl_amd_media_ops)\n#error\n#endif\n"
+                         "kernel void k(global int *x) { *x = 2.5 * (*x + 2); }";
+    EXPECT(result_of(build(source, "-cl-fast-relaxed-math -cl-denorms-are-zero")) == 5);
+}
+
 static void linking(void) {
     cl_program header = from_source("int square(int);");
     cl_program library = from_source("int square(int a) { return a * a; }");
@@ -81,6 +87,7 @@ static void queries(void) {
 int main(void) {
     start();
     options();
+    extensions();
     linking();
     queries();
     puts("ok");
