@@ -12,7 +12,7 @@ find_package(warpvet REQUIRED)
 add_executable(app main.c fill.cl "my include/size.h")
 target_include_directories(app PRIVATE "my include")
 target_compile_definitions(app PRIVATE UNUSED EXTRA=${EXTRA})
-warpvet_prove(app OPTIONS --no-host)
+warpvet_prove(app OPTIONS --no-infer)
 warpvet_run(NAME app-run OPTIONS --fail-on failed COMMAND app one)
 """
 

@@ -19,7 +19,7 @@ def test_an_installation_proves_and_runs(shell):
     assert report["status"] == "proved"
     for twin, status in [("ok", 0), ("bad", 1)]:
         shell.copy(f"crates/warpvet/tests/cases/programs/vector_add.{twin}.cu", "add.cu")
-        shell("warpvet run --on sim add.cu", status)
+        shell("warpvet run --on sim add.cu -- 1000", status)
     shell("warpvet prove add.cu", 1)
     shell("warpvet replay warpvet-witnesses/$(ls warpvet-witnesses | head -1)", 1)
     assert "domain" in shell("warpvet math acosf 2 && warpvet explain data-race")

@@ -10,7 +10,7 @@ use warpvet_ir::device::Device;
 
 use crate::compiler_flags::CompilerFlags;
 use crate::program::is_host_source;
-use crate::{compile_commands, files};
+use crate::{compile_commands, files, output};
 
 const EXTENSIONS: [&str; 5] = ["cu", "cl", "ptx", "ll", "bc"];
 
@@ -70,11 +70,23 @@ pub fn collect(
     let has_cuda = inputs.iter().flatten().any(|input| {
         input.is_cuda() && (input.is_named || !is_host_source(&input.path) || database.is_some())
     });
+    let mut sycl_files = HashSet::new();
+    for input in inputs.iter_mut().flatten().filter(|input| input.is_sycl(has_cuda)) {
+        input.is_host_only = false;
+        sycl_files.insert(input.path.clone());
+    }
+    let has_kernels = inputs.iter().flatten().any(|input| !input.is_host_only);
     inputs.retain_mut(|input| {
         let Ok(input) = input else { return true };
-        if input.is_sycl(has_cuda) {
-            input.is_host_only = false;
+        if sycl_files.contains(&input.path) && !input.is_host_only {
             return true;
+        }
+        if input.is_named && input.is_host_only && has_kernels && !has_cuda {
+            let path = input.path.display();
+            output::print_warning(&format!(
+                "{path} is left out: only CUDA's host code is followed"
+            ));
+            return false;
         }
         let is_stray = is_host_source(&input.path)
             && !input.is_named

@@ -131,3 +131,10 @@ define ptx_kernel void @fill(ptr %y) {
     let faults = project.run(&format!("prove k.ll {flags} 'bytes(y) == 124'")).exits(1).faults();
     Run::of(project.command("replay").arg(faults[0]["witness"]["file"].as_str().unwrap())).exits(1);
 }
+
+#[test]
+fn host_code_that_is_named_beside_opencl_is_left_out() {
+    let project = Project::new().with("main.c", "int main() {}").with("k.cl", "kernel void k() {}");
+    project.run("prove main.c k.cl").exits(0).says("main.c is left out");
+    project.run("prove main.c").exits(2).says("cannot tell the language");
+}
