@@ -15,16 +15,17 @@ pub(crate) fn variables(module: &Module) -> Vec<ModuleVariable> {
     const SHARED_SPACE: u32 = 3;
     let describe = |global: &Global| {
         let (mut bytes, mut addresses) = (Vec::new(), Vec::new());
-        lift::flatten(global.initializer.as_ref()?, 0, &mut bytes, &mut addresses);
-        Some(ModuleVariable {
+        let value = global.initializer.as_ref();
+        value.inspect(|value| lift::flatten(value, 0, &mut bytes, &mut addresses));
+        ModuleVariable {
             symbol: global.symbol.clone(),
             bytes: global.ty.bytes,
             is_managed: global.is_managed,
-            initial: addresses.is_empty().then_some(bytes),
-        })
+            initial: (value.is_some() && addresses.is_empty()).then_some(bytes),
+        }
     };
     let globals = module.globals.values().filter(|global| global.address_space != SHARED_SPACE);
-    globals.filter_map(describe).collect()
+    globals.map(describe).collect()
 }
 
 /// The machine code of the host side of a `.cu` file, or of a file of C or C++. `flags` follow the

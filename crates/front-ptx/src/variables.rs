@@ -10,7 +10,7 @@ pub struct ModuleVariable {
     pub symbol: String,
     pub bytes: u64,
     pub is_managed: bool,
-    /// Its first bytes, which zeros follow. None if they hold an address.
+    /// Its first bytes, which zeros follow. None if they hold an address, or another file has them.
     pub initial: Option<Vec<u8>>,
 }
 

@@ -21,7 +21,7 @@ pub use writer::{Counter, Region, Writer};
 /// The variable that names the settings file.
 pub const SETTINGS_VARIABLE: &str = "WARPVET_RUN";
 /// Stands for the device code in a program that `run` has built. The name of a file among the
-/// journals follows it, which holds the kernels and then the variables, as Postcard.
+/// journals follows it, which holds the architecture, the kernels and the variables, as Postcard.
 pub const LIFTED_IMAGE: &str = "warpvet lifted ";
 const JOURNAL: &str = ".journal";
 

@@ -27,7 +27,7 @@ pub enum Command {
     /// Prove kernels for every input and schedule
     #[command(after_help = EXIT_CODES)]
     Prove(Box<ProveArgs>),
-    /// Run an unmodified CUDA program on the GPU, with every check on
+    /// Run an unmodified program on the GPU or the simulator, with every check on
     #[command(after_help = EXIT_CODES)]
     Run(RunArgs),
     #[command(hide = true)]
@@ -152,7 +152,7 @@ pub struct ProveArgs {
 
 #[derive(Args)]
 pub struct RunArgs {
-    /// The program and its arguments; or CUDA sources and flags for nvcc, then -- and the arguments
+    /// The program and its arguments; or sources and flags for their compiler, then -- and the arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
     /// Where to run it [default: the GPU if there is one and no --device, else the simulator]

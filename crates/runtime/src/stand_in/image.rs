@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use regex::bytes::{Captures, Regex};
 use warpvet_front_ptx::binary::NoPtx;
 use warpvet_front_ptx::{ModuleVariable, Program, Slot};
 use warpvet_ir::device::Needs;
@@ -25,6 +26,8 @@ self_cell::self_cell! {
 #[derive(Default)]
 pub struct Image {
     pub variables: Vec<ModuleVariable>,
+    /// What it was compiled for. Libraries such as CUB shape their launches by that.
+    architecture: u32,
     lifted: Vec<Kernel>,
     units: Vec<Unit>,
 }
@@ -69,6 +72,8 @@ impl Image {
         let mut image = Image::default();
         for text in texts {
             let path = saved(&text, &settings.cache);
+            image.architecture = target(&text).unwrap_or(settings.device().architecture);
+            let text = with_workspace(text).ok_or("there is no memory for its grid's barrier")?;
             let unit = Unit::try_new(text, |text| Program::parse(&path, text));
             let unit = unit.map_err(|why| format!("its PTX cannot be read: {why}"))?;
             let variables = unit.borrow_dependent().module_variables();
@@ -80,9 +85,27 @@ impl Image {
 
     fn from_source(path: &Path) -> Result<Image, Reason> {
         let bytes = std::fs::read(path).map_err(|why| format!("its kernels are gone: {why}"))?;
-        let (lifted, variables) = postcard::from_bytes(&bytes).map_err(|why| why.to_string())?;
-        Ok(Image { lifted, variables, units: Vec::new() })
+        let (architecture, lifted, variables) =
+            postcard::from_bytes(&bytes).map_err(|why| why.to_string())?;
+        Ok(Image { architecture, lifted, variables, units: Vec::new() })
     }
+}
+
+fn target(text: &[u8]) -> Option<u32> {
+    let found = Regex::new(r"(?m-u)^\s*\.target\s+sm_(\d+)").ok()?.captures(text)?;
+    str::from_utf8(&found[1]).ok()?.parse().ok()
+}
+
+/// A grid's barrier counts in memory whose address the driver leaves in two special registers.
+fn with_workspace(text: Vec<u8>) -> Option<Vec<u8>> {
+    const BYTES: u64 = 8;
+    let register = Regex::new(r"(?-u)%envreg([12])\b").ok()?;
+    if !register.is_match(&text) {
+        return Some(text);
+    }
+    let address = hooks::simulate(|watch| watch.workspace(BYTES)).ok()??;
+    let half = |found: &Captures| (address >> if &found[1] == b"1" { 32 } else { 0 }) as u32;
+    Some(register.replace_all(&text, |found: &Captures| half(found).to_string()).into_owned())
 }
 
 /// PTX with no source lines is saved, for findings to point into.
@@ -128,6 +151,10 @@ impl Code {
         Some(Code { image: image.clone(), place, name, layout, needs: OnceLock::new() })
     }
 
+    pub fn architecture(&self) -> u32 {
+        self.image.architecture
+    }
+
     pub fn is_ptx(&self) -> bool {
         matches!(self.place, Place::Ptx { .. })
     }
@@ -161,7 +188,7 @@ impl Code {
         match addresses.find(is_used) {
             Some(variable) => {
                 let name = warpvet_front_ptx::variable_name(&variable.symbol);
-                Err(format!("the simulator cannot give `{name}` the address that it starts with"))
+                Err(format!("`{name}` starts with an address, or is defined in another file"))
             }
             None => Ok(kernel),
         }

@@ -73,6 +73,15 @@ impl Watch {
         self.on_device(site, |device, call| device.allocate(call, bytes, memory, None))?
     }
 
+    /// Zeros that are the driver's own.
+    pub fn workspace(&mut self, bytes: u64) -> Option<u64> {
+        let name = format!("workspace {}", self.heap.version);
+        self.heap.version += 1;
+        self.on_device(Site::unknown(), |device, call| {
+            device.variable(call, (0, &name), (bytes, Memory::Device), &[])
+        })?
+    }
+
     /// Lets kernels use the program's own memory, unless they can use some of it already.
     pub fn share(&mut self, site: Site, address: u64, bytes: u64, memory: Memory) -> bool {
         let allocation = Allocation { address, bytes, memory, is_written: true, is_owned: false };

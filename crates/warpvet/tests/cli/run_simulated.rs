@@ -57,15 +57,20 @@ fn nvccs_programs_run_from_their_ptx() {
     if !works("nvcc", &["--version"]) {
         return;
     }
-    let (project, (source, text)) = (Project::new(), read("host.cu"));
+    let project = Project::new();
     let build = |flags: &str, source: &Path| {
         let mut nvcc = Command::new("nvcc");
         nvcc.args(["-g", "-lineinfo", "-o"]).args([&project.path("program"), source]);
         Run::of(nvcc.args(flags.split_whitespace())).exits(0);
         project.path("program")
     };
-    let program = build("-cudart shared", &source);
-    check_all(&runs(&text, "sim"), |line| check_on("sim", &[&program], &source, line));
+    for (name, flags) in
+        [("host.cu", ""), ("../simulated/runtime.cu", "-default-stream per-thread")]
+    {
+        let (source, text) = read(name);
+        let program = build(&format!("-cudart shared {flags}"), &source);
+        check_all(&runs(&text, "sim"), |line| check_on("sim", &[&program], &source, line));
+    }
     build("", &read("builds.cu").0);
     project.run("run --on sim ./program 32").exits(3).says("build with `-cudart shared`");
 }
@@ -87,6 +92,22 @@ fn a_program_of_several_files_is_built_again_when_a_header_changes() {
     project.run(run).exits(1).says("--> a b.cu:3");
     project.run("run --on sim main.c").exits(2).says("launch");
     project.with("bad.cu", "int").run("run --on sim bad.cu").exits(2).says("bad.cu:1");
+}
+
+#[test]
+fn a_variable_of_another_file_is_not_made_up() {
+    let main = "extern __device__ int seven;\n__global__ void get(int *y) { *y = seven; }\n\
+        int main() { int *y; cudaMalloc(&y, 4); get<<<1, 1>>>(y); }\n";
+    let project = Project::new().with("a.cu", main).with("b.cu", "__device__ int seven = 7;\n");
+    project.run("run --on sim a.cu b.cu -rdc=true").exits(3).says("defined in another file");
+}
+
+#[test]
+fn the_on_board_programs_give_right_answers() {
+    let folder = std::fs::read_dir(repository().join("examples/space")).unwrap();
+    let mut programs = Vec::from_iter(folder.map(|entry| entry.unwrap().path()));
+    programs.retain(|path| path.extension().is_some_and(|extension| extension == "cu"));
+    check_all(&programs, |program| check_on("sim", &[program], program, "| | clean"));
 }
 
 #[test]

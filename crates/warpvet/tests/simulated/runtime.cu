@@ -9,11 +9,12 @@
 // RUN: | broken_capture | clean
 // RUN: | update | clean
 // RUN: | cooperative | clean
-// RUN ON SIM: | too_cooperative | invalid-launch | | cudaErrorCooperativeLaunchTooLarge
+// RUN: | too_cooperative | invalid-launch | | cudaErrorCooperativeLaunchTooLarge
 // RUN: | last_error | clean
 // RUN: | sticky | assertion | | sticks
 // RUN: | array | partial | `cudaMallocArray`, which the simulator does not support | not supported
 // RUN: | pointer_in_variable | partial | `aimed`
+// RUN: | version | clean
 #include <cooperative_groups.h>
 
 #include <cassert>
@@ -44,6 +45,11 @@ template <class T> __global__ void unpack(Empty, bool flag, Mixed mixed, T last)
     *mixed.to = flag + mixed.tag + mixed.scale + mixed.steps[2] + last;
 }
 __global__ void aim(int *y) { *y = *aimed; }
+__global__ void compiled_for(int *y) {
+#ifdef __CUDA_ARCH__
+    *y = __CUDA_ARCH__;
+#endif
+}
 __global__ void insist(int value) { assert(value); }
 __global__ void rotate(int *y) {
     int next = y[(blockIdx.x + 1) % gridDim.x];
@@ -191,6 +197,13 @@ int main(int, char **argv) {
         graphs(is("update"));
     if (is("cooperative") || is("too_cooperative"))
         cooperative(is("cooperative") ? 4 : 100000);
+    if (is("version")) {
+        cudaFuncAttributes attributes;
+        OK(cudaFuncGetAttributes(&attributes, compiled_for));
+        compiled_for<<<1, 1>>>(y);
+        OK(cudaDeviceSynchronize());
+        EXPECT(y[0] == 10 * attributes.ptxVersion);
+    }
     if (is("last_error")) {
         EXPECT(cudaSetDevice(7) == cudaErrorInvalidDevice);
         OK(cudaDeviceSynchronize());

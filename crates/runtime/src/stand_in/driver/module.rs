@@ -96,7 +96,8 @@ pub fn attribute(function: Handle, key: c_int) -> Done<c_int> {
         2 => needs.constant,
         // So few registers never limit a launch.
         4 => 32,
-        5 | 6 => device.architecture.into(),
+        5 => code(function)?.architecture().into(),
+        6 => device.architecture.into(),
         function_attribute::MAX_DYNAMIC_SHARED => {
             device::DEFAULT_SHARED.saturating_sub(needs.static_shared)
         }

@@ -55,13 +55,15 @@ fn split_flags(words: &[OsString]) -> (Vec<String>, Vec<String>) {
             "l" | "L" => word += &words.next().unwrap_or_default(),
             "Xlinker" => word = format!("-Wl,{}", words.next().unwrap_or_default()),
             "default-stream" => word = format!("{word}={}", words.next().unwrap_or_default()),
-            "o" => drop(words.next()),
+            "o" | "compress-mode" => {
+                words.next();
+                continue;
+            }
             _ => {}
         }
         let is_file = [".o", ".a", ".so"].iter().any(|end| word.ends_with(end));
         match word.as_str() {
-            "-o" | "-fopenmp" | "-lgomp" | "-lcuda" | "-lcudart" | "-lcudart_static" => {}
-            "-lineinfo" | "-lcudadevrt" => {}
+            "-fopenmp" | "-lgomp" | "-lcuda" | "-lcudart" | "-lcudart_static" | "-lcudadevrt" => {}
             _ if word.ends_with("-default-stream=per-thread") => {
                 for_compiler.push("-DCUDA_API_PER_THREAD_DEFAULT_STREAM".into());
             }
@@ -98,7 +100,8 @@ impl Build<'_> {
     fn lift(&self, source: &Source, name: &str) -> Result<()> {
         let lifted = self.units.make(source, &"whole", self.cache.as_ref(), || {
             let unit = source.load_whole(&self.toolchain)?;
-            Ok((postcard::to_allocvec(&(unit.kernels, unit.module_variables))?, unit.dependencies))
+            let image = (source.device.architecture, unit.kernels, unit.module_variables);
+            Ok((postcard::to_allocvec(&image)?, unit.dependencies))
         })?;
         write(&self.job.scratch(name), &lifted)
     }
