@@ -52,7 +52,18 @@ impl Symbols {
                 && GLUE.iter().any(|start| name.starts_with(start));
             is_runtime || Some(name) == kernel
         };
-        let own = Vec::from_iter(all.iter().filter(|frame| !is_glue(frame)).cloned());
+        let mut own = Vec::from_iter(all.iter().filter(|frame| !is_glue(frame)).cloned());
+        // With no kernel to go by, the stub is known by the mangled name of what it calls.
+        let is_stub = |frame: &HostFrame| {
+            let name = frame.function.split('<').next().and_then(|path| path.rsplit("::").next());
+            let mangled = name.map(|name| format!("{}{name}", name.len())).unwrap_or_default();
+            let mut inner =
+                all.iter().filter_map(|it| it.function.strip_prefix("__device_stub__Z"));
+            inner.any(|inner| inner.contains(&mangled))
+        };
+        if kernel.is_none() && own.first().is_some_and(is_stub) {
+            own.remove(0);
+        }
         // A stripped program has nothing better to show than its own name.
         if own.is_empty() { all.into_iter().take(1).collect() } else { own }
     }

@@ -105,7 +105,7 @@ static void pipeline(bool waits) {
         if (waits)
             cudaStreamWaitEvent(own, copied);
         twice<<<4, 256, 0, own>>>(x + at, y + at); // FAULT: missing-sync
-        cudaMemcpyAsync(host + at, y + at, N * sizeof(int), cudaMemcpyDeviceToHost, own);
+        cudaMemcpyAsync(host + at, y + at, N * sizeof(int), cudaMemcpyDeviceToHost, own); // FAULT: missing-sync
     }
     print(y, 4 * N);
 }
