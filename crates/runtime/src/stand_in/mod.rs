@@ -12,6 +12,7 @@
 macro_rules! entries {
     ($enter:path; $($($name:ident)|+ ($($arg:ident: $ty:ty),*) $body:block)*) => {
         pub const ENTRIES: &[$crate::stand_in::Entry] = &[$({
+            #[allow(clippy::too_many_arguments)]
             fn body($($arg: $ty),*) -> $crate::stand_in::Done $body
             extern "C" fn entry<const PER_THREAD: bool>($($arg: $ty),*) -> $crate::cuda::Status {
                 $enter(PER_THREAD, &|| body($($arg),*))
