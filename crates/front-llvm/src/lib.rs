@@ -84,7 +84,7 @@ impl Options {
 pub struct Unit {
     /// Normalized.
     pub kernels: Vec<Kernel>,
-    /// The parameters of each. Only OpenCL C lists any.
+    /// The parameters of each. Only OpenCL C and SYCL list any.
     pub declared: Vec<Vec<opencl::Declared>>,
     /// The names of those that are left out because a library header defines them, as Thrust's do.
     pub library_kernels: Vec<String>,
@@ -110,7 +110,16 @@ pub struct Template {
 
 /// Gives the kernels of a `.cu`, `.cuh`, `.cl`, SYCL, `.ll` or `.bc` file.
 pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Unit, Error> {
-    let contents =
+    load_staged(path, options, toolchain).map(|(unit, _)| unit)
+}
+
+/// Also gives the files of its last compile.
+fn load_staged(
+    path: &Path,
+    options: &Options,
+    toolchain: &Toolchain,
+) -> Result<(Unit, Staged), Error> {
+    let mut contents =
         std::fs::read(path).map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
     let language = match path.extension().and_then(|extension| extension.to_str()) {
         _ if options.as_cuda => Some(Language::Cuda),
@@ -118,6 +127,10 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
         Some("cl") => Some(Language::OpenCl),
         Some("cpp" | "cc" | "cxx") if options.is_sycl(path) => Some(Language::Sycl),
         Some("ll" | "bc") => None,
+        Some("spv") => {
+            contents = sycl::bitcode_of_spirv(path, toolchain)?;
+            None
+        }
         _ => return Err(Error::UnknownLanguage(path.to_owned())),
     };
     if language.is_some() && contents.contains(&0) {
@@ -126,7 +139,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     let template_source = if language == Some(Language::Cuda) { &contents[..] } else { &[] };
     let instantiated = templates::wanted(template_source, &options.instantiate);
     let mut contracts = Contracts::new(path, contents.clone(), language);
-    let (module, kernels, names, dependencies) = loop {
+    let (module, kernels, names, dependencies, staged) = loop {
         let mut staged = contracts.stage()?;
         staged.text.extend(templates::instantiations(&instantiated).bytes());
         let (module, names, dependencies) =
@@ -138,7 +151,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
             .map(|entry| lift::lift(&module, entry, path, options.device))
             .collect();
         if names.is_empty() || !contracts.need_another_pass(&staged, &kernels) {
-            break (module, kernels, names, dependencies);
+            break (module, kernels, names, dependencies, staged);
         }
     };
     let mut unchecked = templates::unchecked(path, template_source, &names);
@@ -153,7 +166,7 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
     let declared = module.kernels.iter().map(|entry| entry.declared.clone()).collect();
     let module_variables = options.is_for_running.then(|| runnable::variables(&module));
     let (variables, library_kernels) = (host::variables(&module), module.library_kernels);
-    Ok(Unit {
+    let unit = Unit {
         kernels,
         declared,
         library_kernels,
@@ -162,7 +175,8 @@ pub fn load(path: &Path, options: &Options, toolchain: &Toolchain) -> Result<Uni
         unchecked,
         instantiated,
         dependencies,
-    })
+    };
+    Ok((unit, staged))
 }
 
 /// Gives the module with the wanted kernels, the names of all its kernels, and what was read.
@@ -181,8 +195,11 @@ fn read_module(
     // Loading libLLVM takes about as long as compiling a small file.
     let (api, bitcode) = std::thread::scope(|scope| {
         let api = scope.spawn(|| llvm::Api::open(&library));
-        let bitcode =
-            compiler.as_ref().map(|clang| clang.compile(path, &staged.text, &staged.flags));
+        let mut flags = staged.flags.clone();
+        if language == Some(Language::Sycl) {
+            flags.extend(sycl::interface_flags(staged.folder.path()));
+        }
+        let bitcode = compiler.as_ref().map(|clang| clang.compile(path, &staged.text, &flags));
         (api.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), bitcode)
     });
     let bitcode = bitcode.transpose()?;

@@ -1,19 +1,23 @@
 //! SYCL sources, and what DPC++'s runtime guarantees to their kernels.
 
 mod includes;
+mod runnable;
 
 use std::ffi::OsString;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashSet;
-use warpvet_ir::spec::Origin;
-use warpvet_ir::{CastOp, Def, Kernel, Op, ParamId, Value};
+use warpvet_ir::spec::{Bool, Int, Origin, Relation};
+use warpvet_ir::{CastOp, Def, Kernel, Op, ParamId, Sign, Value};
 
-pub use self::includes::{Inclusion, inclusion};
+pub use self::includes::{HEADERS, Inclusion, inclusion};
+pub use self::runnable::{Part, compile, device_code, host_code};
+pub(crate) use self::runnable::{bitcode_of_spirv, interface_flags};
 use crate::Error;
 
 /// What follows an accessor's name in the names of its extents.
 pub(crate) const RANGE: &str = ".get_range()";
+pub(crate) const BUFFER_RANGE: &str = ".buffer_range";
 pub(crate) const UNNAMED_RANGE: &str = "the accessor's range";
 
 /// Gives each check of a coordinate the name of its range.
@@ -27,6 +31,41 @@ pub(crate) fn name_ranges(kernel: &mut Kernel) {
         {
             let array = kernel.params[param].name.as_str().into();
             kernel.insts[inst].op = Op::Subscript { array, count: 1 };
+        }
+    }
+}
+
+/// In a run, an accessor's object is its whole buffer, and a contract speaks of what it covers. So
+/// a clause about an accessor is checked only where those are the same.
+pub(crate) fn excuse_ranged_accessors(kernel: &mut Kernel) {
+    let Kernel { params, values, requires, insts, clauses, .. } = kernel;
+    let named = || {
+        values.iter().filter_map(|(value, data)| match data.def {
+            Def::Param(param) => Some((params[param].name.as_str(), value)),
+            _ => None,
+        })
+    };
+    let mut excuse = |clause, args: &mut Vec<Value>| {
+        for (name, whole) in named() {
+            let Some((accessor, index)) = name.split_once(BUFFER_RANGE) else { continue };
+            let find = |wanted: &str| named().find(|own| own.0 == wanted).map(|own| own.1);
+            if let Some(own) = find(&format!("{accessor}{RANGE}{index}"))
+                && find(accessor).is_some_and(|pointer| args.contains(&pointer))
+            {
+                let [a, b] = [0, 1].map(|next| Int::Arg(args.len() + next, Sign::Unsigned));
+                args.extend([own, whole]);
+                let warpvet_ir::spec::Clause { condition, .. } = &mut clauses[clause];
+                let is_ranged = Bool::Compare(Relation::Ne, a, b);
+                *condition = Bool::Or(is_ranged.into(), condition.clone().into());
+            }
+        }
+    };
+    requires.iter_mut().for_each(|each| excuse(each.clause, &mut each.args));
+    for inst in insts.values_mut() {
+        if let Op::Clause(warpvet_ir::ClauseRole::Ensures, clause) = inst.op {
+            let mut args = inst.args.to_vec();
+            excuse(clause, &mut args);
+            inst.args = args.into();
         }
     }
 }

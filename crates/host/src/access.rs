@@ -64,6 +64,11 @@ impl Access {
         Access { pointer, bytes, effect, coverage: Coverage::All }
     }
 
+    pub(crate) fn addresses(&self) -> Range<u64> {
+        let address = |offset| self.pointer.saturating_add_signed(offset);
+        address(self.bytes.start)..address(self.bytes.end)
+    }
+
     /// Its bytes, counted from `base`.
     fn offsets(&self, base: u64) -> Range<i128> {
         let start = i128::from(self.pointer) - i128::from(base);
@@ -96,6 +101,13 @@ impl<S: Clone> Host<S> {
     pub fn launch(&mut self, site: &S, queue: Queue, accesses: &[Access]) {
         let actor = Actor { site, name: "the kernel", epoch: Some(self.order.issue(queue)) };
         self.perform(&actor, Side::Device, accesses);
+        accesses.iter().for_each(|access| self.buffers.write(site, access));
+    }
+
+    /// Host code that runs as the next work in `queue`.
+    pub fn run_task(&mut self, site: &S, queue: Queue, accesses: &[Access]) {
+        let actor = Actor { site, name: "the host task", epoch: Some(self.order.issue(queue)) };
+        self.perform(&actor, Side::Host, accesses);
     }
 
     /// The host's own load or store.
@@ -106,6 +118,11 @@ impl<S: Clone> Host<S> {
     /// The addresses within `limits` and around `address` where the host's own `effect` would be
     /// no fault. There are none if it might be one at `address`.
     pub fn quiet_around(&self, address: u64, effect: Effect, limits: Range<u64>) -> Range<u64> {
+        let limits =
+            if effect.writes() { limits } else { self.buffers.fresh_around(address, limits) };
+        if limits.is_empty() {
+            return limits;
+        }
         let next = self.allocations.range(address.saturating_add(1)..).next();
         let end = next.map_or(u64::MAX, |(&start, _)| start).min(limits.end);
         let Some((&base, record)) = self.allocations.range(..=address).next_back() else {
@@ -131,7 +148,9 @@ impl<S: Clone> Host<S> {
         for effects in [&[Effect::Write][..], &[Effect::Read, Effect::Use], &[Effect::Atomic]] {
             for (index, access) in accesses.iter().enumerate() {
                 if effects.contains(&access.effect) {
-                    let fault = self.check_pointer(actor, Some(side), access);
+                    let stale = || self.buffers.stale_read(actor.site, access);
+                    let fault = (side == Side::Host).then(stale).flatten();
+                    let fault = fault.or_else(|| self.check_pointer(actor, Some(side), access));
                     let fault = fault.or(self.touch(actor, access));
                     self.faults.extend(fault.map(|fault| Fault { access: Some(index), ..fault }));
                 }

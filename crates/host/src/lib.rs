@@ -16,6 +16,7 @@ mod fault;
 mod history;
 mod memory;
 mod order;
+mod owned;
 mod transfer;
 
 use std::collections::BTreeMap;
@@ -36,6 +37,7 @@ pub struct Host<S> {
     allocations: BTreeMap<u64, memory::Record<S>>,
     /// The addresses of the allocations that may have bytes that nothing wrote.
     partly_written: rustc_hash::FxHashSet<u64>,
+    buffers: owned::Buffers<S>,
     uncollected: Vec<(Queue, Fault<S>)>,
     faults: Vec<Fault<S>>,
 }
@@ -46,6 +48,7 @@ impl<S> Default for Host<S> {
             order: Order::default(),
             allocations: BTreeMap::new(),
             partly_written: Default::default(),
+            buffers: Default::default(),
             uncollected: Vec::new(),
             faults: Vec::new(),
         }

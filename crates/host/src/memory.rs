@@ -167,6 +167,14 @@ impl<S: Clone> Host<S> {
         self.record(pointer).map(|record| (&record.allocation, record.freed_at.is_none()))
     }
 
+    /// The addresses between the allocations on each side of `address`, which is in none.
+    pub fn gap_around(&self, address: u64) -> Range<u64> {
+        let before = self.allocations.range(..=address).next_back();
+        let after = self.allocations.range(address.saturating_add(1)..).next();
+        let start = before.map_or(0, |(_, record)| record.allocation.addresses().end);
+        start..after.map_or(u64::MAX, |(&start, _)| start)
+    }
+
     /// In the order of their addresses.
     pub fn live(&self) -> impl Iterator<Item = &Allocation> {
         let live = self.allocations.values().filter(|record| record.freed_at.is_none());

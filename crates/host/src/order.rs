@@ -117,6 +117,10 @@ impl Order {
         }
     }
 
+    pub fn has_waited_for(&self, event: &Event) -> bool {
+        event.0.iter().all(|&epoch| self.is_done(epoch))
+    }
+
     pub fn wait_queue(&mut self, queue: Queue) {
         let event = self.record(queue);
         self.wait_event(&event);

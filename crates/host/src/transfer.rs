@@ -99,6 +99,10 @@ impl<S: Clone> Host<S> {
             record.unwritten.extend(gaps.iter().map(|gap| start + gap.start..start + gap.end));
             self.partly_written.insert(record.allocation.address);
         }
+        // A buffer that lies in the program's own memory is mapped and written back in place.
+        if to.addresses() != from.addresses() && from.bytes > 0 && to.bytes > 0 {
+            self.buffers.write(site, &to.hull(Effect::Write));
+        }
         let memory = |span: Span| self.record(span.pointer).map(|found| found.allocation.memory);
         let stays_on_device = [to, from].map(memory) == [Some(Memory::Device); 2];
         if (is_blocking && !stays_on_device) || memory(to).is_none() {
@@ -109,6 +113,7 @@ impl<S: Clone> Host<S> {
     pub fn fill(&mut self, site: &S, queue: Queue, span: Span) {
         let actor = Actor { site, name: "the fill", epoch: Some(self.order.issue(queue)) };
         self.transfer(&actor, span, Effect::Write);
+        self.buffers.write(site, &span.hull(Effect::Write));
     }
 
     /// Whether `span` is inside a live allocation.

@@ -72,6 +72,8 @@ pub enum Kind {
     InvalidFree,
     /// Two kernels, copies or host accesses conflict, and no queue, event or wait orders them.
     MissingSync,
+    /// The host reads memory that a live SYCL buffer owns, and that the device has written.
+    StaleRead,
     /// Work on the device fails, and the program never collects the error.
     IgnoredError,
     /// As `DataRace`, for two stores of one value.
@@ -105,7 +107,7 @@ impl Kind {
     /// The kinds that only a program's host side can show. They belong to no instruction.
     pub fn host() -> Kinds {
         let lifetime = Kind::UseAfterFree | Kind::InvalidFree | Kind::Leak;
-        lifetime | Kind::AddressSpace | Kind::MissingSync | Kind::IgnoredError
+        lifetime | Kind::AddressSpace | Kind::MissingSync | Kind::StaleRead | Kind::IgnoredError
     }
 
     /// The kinds that [`float_faults`](crate::eval::float_faults) decides.

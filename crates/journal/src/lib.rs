@@ -23,6 +23,9 @@ pub const SETTINGS_VARIABLE: &str = "WARPVET_RUN";
 /// Stands for the device code in a program that `run` has built. The name of a file among the
 /// journals follows it, which holds the architecture, the kernels and the variables, as Postcard.
 pub const LIFTED_IMAGE: &str = "warpvet lifted ";
+/// How the device image of a SYCL program starts if `run` has lifted its kernels, which follow. The
+/// first four bytes make DPC++'s runtime take it for SPIR-V.
+pub const LIFTED_SYCL: &[u8] = b"\x03\x02\x23\x07warpvet lifted\0";
 const JOURNAL: &str = ".journal";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -188,6 +191,11 @@ pub enum Entry {
         position: usize,
         sizes: Box<Sizes>,
         stack: Vec<Frame>,
+    },
+    /// Where a kernel is written, for one whose name does not say.
+    Definition {
+        kernel: String,
+        position: warpvet_ir::finding::Position,
     },
     /// Something that was not checked, in one kernel or in the process.
     Gap {

@@ -33,6 +33,7 @@ pub fn manual_page(kind: Kind) -> &'static str {
         Kind::UseAfterFree => page!("use-after-free"),
         Kind::InvalidFree => page!("invalid-free"),
         Kind::MissingSync => page!("missing-sync"),
+        Kind::StaleRead => page!("stale-read"),
         Kind::IgnoredError => page!("ignored-error"),
         Kind::Leak => page!("leak"),
         Kind::SameValueRace => page!("same-value-race"),
@@ -67,7 +68,7 @@ pub(crate) fn cwe(kind: Kind) -> &'static [u32] {
         Kind::Precondition | Kind::InvalidLaunch | Kind::AddressSpace => &[573],
         Kind::UseAfterFree => &[416],
         Kind::InvalidFree => &[415, 763],
-        Kind::MissingSync => &[820],
+        Kind::MissingSync | Kind::StaleRead => &[820],
         Kind::IgnoredError => &[252],
         Kind::Leak => &[401],
     }

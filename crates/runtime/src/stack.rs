@@ -12,7 +12,7 @@ use warpvet_journal::Frame;
 use crate::loader::{self, LoadedFile};
 use crate::python;
 
-const MAX_FRAMES: usize = 32;
+const MAX_FRAMES: usize = 64;
 /// A return address lies this near to the edge of a frame.
 const SEARCHED_WORDS: usize = 64;
 /// The stacks that are kept for one depth. Others are unwound each time.

@@ -20,6 +20,11 @@ impl Sycl {
         root.join("include/sycl/sycl.hpp").is_file().then_some(Sycl { program, root })
     }
 
+    /// One of the programs that `icpx` itself runs.
+    pub fn tool(&self, name: &str) -> PathBuf {
+        self.root.join("bin/compiler").join(name)
+    }
+
     /// The folders below which the compiler names its own headers.
     pub fn header_folders(&self) -> [PathBuf; 2] {
         ["bin", "include"].map(|folder| self.root.join(folder))

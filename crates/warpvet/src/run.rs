@@ -121,6 +121,9 @@ impl Job<'_> {
         )?;
         // CuPy's own cache holds code that was compiled without its PTX.
         command.env("CUPY_CACHE_DIR", for_processes.cache.join("cupy"));
+        // DPC++ would prefer a real device, and its `sycl.conf` hides those of unknown makers.
+        command.env("ONEAPI_DEVICE_SELECTOR", "opencl:*");
+        command.env("SYCL_DEVICE_ALLOWLIST", "BackendName:opencl");
         let cannot_run = cannot_run(Path::new(command.get_program()));
         let (id, status) = child::run(command).context(cannot_run)?;
 

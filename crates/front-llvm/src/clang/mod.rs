@@ -212,6 +212,26 @@ impl Compiler {
         Compiler { final_flags, makes_objects: true, ..self }
     }
 
+    /// DPC++'s driver would compile the device's side again, so its front end is told directly.
+    /// Optimising SYCL's headers takes longer than most programs save by it.
+    pub fn for_sycl_host(
+        path: &Path,
+        options: &Options,
+        flags: &[&str],
+        toolchain: &Toolchain,
+    ) -> Result<Self, Error> {
+        let mut compiler = Compiler::new(path, Language::Sycl, options, toolchain)?;
+        compiler.user_flags.retain(|flag| flag.words[0] != "-fsycl");
+        let own = ["-xc++", "-fp-model=precise", "-D__SYCL_ANY_DEVICE_HAS_ANY_ASPECT__=1"];
+        let headers = toolchain.sycl()?.root.join("include");
+        let folders = [headers.join("sycl/stl_wrappers"), headers];
+        compiler.language_flags = (own.map(OsString::from).into_iter())
+            .chain(frontend(["-fsycl-is-host".into(), "-sycl-std=2020".into()]))
+            .chain(folders.into_iter().flat_map(|path| ["-isystem".into(), path.into()]))
+            .collect();
+        Ok(compiler.making_objects(&[flags, &["-O0"]].concat()))
+    }
+
     pub fn is_library(&self, path: &Path) -> bool {
         is_system_header(path) || self.libraries.iter().any(|folder| path.starts_with(folder))
     }

@@ -8,5 +8,7 @@
 #ifdef __SYCL_DEVICE_ONLY__
 __attribute__((sycl_device)) void __warpvet_assume(bool);
 #else
+// The integration header says so too, but comes after a precompiled header.
+#define __SYCL_DISABLE_PARALLEL_FOR_RANGE_ROUNDING__ 1
 inline void __warpvet_assume(bool) {}
 #endif

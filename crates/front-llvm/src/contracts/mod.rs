@@ -147,7 +147,9 @@ impl Contracts {
         }
         if kernel.rules.spelling.is_sycl() {
             sycl::name_ranges(&mut kernel);
-            if !options.is_for_running {
+            if options.is_for_running {
+                sycl::excuse_ranged_accessors(&mut kernel);
+            } else {
                 sycl::add_guarantees(&mut kernel, &options.compiler_flags)?;
             }
         }

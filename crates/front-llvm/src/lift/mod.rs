@@ -10,6 +10,7 @@ mod lifetimes;
 mod memory;
 mod odd_ints;
 mod params;
+mod reductions;
 mod subscripts;
 mod sycl;
 mod unroll;

@@ -60,7 +60,13 @@ impl Lifter<'_> {
         Lifted::pointer_to(copy, ty)
     }
 
-    fn leaf(&mut self, argument: u32, leaf: &Leaf, space: Space, may_be_null: bool) -> Value {
+    pub(super) fn leaf(
+        &mut self,
+        argument: u32,
+        leaf: &Leaf,
+        space: Space,
+        may_be_null: bool,
+    ) -> Value {
         let slot = Some(Slot { argument, offset: leaf.offset });
         if leaf.scalar.ty != Type::Ptr {
             return self.b.param_in(slot, &leaf.path, ParamKind::Scalar(leaf.scalar));

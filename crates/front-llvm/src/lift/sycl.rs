@@ -8,7 +8,7 @@ use warpvet_ir::{BinaryOp, Comparison, Def, ParamKind, Scalar, Sign};
 use super::calls::Site;
 use super::*;
 use crate::builtins::opencl::spirv;
-use crate::sycl::{RANGE, UNNAMED_RANGE};
+use crate::sycl::{BUFFER_RANGE, RANGE, UNNAMED_RANGE};
 
 const GENERIC_SPACE: u32 = 4;
 /// Of a `range` or an `id`, in each dimension.
@@ -19,7 +19,7 @@ pub(super) struct State {
     /// The `operator()` that the user wrote as the kernel.
     body: Option<FunctionId>,
     /// As the type of the kernel's item gives them.
-    dimensions: usize,
+    pub dimensions: usize,
 }
 
 impl Function {
@@ -62,10 +62,13 @@ impl Lifter<'_> {
         self.b.kernel.rules.spelling = Spelling::Sycl3;
         let reached = module.reach(entry.function);
         let place = |id: FunctionId| module.functions[id].place;
-        self.sycl.body = reached.iter().copied().find(|&id| {
+        let mut operators = reached.iter().copied().filter(|&id| {
             let is_operator = |place| module.places[place].function.starts_with("operator()");
             module.is_users(id) && place(id).is_some_and(is_operator)
         });
+        let reducing =
+            operators.clone().find(|&id| module.functions[id].symbol.contains("7reducer"));
+        self.sycl.body = reducing.filter(|_| !module.is_users(entry.function)).or(operators.next());
         if let Some(place) = self.sycl.body.and_then(place) {
             self.b.loc = self.loc(place, None);
             self.b.kernel.loc = self.b.loc;
@@ -81,6 +84,9 @@ impl Lifter<'_> {
             .flat_map(|&id| module.functions[id].callees());
         let reads_offsets =
             own_calls.any(|id| module.functions[id].is_member("accessor", "10get_offset"));
+        if self.sycl.body == Some(entry.function) {
+            return (self.reducing_arguments(wrapper, reads_offsets), None);
+        }
         let args = self.captures(&wrapper.params, reads_offsets);
         (args, (!module.is_users(entry.function)).then_some(self.b.kernel.loc))
     }
@@ -106,10 +112,6 @@ impl Lifter<'_> {
                     self.accessor(index as u32, &name, &mut args[index], extents, reads_offsets);
                 args.extend(extents);
             }
-        }
-        let kernel = &mut self.b.kernel;
-        for param in kernel.params.values_mut() {
-            param.name = param.name.replace(".common_array", "");
         }
         args
     }
@@ -140,7 +142,7 @@ impl Lifter<'_> {
             let mut extent = |place, member: &str, param| {
                 self.param(argument + place, &format!("{name}{member}"), param)
             };
-            return [range, extent(2, ".buffer_range", whole), extent(3, ".get_offset()", offset)];
+            return [range, extent(2, BUFFER_RANGE, whole), extent(3, ".get_offset()", offset)];
         }
         if !reads_offsets {
             let zeros = self.b.variable("an offset", bytes, EXTENT_BYTES, Scalar::BYTE.into());
@@ -259,18 +261,24 @@ impl Lifter<'_> {
         let name = kernel.objects[object].symbol.clone().filter(|it| it.starts_with("__spirv_"))?;
         let lanes = (0..ty.scalars().len() as u64).map(|lane| match memory.lanes >> lane & 1 {
             0 => Some(self.b.constant(ty.lane().scalar()?, 0)),
-            _ => spirv::variable(&mut self.b, &mut self.opencl, &name, lane + offset / 8, ty),
+            _ => {
+                let value =
+                    spirv::variable(&mut self.b, &mut self.opencl, &name, lane + offset / 8, ty)?;
+                Some(self.b.resize(value, ty.lane().scalar()?, Sign::Unsigned))
+            }
         });
         let read = lanes.collect::<Option<Scalars>>();
         Some(read.unwrap_or_else(|| self.unknown(format!("`{name}`"), &[], ty).scalars))
     }
 
     /// A kernel that asks about its work-group, or about the others, does so in every dimension.
+    /// The elements of a `range` or an `id` are named as an array's.
     pub(super) fn settle_sycl_dimensions(&mut self) {
-        let rules = &mut self.b.kernel.rules;
+        let Kernel { rules, params, .. } = &mut self.b.kernel;
         if !rules.spelling.is_sycl() {
             return;
         }
+        params.values_mut().for_each(|param| param.name = param.name.replace(".common_array", ""));
         let is_named = |&axis: &usize| rules.named_block[axis] || rules.named_grid[axis];
         let last = (0..3).rfind(is_named).unwrap_or(0).max(self.sycl.dimensions.clamp(1, 3) - 1);
         rules.spelling = Spelling::SYCL[last];

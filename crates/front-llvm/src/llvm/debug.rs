@@ -130,6 +130,16 @@ impl Reader<'_> {
         names.join("::")
     }
 
+    pub(super) fn own_name(&self, subprogram: MetadataRef) -> String {
+        self.child_text(subprogram, slot::NAME)
+    }
+
+    pub(super) fn is_in_library(&self, scope: MetadataRef) -> bool {
+        let file = self.api.file(scope).present();
+        let name = file.map(|file| bytes(|len| self.api.file_name(file, len)));
+        name.is_none_or(|name| (self.request.is_library)(Path::new(&OsString::from_vec(name))))
+    }
+
     pub(super) fn place(&mut self, location: MetadataRef) -> Option<PlaceId> {
         let api = self.api;
         let mut outer = None;

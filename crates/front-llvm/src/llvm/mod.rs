@@ -211,9 +211,14 @@ impl<'a> Reader<'a> {
             let sizes = api.operands(api.as_value(self.context, self.attached(function, name)?));
             Some(sizes.filter_map(|size| Some(self.small_int(size)? as u32)).collect())
         };
-        let sub_group = required("intel_reqd_sub_group_size").and_then(|it| it.first().copied());
-        let block =
-            required("reqd_work_group_size").or_else(|| self.sizes(function, "nvvm.reqntid"));
+        // SYCL's kernel properties list x last.
+        let property = |name| Some(self.sizes(function, name)?.into_iter().rev().collect());
+        let sub_group = required("intel_reqd_sub_group_size")
+            .or_else(|| property("sycl-sub-group-size"))
+            .and_then(|it| it.first().copied());
+        let block = required("reqd_work_group_size")
+            .or_else(|| property("sycl-work-group-size"))
+            .or_else(|| self.sizes(function, "nvvm.reqntid"));
         let unoptimised = api.attribute(function, u32::MAX, api.attribute_named("optnone"));
         let shape = |sizes: Vec<u32>| [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1));
         let id = self.function(body.unwrap_or(function));

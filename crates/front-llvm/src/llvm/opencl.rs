@@ -25,11 +25,14 @@ pub(super) fn link(
 }
 
 impl Reader<'_> {
-    /// Empty unless clang has compiled `kernel` from OpenCL C.
+    /// Empty unless clang has compiled `kernel` from OpenCL C or SYCL.
     pub(super) fn declared_params(&mut self, kernel: ValueRef, id: FunctionId) -> Vec<Declared> {
         const CONSTANT: u32 = 2;
         const LOCAL: u32 = 3;
-        let Some(types) = self.attached(kernel, "kernel_arg_type") else { return Vec::new() };
+        let types = self.attached(kernel, "kernel_arg_type");
+        if types.is_none() && self.module.language != Language::Sycl {
+            return Vec::new();
+        }
         let [qualifiers, accesses] = ["kernel_arg_type_qual", "kernel_arg_access_qual"]
             .map(|name| self.attached(kernel, name));
         let declare = |(param, index): (&Parameter, u32)| {
@@ -47,7 +50,7 @@ impl Reader<'_> {
             };
             Declared {
                 name: param.name.clone(),
-                type_name: text(Some(types)),
+                type_name: text(types),
                 qualifiers: text(qualifiers),
                 access: text(accesses),
                 passing,

@@ -1,5 +1,7 @@
 //! What is particular to reading DPC++'s output: its kernels' names and its generic pointers.
 
+use rustc_hash::FxHashSet;
+
 use super::*;
 
 const GENERIC_SPACE: u32 = 4;
@@ -49,18 +51,62 @@ impl Reader<'_> {
     /// Namesakes are numbered in the order of their lines.
     pub(super) fn name_sycl_kernels(&self, mut kernels: Vec<ValueRef>) -> Vec<(ValueRef, String)> {
         let api = self.api;
+        let bodies = Vec::from_iter(kernels.iter().map(|&kernel| self.reducing_body(kernel)));
+        let wrappers = Vec::from_iter(kernels.iter().copied().zip(bodies.iter().copied()));
+        kernels.retain(|kernel| wrappers.contains(&(*kernel, None)));
+        let mut seen = FxHashSet::default();
+        kernels.extend(bodies.into_iter().flatten().filter(|&body| seen.insert(body)));
         kernels.sort_by_key(|&kernel| {
             api.subprogram(kernel).present().map(|it| api.subprogram_line(it))
         });
         let mut counts = FxHashMap::<String, u32>::default();
         let name = |kernel| {
-            let name = kernel_name(&demangle(&api.name(kernel)));
+            let name = match demangle(&api.name(kernel)) {
+                name if seen.contains(&kernel) => reduction_name(&name),
+                name => kernel_name(&name),
+            };
             match *counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
                 1 => (kernel, name),
                 count => (kernel, format!("{name}#{count}")),
             }
         };
-        kernels.into_iter().map(name).collect()
+        let mut named = Vec::from_iter(kernels.into_iter().map(name));
+        let names = FxHashMap::from_iter(named.iter().cloned());
+        // A run needs the library's kernels, and a proof only the body that they call.
+        let is_run = self.request.wants_library_kernels;
+        named.retain(|(kernel, _)| !is_run || !seen.contains(kernel));
+        named.extend(wrappers.into_iter().filter_map(|(wrapper, body)| {
+            let name = &names[&body?];
+            Some((wrapper, if is_run { name.clone() } else { "sycl::reduction".to_owned() }))
+        }));
+        named
+    }
+
+    /// The user's `operator()` that takes reducers, if `kernel` is the library's around one.
+    fn reducing_body(&self, kernel: ValueRef) -> Option<ValueRef> {
+        const CALL: i32 = 45;
+        let api = self.api;
+        let (mut pending, mut seen) = (vec![kernel], FxHashSet::default());
+        while let Some(function) = pending.pop().filter(|_| api.name(kernel).contains("eduction")) {
+            let symbol = api.name(function);
+            let subprogram = api.subprogram(function).present();
+            if function != kernel
+                && let Some(subprogram) = subprogram.filter(|_| symbol.contains("7reducer"))
+                && self.own_name(subprogram).starts_with("operator()")
+                && !self.is_in_library(subprogram)
+            {
+                return Some(function);
+            }
+            let blocks = api.first_block(function).chain(|block| api.next_block(block));
+            let instrs =
+                blocks.flat_map(|block| api.first_instr(block).chain(|it| api.next_instr(it)));
+            let callees =
+                instrs.filter(|&instr| api.opcode(instr) == CALL).map(|call| api.callee(call));
+            pending.extend(
+                callees.filter(|&it| api.value_kind(it) == value_kind::FUNCTION && seen.insert(it)),
+            );
+        }
+        None
     }
 }
 
@@ -95,6 +141,13 @@ fn kernel_name(demangled: &str) -> String {
         _ => name.to_owned(),
     };
     names.into_iter().map(shorten).collect::<Vec<_>>().join("::")
+}
+
+/// The name of the function object whose `operator()` this is, or `f::reduction` for a lambda in `f`.
+fn reduction_name(demangled: &str) -> String {
+    let object = demangled.rsplit_once("::operator()").map_or("{lambda}", |(object, _)| object);
+    let name = kernel_name(&format!("typeinfo name for {object}"));
+    name.strip_suffix("lambda").map_or(name.clone(), |outer| format!("{outer}reduction"))
 }
 
 fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {

@@ -8,7 +8,8 @@ use rustc_hash::FxHashSet;
 use crate::clang::{flags, scan};
 
 /// How the names of SYCL's headers start, and of libraries that include them.
-const HEADERS: [&str; 6] = ["sycl/", "sycl.hpp", "CL/sycl", "syclcompat", "dpct/", "oneapi/dpl/"];
+pub const HEADERS: [&str; 6] =
+    ["sycl/", "sycl.hpp", "CL/sycl", "syclcompat", "dpct/", "oneapi/dpl/"];
 
 /// Whether a file includes SYCL's header, itself or through the user's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -235,7 +235,10 @@ impl<'a> Draft<'a> {
         } else if !unsettled.is_empty() || !self.enabled.is_superset(super::bronze()) {
             // Every later check assumes those before it, so none stands without them.
             Level::Stone
-        } else if self.enabled.is_superset(Kind::defaults() - Kind::Deadlock - Kind::IgnoredError) {
+        } else if self
+            .enabled
+            .is_superset(Kind::defaults() - Kind::Deadlock - Kind::StaleRead - Kind::IgnoredError)
+        {
             Level::Silver
         } else {
             Level::Bronze

@@ -119,6 +119,18 @@ impl Platform {
             source.flags.extend(device::language_flags(self.device.profile).map(OsString::from));
             sources.push(source);
         }
+        self.ask_command(sources, links)
+    }
+
+    /// The kernels of a SPIR-V module.
+    pub fn translate(&mut self, module: &[u8]) -> Reply {
+        let path = self.settings.journals.join(format!("{}.spv", blake3::hash(module).to_hex()));
+        let reply = cache::replace(&path, module)
+            .and_then(|()| self.ask_command(vec![Source { path, flags: Vec::new() }], true));
+        reply.unwrap_or_else(|why| Err(why.to_string()))
+    }
+
+    fn ask_command(&self, sources: Vec<Source>, links: bool) -> io::Result<Reply> {
         let request = Request { sources, links, device: self.device.profile.name.into() };
         let request = postcard::to_allocvec(&request).map_err(io::Error::other)?;
         let mut command = Command::new(&self.settings.command);

@@ -19,6 +19,9 @@ const NAME: &str = "warpvet";
 const VERSION: &str = concat!("OpenCL 3.0 warpvet ", env!("CARGO_PKG_VERSION"));
 
 const EXTENSIONS: &[&str] = &[
+    "cl_intel_devicelib_assert",
+    "cl_intel_required_subgroup_size",
+    "cl_intel_unified_shared_memory",
     "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
     "cl_khr_create_command_queue",
@@ -254,6 +257,12 @@ impl Platform {
                 ulong(atomics | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM)
             }
 
+            CL_DEVICE_SUB_GROUP_SIZES_INTEL => {
+                list(&Vec::from_iter(profile.sub_groups.iter().map(|&lanes| lanes as usize)))
+            }
+            // SYCL's buffers then lie in the memory that they own, where a stale read can be seen.
+            CL_DEVICE_HOST_UNIFIED_MEMORY => flag(self.sycl.is_in_use),
+
             CL_DEVICE_AVAILABLE
             | CL_DEVICE_COMPILER_AVAILABLE
             | CL_DEVICE_LINKER_AVAILABLE
@@ -264,7 +273,6 @@ impl Platform {
             | CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT
             | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => flag(true),
             CL_DEVICE_ERROR_CORRECTION_SUPPORT
-            | CL_DEVICE_HOST_UNIFIED_MEMORY
             | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
             | CL_DEVICE_PIPE_SUPPORT => flag(false),
             CL_DEVICE_REFERENCE_COUNT
@@ -279,7 +287,7 @@ impl Platform {
             | CL_DEVICE_PARTITION_AFFINITY_DOMAIN
             | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
             | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => ulong(0),
-            _ => return Err(CL_INVALID_VALUE),
+            _ => return super::usm::device_info(name),
         })
     }
 }

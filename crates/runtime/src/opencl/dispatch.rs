@@ -10,7 +10,7 @@ use super::objects::Handle;
 use super::passing::{Pointer, c_bytes};
 use super::{
     buffer, context, device, event, image, kernel, launch, mapping, program, queue, sampler, svm,
-    transfer,
+    sycl, transfer, usm,
 };
 
 pub struct Function {
@@ -44,7 +44,9 @@ fn all() -> impl Iterator<Item = &'static Function> {
         sampler::FUNCTIONS,
         svm::FUNCTIONS,
         svm::ALLOCATING,
+        sycl::FUNCTIONS,
         transfer::FUNCTIONS,
+        usm::FUNCTIONS,
     ];
     LISTS.iter().copied().flatten()
 }
@@ -107,7 +109,6 @@ refused! {
     clCreatePipe(_context _flags _size _packets _properties) -> Handle,
     clGetPipeInfo,
     clCreateProgramWithBuiltInKernels(_context _count _devices _names) -> Handle,
-    clCreateProgramWithIL(_context _code _length) -> Handle,
     clSetProgramSpecializationConstant,
     clCreateFromGLBuffer(_context _flags _buffer) -> Handle,
     clCreateFromGLTexture(_context _flags _target _level _texture) -> Handle,

@@ -11,7 +11,7 @@ use opencl_sys::*;
 use warpvet_journal::{SETTINGS_VARIABLE, Settings};
 
 use super::passing::put;
-use super::{Platform, Result};
+use super::{Platform, Result, host_task};
 use crate::host_access::{self, Touch};
 use crate::stack::Site;
 use crate::watch::describe_panic;
@@ -57,8 +57,12 @@ fn host_touches(touch: &Touch) -> Range<u64> {
     // The program's own `malloc` may be called under the lock.
     let process = PROCESS.get().and_then(Option::as_ref).filter(|_| !IS_LOCKED.get());
     let check = |process: &Process| {
-        let Platform { host, log, .. } = &mut *process.lock();
-        catch_unwind(AssertUnwindSafe(|| touch.check(host, log))).ok()
+        let platform = &mut *process.lock();
+        let check = || match host_task::is_in_task() {
+            true => platform.touch_in_task(touch),
+            false => touch.check(&mut platform.host, &mut platform.log),
+        };
+        catch_unwind(AssertUnwindSafe(check)).ok()
     };
     process.and_then(check).unwrap_or(0..0)
 }
@@ -132,6 +136,10 @@ impl Process {
         let mut platform = self.lock();
         platform.site = site;
         let may_wake = platform.sleepers > 0;
+        // What a task asks for comes after all that the task does.
+        if host_task::is_in_task() {
+            platform.settle_task(true);
+        }
         let mut result = body(&mut platform);
         host_access::changed();
         let mut awaited = std::mem::take(&mut platform.awaited);

@@ -23,6 +23,8 @@ pub struct Event {
     pub error: Option<host::Queue>,
     /// From [`CL_PROFILING_COMMAND_QUEUED`] on.
     pub times: [u64; 5],
+    /// How often its status has been asked for.
+    pub polls: u32,
     /// Each with the status that it is for.
     callbacks: Vec<(cl_int, Notify, Pointer)>,
 }
@@ -36,7 +38,7 @@ impl Event {
     pub fn new(queue: Handle, kind: cl_command_type, now: u64) -> Event {
         let status = if kind == CL_COMMAND_USER { CL_SUBMITTED } else { CL_QUEUED };
         let (place, clock, error, callbacks) = Default::default();
-        Event { queue, kind, status, place, clock, error, times: [now; 5], callbacks }
+        Event { queue, kind, status, place, clock, error, times: [now; 5], polls: 0, callbacks }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -47,8 +49,13 @@ impl Event {
 impl Platform {
     /// Tells the program an event's status.
     fn disclose(&mut self, handle: Handle) -> Result<cl_int> {
+        let task = self.lane_of_wait();
         let event = self.objects.find::<Event>(handle).ok_or(CL_INVALID_EVENT)?;
         let Event { queue, status, place, error, .. } = *event;
+        if let Some(lane) = task {
+            self.host.order.enqueue_wait(lane, &event.clock);
+            return Ok(status);
+        }
         self.host.order.wait_event(&event.clock);
         error.inspect(|&error| self.host.collect_errors(Some(error)));
         if let Some((queue, place)) = self.objects.find::<Queue>(queue).zip(place) {
@@ -132,6 +139,7 @@ functions! {
         let info = match name {
             CL_EVENT_COMMAND_QUEUE => value(queue),
             CL_EVENT_COMMAND_TYPE => value(kind),
+            CL_EVENT_COMMAND_EXECUTION_STATUS if cl.keeps_running(event) => value(CL_RUNNING),
             CL_EVENT_COMMAND_EXECUTION_STATUS => value(cl.disclose(event)?),
             CL_EVENT_CONTEXT => value(cl.objects.slot(event).context),
             CL_EVENT_REFERENCE_COUNT => value(cl.objects.slot(event).references),

@@ -141,6 +141,9 @@ impl Platform {
                 list(&size[..(room / size_of::<usize>()).clamp(1, 3)])
             }
             CL_KERNEL_MAX_NUM_SUB_GROUPS => value(most.div_ceil(lanes)),
+            CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => {
+                value(code.ir.rules.sub_group.unwrap_or(0) as usize)
+            }
             CL_KERNEL_COMPILE_NUM_SUB_GROUPS => value(0usize),
             _ => return Err(CL_INVALID_VALUE),
         })
@@ -220,7 +223,10 @@ functions! {
         cl.check::<Kernel>(kernel)?;
         match name {
             // A kernel may follow a pointer into any shared memory.
-            CL_KERNEL_EXEC_INFO_SVM_PTRS => Ok(()),
+            CL_KERNEL_EXEC_INFO_SVM_PTRS
+            | CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL..=CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => {
+                Ok(())
+            }
             CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => match read(from.cast::<cl_bool>()) {
                 None => Err(CL_INVALID_VALUE),
                 Some(CL_FALSE) => Ok(()),

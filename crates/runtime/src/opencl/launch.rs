@@ -81,7 +81,8 @@ impl Platform {
         let (mut grid, mut block) = ([0; 3], [0; 3]);
         for axis in 0..3 {
             let (global, local, offset) = (global[axis], local[axis], offset[axis]);
-            let place = if count > 1 { format!(" in dimension {axis}") } else { String::new() };
+            let shown = if self.sycl.is_in_use { count.saturating_sub(axis + 1) } else { axis };
+            let place = if count > 1 { format!(" in dimension {shown}") } else { String::new() };
             let refuse = |status, why: String| Err((status, why + &place));
             if !global.is_multiple_of(local) {
                 let why =

@@ -11,9 +11,10 @@
 //! | `objects` | handles and their reference counts |
 //! | `device`, `context` | what the platform says of itself |
 //! | `queue`, `command`, `event` | commands and their order |
-//! | `buffer`, `image`, `svm`, `lent` | memory |
+//! | `buffer`, `image`, `svm`, `usm`, `lent` | memory |
 //! | `transfer`, `mapping` | commands that move it |
 //! | `program`, `compiler`, `kernel`, `launch`, `permission` | code |
+//! | `sycl`, `host_task` | what DPC++'s runtime needs besides |
 
 #![allow(non_snake_case)]
 
@@ -63,6 +64,7 @@ mod dispatch;
 mod entry;
 mod event;
 mod format;
+mod host_task;
 mod image;
 mod kernel;
 mod launch;
@@ -75,7 +77,9 @@ mod program;
 mod queue;
 mod sampler;
 mod svm;
+mod sycl;
 mod transfer;
+mod usm;
 
 use std::time::Instant;
 
@@ -117,6 +121,7 @@ struct Platform {
     /// For work that a call does and waits for, with no queue of the program's.
     own_queue: host::Queue,
     modules: u64,
+    sycl: sycl::State,
     start: Instant,
 }
 
@@ -141,6 +146,7 @@ impl Platform {
             mapped: Vec::new(),
             lent: Default::default(),
             modules: 0,
+            sycl: sycl::State::new(),
             start: Instant::now(),
         })
     }

@@ -63,6 +63,16 @@ impl Code {
 }
 
 impl Program {
+    /// One whose kernels need no compiling.
+    pub fn lifted(code: Vec<Rc<Code>>) -> Self {
+        let binary_type = CL_PROGRAM_BINARY_TYPE_EXECUTABLE;
+        Program { code: Some(code), succeeded: Some(true), binary_type, ..Program::default() }
+    }
+
+    fn is_lifted(&self) -> bool {
+        self.code.is_some() && self.parts.is_empty()
+    }
+
     fn binary(&self) -> Vec<u8> {
         let parts = Vec::from_iter(self.parts.iter().map(|part| &part.0));
         let contents = postcard::to_allocvec(&(self.binary_type, parts)).unwrap_or_default();
@@ -153,10 +163,14 @@ impl Platform {
             Err(log) => (None, log),
         };
         let succeeded = program.succeeded == Some(true);
-        if let (Some(notify), data) = build.callback {
-            self.callbacks.push(Box::new(move || unsafe { notify(handle, data) }));
-        }
+        self.call_back(handle, build);
         Ok(succeeded)
+    }
+
+    fn call_back(&mut self, program: Handle, build: &Build) {
+        if let (Some(notify), data) = build.callback {
+            self.callbacks.push(Box::new(move || unsafe { notify(program, data) }));
+        }
     }
 
     /// A program's source with the options of `build`, unless they are `invalid`.
@@ -189,6 +203,19 @@ impl Platform {
         self.check::<Context>(context)?;
         build.check()?;
         require(!inputs.is_empty(), CL_INVALID_VALUE)?;
+        let mut lifted = Vec::new();
+        for &input in inputs {
+            lifted.extend(
+                Some(self.get::<Program>(input)?)
+                    .filter(|it| it.is_lifted())
+                    .and_then(|it| it.code.clone()),
+            );
+        }
+        if lifted.len() == inputs.len() {
+            let handle = self.create(Program::lifted(lifted.concat()), &[context]);
+            self.call_back(handle, build);
+            return Ok((handle, true));
+        }
         let mut parts = Vec::new();
         for &input in inputs {
             let input = self.get::<Program>(input)?;
@@ -272,6 +299,10 @@ functions! {
     clBuildProgram(cl; program: Handle, count: cl_uint, devices: *const Handle,
         options: *const c_char, notify: Notify, data: Pointer) {
         let build = Build { devices: (count, devices), options, callback: (notify, data) };
+        if cl.get::<Program>(program)?.is_lifted() {
+            cl.call_back(program, &build);
+            return build.check();
+        }
         let parts = match cl.translation(program, &build, CL_INVALID_BUILD_OPTIONS)? {
             Some(part) => vec![part],
             None => cl.get::<Program>(program)?.parts.clone(),
@@ -284,6 +315,10 @@ functions! {
         options: *const c_char, headers: cl_uint, first: *const Handle, names: *const *const c_char,
         notify: Notify, data: Pointer) {
         let build = Build { devices: (count, devices), options, callback: (notify, data) };
+        if cl.get::<Program>(program)?.is_lifted() {
+            cl.call_back(program, &build);
+            return build.check();
+        }
         let part = cl.translation(program, &build, CL_INVALID_COMPILER_OPTIONS)?;
         let mut part = part.ok_or(CL_INVALID_OPERATION)?;
         let names = counted(headers, names, CL_INVALID_VALUE)?;

@@ -13,7 +13,7 @@ use super::transfer::{on_host, pattern};
 use super::{Result, entry, require};
 
 /// No page is smaller, and memory starts at a page.
-const MAX_ALIGNMENT: cl_uint = 4096;
+pub const MAX_ALIGNMENT: cl_uint = 4096;
 
 type Free = Option<unsafe extern "C" fn(Handle, cl_uint, *const Pointer, Pointer)>;
 
@@ -40,7 +40,7 @@ extern "C" fn clSVMFree(_context: Handle, pointer: Pointer) {
     });
 }
 
-fn linear(pointer: Pointer, size: usize) -> Result<Span> {
+pub fn linear(pointer: Pointer, size: usize) -> Result<Span> {
     on_host(pointer, Span::linear(0, size as u64, None))
 }
 

@@ -5,8 +5,11 @@ mod instrument;
 mod nvcc;
 mod opencl;
 mod sources;
+mod sycl;
 
 use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -14,6 +17,7 @@ use anyhow::{Context, Result, ensure};
 use warpvet_journal::Settings;
 
 use self::sources::Sources;
+use crate::prove::cache::Cache;
 
 /// A way to build programs.
 struct Language {
@@ -23,7 +27,7 @@ struct Language {
 }
 
 /// The first that claims a job builds it.
-const LANGUAGES: &[Language] = &[cuda::LANGUAGE, nvcc::LANGUAGE, opencl::LANGUAGE];
+const LANGUAGES: &[Language] = &[sycl::LANGUAGE, cuda::LANGUAGE, nvcc::LANGUAGE, opencl::LANGUAGE];
 
 /// A program to build.
 struct Job<'a> {
@@ -38,6 +42,32 @@ impl Job<'_> {
     /// A place for a file that lasts as long as the run.
     fn scratch(&self, name: &str) -> PathBuf {
         self.settings.journals.join(name)
+    }
+
+    /// Has `link` make `program`, unless it has done so before for this `key` and these `flags`.
+    fn link_cached(
+        &self,
+        cache: Option<&Cache>,
+        key: &impl serde::Serialize,
+        flags: &[String],
+        program: &Path,
+        link: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        // Other inputs could change unseen.
+        let is_closed = flags.iter().all(|flag| ["-lm", "-lpthread"].contains(&&**flag));
+        let entry = cache.filter(|_| is_closed).and_then(|cache| cache.entry(key));
+        if let Some(code) = entry.as_ref().and_then(|entry| entry.read::<Vec<u8>>()) {
+            let mut options = std::fs::File::options();
+            let file = options.write(true).create_new(true).mode(0o700).open(program);
+            return file
+                .and_then(|mut file| file.write_all(&code))
+                .context("cannot write the program");
+        }
+        link()?;
+        if let Some(entry) = entry {
+            entry.write(&crate::files::read(program)?);
+        }
+        Ok(())
     }
 
     /// Runs a compiler, whose messages go to standard error.

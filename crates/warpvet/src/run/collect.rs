@@ -27,11 +27,13 @@ struct Collector<'a> {
     variants: HashMap<PathBuf, Variant>,
     symbols: Symbols,
     origins: Origins,
+    definitions: HashMap<String, Position>,
 }
 
 pub fn report(journals: &[&Journal], settings: &RunSettings) -> Result<ProgramReport> {
-    let (report, findings, variants, symbols, origins) = Default::default();
-    let mut collector = Collector { settings, report, findings, variants, symbols, origins };
+    let (report, findings, variants, symbols, origins, definitions) = Default::default();
+    let mut collector =
+        Collector { settings, report, findings, variants, symbols, origins, definitions };
     for journal in journals {
         journal.entries.iter().try_for_each(|entry| collector.add(journal, entry))?;
     }
@@ -77,12 +79,17 @@ impl Collector<'_> {
                 files.iter().for_each(|file| self.origins.add(file, &callers, folder));
             }
             Entry::Sizes { .. } => {}
+            Entry::Definition { kernel, position } => {
+                _ = self.definitions.insert(kernel.clone(), position.clone())
+            }
             Entry::Gap { kernel: None, reason } => _ = self.report.gaps.insert(reason.clone()),
             Entry::Fault { fault, kernel, stack: frames, count } => {
                 let stack = self.symbols.stack(frames, kernel.as_deref());
                 let nowhere = || Position { file: "(unknown)".into(), line: 0, column: 0 };
                 let position = own_position(&stack).unwrap_or_else(nowhere);
-                let finding = Finding {
+                let definition = kernel.as_ref().and_then(|kernel| self.definitions.get(kernel));
+                let definition = definition.filter(|own| own.line != position.line).cloned();
+                let mut finding = Finding {
                     kind: fault.kind,
                     verdict: Verdict::Failed,
                     message: fault.message.clone(),
@@ -92,6 +99,8 @@ impl Collector<'_> {
                     witness: None,
                     diagram: None,
                 };
+                let note = |position| Related { position, note: "the kernel".into() };
+                finding.related.extend(definition.map(note));
                 let (kernel, count) = (kernel.clone(), journal.count(count).max(1));
                 let process = journal.process.id;
                 self.merge(

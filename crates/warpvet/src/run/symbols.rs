@@ -10,7 +10,7 @@ use warpvet_journal::Frame;
 use warpvet_report::HostFrame;
 
 /// Parts of the paths of code that is not the user's own.
-const LIBRARY_PATHS: [&str; 11] = [
+const LIBRARY_PATHS: [&str; 12] = [
     "/site-packages/",
     "/dist-packages/",
     "/lib/python",
@@ -22,6 +22,7 @@ const LIBRARY_PATHS: [&str; 11] = [
     "/include/cub/",
     "/include/c++/",
     "/include/CL/",
+    "/include/sycl/",
 ];
 /// The starts of the names of what nvcc and its runtime put between a call and the driver.
 const GLUE: [&str; 10] = [
@@ -36,6 +37,8 @@ const GLUE: [&str; 10] = [
     "_start",
     "(unknown)",
 ];
+/// Parts of the paths of what DPC++ puts between a call and OpenCL.
+const SYCL_GLUE: [&str; 4] = ["/include/sycl/", "/libsycl.so", "/libur_loader.", "/libur_adapter_"];
 
 #[derive(Default)]
 pub struct Symbols(HashMap<PathBuf, Option<Loader>>);
@@ -50,7 +53,10 @@ impl Symbols {
                 |rest: &str| !rest.starts_with(|next: char| next.is_lowercase() || next == '_');
             let is_runtime = name.strip_prefix("cuda").is_none_or(is_api)
                 && GLUE.iter().any(|start| name.starts_with(start));
-            is_runtime || Some(name) == kernel
+            let file = frame.position.file.to_string_lossy();
+            let is_sycls =
+                SYCL_GLUE.iter().any(|part| file.contains(part)) || name.contains("warpvet_hook");
+            is_runtime || is_sycls || Some(name) == kernel
         };
         let mut own = Vec::from_iter(all.iter().filter(|frame| !is_glue(frame)).cloned());
         // With no kernel to go by, the stub is known by the mangled name of what it calls.

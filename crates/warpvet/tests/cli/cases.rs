@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::support::*;
 
-fn sources_in(folder: &Path) -> Vec<PathBuf> {
+pub fn sources_in(folder: &Path) -> Vec<PathBuf> {
     let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
     let paths = entries.map(|entry| entry.unwrap().into_path());
     paths.filter(|path| path.extension().is_some_and(|extension| extension != "md")).collect()
@@ -22,14 +22,14 @@ fn twins(which: &str) -> Vec<PathBuf> {
 }
 
 /// The kinds and lines of a file's `// FAULT: a|b` comments.
-fn marks(source: &str) -> Vec<(&str, usize)> {
+pub fn marks(source: &str) -> Vec<(&str, usize)> {
     let marked = source.lines().zip(1..).filter_map(|(line, number)| {
         Some((line.split_once("// FAULT: ")?.1.split_whitespace().next()?, number))
     });
     marked.flat_map(|(kinds, number)| kinds.split('|').map(move |kind| (kind, number))).collect()
 }
 
-fn touches(fault: &Value, kind: &str, line: &Value) -> bool {
+pub fn touches(fault: &Value, kind: &str, line: &Value) -> bool {
     let mut places = items(&fault["related"]).chain([&fault["location"]]);
     fault["kind"] == kind && places.any(|place| place["line"] == *line)
 }

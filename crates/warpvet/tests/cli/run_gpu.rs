@@ -172,7 +172,7 @@ fn numba_is_checked() {
 
 #[test]
 fn the_manual_is_right_about_the_host() {
-    check_all(&Vec::from_iter(Kind::host()), |&kind| {
+    check_all(&Vec::from_iter(Kind::host() - Kind::StaleRead), |&kind| {
         let blocks = code_blocks(warpvet_report::manual_page(kind));
         for ((_, code), expected) in blocks.zip([&*kind.to_string(), "clean"]) {
             let project = Project::new().with("example.cu", code);

@@ -178,6 +178,19 @@ void unset(queue &q, int *x) {
 }
 // FAILS IF `if (i < 4)` BECOMES `if (i < 3)` WITH uninitialized
 
+void sums(queue &q, buffer<unsigned, 2> &cells, const unsigned *weights, unsigned *sum) {
+    q.submit([&](handler &h) {
+        accessor a(cells, h, read_only);
+        auto total = reduction(sum, plus<>());
+        //@ requires a.get_range()[0] == get_global_range(0) && len(weights) >= get_global_range(1)
+        //@ requires a.get_range()[1] == get_global_range(1)
+        h.parallel_for(cells.get_range(), total, [=](id<2> i, auto &own) {
+            own += a[i] * weights[i[1]];
+        });
+    });
+}
+// FAILS IF `weights[i[1]]` BECOMES `weights[i[0]]` WITH out-of-bounds
+
 void prints(queue &q) {
     q.submit([&](handler &h) {
         stream out(1024, 256, h);

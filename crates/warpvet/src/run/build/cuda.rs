@@ -1,8 +1,7 @@
 //! CUDA for the simulator. Clang builds the host side, and the kernels are lifted from source.
 
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -45,8 +44,8 @@ fn build(job: &Job) -> Result<Command> {
     Ok(Command::new(build.link(objects.into_iter().collect::<Result<_>>()?, &for_linker)?))
 }
 
-/// nvcc's flags, as those for the compiler and those for the linker.
-fn split_flags(words: &[OsString]) -> (Vec<String>, Vec<String>) {
+/// A compiler driver's flags, as those for the compiler and those for the linker.
+pub fn split_flags(words: &[OsString]) -> (Vec<String>, Vec<String>) {
     let (mut for_compiler, mut for_linker) = (Vec::new(), Vec::new());
     let mut words = words.iter().map(|word| word.to_string_lossy().into_owned());
     while let Some(mut word) = words.next() {
@@ -117,31 +116,27 @@ impl Build<'_> {
 
     fn link(&self, objects: Vec<Vec<u8>>, flags: &[String]) -> Result<PathBuf> {
         let program = self.job.scratch("program");
-        // Other inputs could change unseen.
-        let is_closed = flags.iter().all(|flag| ["-lm", "-lpthread"].contains(&&**flag));
-        let cache = self.cache.as_ref().filter(|_| is_closed);
-        let entry = cache.and_then(|cache| cache.entry(&("program", &objects)));
-        if let Some(code) = entry.as_ref().and_then(|entry| entry.read::<Vec<u8>>()) {
-            write(&program, &code)?;
-            fs::set_permissions(&program, Permissions::from_mode(0o700))?;
-            return Ok(program);
-        }
-        let mut linker = Command::new(self.toolchain.clang()?.program);
-        linker.args(["--driver-mode=g++", "-pthread", "-o"]).arg(&program);
-        for (index, object) in objects.iter().enumerate() {
-            let path = self.job.scratch(&format!("{index}.o"));
-            write(&path, object)?;
-            linker.arg(path);
-        }
-        linker.args(flags).args(instrument::linker_flags(self.job)?);
-        self.job.compile(linker.args(&stand_ins::paths(&self.job.settings.journals)[..2]))?;
-        if let Some(entry) = entry {
-            entry.write(&files::read(&program)?);
-        }
+        self.job.link_cached(
+            self.cache.as_ref(),
+            &("program", &objects),
+            flags,
+            &program,
+            || {
+                let mut linker = Command::new(self.toolchain.clang()?.program);
+                linker.args(["--driver-mode=g++", "-pthread", "-o"]).arg(&program);
+                for (index, object) in objects.iter().enumerate() {
+                    let path = self.job.scratch(&format!("{index}.o"));
+                    write(&path, object)?;
+                    linker.arg(path);
+                }
+                linker.args(flags).args(instrument::linker_flags(self.job)?);
+                self.job.compile(linker.args(&stand_ins::paths(&self.job.settings.journals)[..2]))
+            },
+        )?;
         Ok(program)
     }
 }
 
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -88,7 +88,7 @@ fn call_opencl(
     lift_as(&mut Call { b: call.b, args: &args, ..*call }, &signature, state)
 }
 
-/// One lane of the built-in variable `name`.
+/// One lane of the built-in variable `name`, as an integer of any width.
 pub fn variable(
     b: &mut Builder,
     state: &mut State,
@@ -114,5 +114,5 @@ pub fn variable(
     let axis: Scalars = if has_axes { smallvec![b.constant(Type::I32, lane)] } else { smallvec![] };
     let mut call = Call { b, name, symbol: name, args: &[], result: ty };
     let value = call_opencl(&mut call, state, (function, Type::I32, Sign::Unsigned), &[&axis])?[0];
-    Some(call.b.resize(value, ty.lane().scalar()?, Sign::Unsigned))
+    Some(value)
 }
