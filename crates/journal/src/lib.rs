@@ -226,6 +226,8 @@ pub struct Placement {
     /// Of the allocation, as is the alignment.
     pub bytes: u64,
     pub align: u64,
+    /// Whether the allocation is known to have bytes that nothing has written.
+    pub has_unwritten: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

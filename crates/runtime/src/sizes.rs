@@ -49,6 +49,7 @@ impl Seen {
         kernel: &Kernel,
         launch: &Launch,
         pointers: &[Pointer],
+        is_written: impl Fn(Range<u64>) -> bool,
     ) {
         let number = |argument: &Argument| match *argument {
             Argument::Scalar(bits) => Some(bits),
@@ -60,7 +61,8 @@ impl Seen {
             number.filter(|_| is_deciding || argument == &Argument::Null)
         };
         let deciding = numbers.iter().zip(&launch.args).zip(&self.is_deciding).map(decides);
-        let (grid, block, objects) = (launch.grid, launch.block, place(kernel, launch, pointers));
+        let (grid, block) = (launch.grid, launch.block);
+        let objects = place(kernel, launch, pointers, is_written);
         let sizes = Sizes { grid, block, numbers: deciding.collect(), objects };
         let position = self.known.len();
         let (position, numbers) = match self.known.get_mut(&sizes) {
@@ -88,7 +90,12 @@ impl Seen {
 }
 
 /// Says nothing of where the allocations are, so that launches on other buffers are alike.
-fn place(kernel: &Kernel, launch: &Launch, pointers: &[Pointer]) -> Vec<Placement> {
+fn place(
+    kernel: &Kernel,
+    launch: &Launch,
+    pointers: &[Pointer],
+    is_written: impl Fn(Range<u64>) -> bool,
+) -> Vec<Placement> {
     let given = pointers.iter().map(|(object, address, bounds)| {
         let first = pointers.iter().find(|other| other.2 == *bounds && !bounds.is_empty());
         let meets = |other: &Range<u64>| other.start < bounds.end && bounds.start < other.end;
@@ -100,6 +107,7 @@ fn place(kernel: &Kernel, launch: &Launch, pointers: &[Pointer]) -> Vec<Placemen
             offset: address - bounds.start,
             bytes: bounds.end - bounds.start,
             align: 1 << (bounds.start | Object::BUFFER_ALIGN).trailing_zeros(),
+            has_unwritten: !is_written(bounds.clone()),
         }
     });
     let shared =
@@ -113,6 +121,7 @@ fn place(kernel: &Kernel, launch: &Launch, pointers: &[Pointer]) -> Vec<Placemen
             offset: 0,
             bytes: buffer.bytes,
             align,
+            has_unwritten: true,
         }
     });
     given.chain(shared).collect()

@@ -170,6 +170,9 @@ impl Job<'_> {
             (Some(code @ 1..), _) => Some(format!("exited with status {code}")),
             (_, signal) => signal.map(|signal| format!("was ended by signal {signal}")),
         };
+        if execution.status.signal().is_some() {
+            report.gaps.insert("the work that the signal cut short".into());
+        }
         if journals.is_empty() {
             report.gaps.insert("anything, since no use of CUDA or OpenCL was seen".into());
         }

@@ -139,6 +139,11 @@ impl<'m> Lifter<'m> {
             .collect();
         let tys: SmallVec<[&Ty; 3]> = instr.args.iter().map(|arg| function.type_of(arg)).collect();
         let address = instr.args.last().and_then(Operand::instr);
+        match instr.opcode {
+            Opcode::Store(_) => self.check_escaping(&args[0]),
+            Opcode::Select => args.iter().for_each(|arg| self.check_escaping(arg)),
+            _ => {}
+        }
         let counted = walk.unrolled.iter_mut().find(|each| Some(each.counter) == address);
         match &instr.opcode {
             Opcode::Load(_) if let Some(counted) = &counted => {
@@ -210,6 +215,7 @@ impl<'m> Lifter<'m> {
             let mut incoming = sources.iter().zip(&function.instrs[phi].args);
             if let Some((_, operand)) = incoming.find(|(source, _)| **source == from) {
                 let value = self.operand(frame, operand);
+                self.check_escaping(&value);
                 args.extend(self.released(value, function.type_of(operand)).scalars);
             }
         }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use warpvet_ir::{BinaryOp, Sign};
+use warpvet_ir::{BinaryOp, Comparison, Sign};
 
 use super::*;
 
@@ -130,6 +130,25 @@ impl Lifter<'_> {
         match self.b.kernel.constant(bytes) {
             Some(bytes) => self.b.offset(address, bytes as i64),
             None => self.b.value(Op::Offset, &[address, bytes], Type::Ptr),
+        }
+    }
+
+    /// For a pointer that goes where its coordinates cannot follow. It may be only the end of a row,
+    /// so a proof needs them inside, but only an `atomic_ref` is known to use it.
+    pub(super) fn check_escaping(&mut self, pointer: &Lifted) {
+        for &(mut index, size) in pointer.target.iter().flat_map(|target| &target.coordinates) {
+            let functions = &self.module.functions;
+            if !self.stack.iter().any(|&id| functions[id].symbol.contains("atomic_ref")) {
+                if self.module.is_for_running {
+                    return;
+                }
+                let is_inside = self.b.compare(Comparison::Lt(Sign::Unsigned), index, size);
+                let use_of_it =
+                    Op::Opaque("the use of an element beyond its accessor's range".into());
+                let unknown = self.b.value(use_of_it, &[], Type::I64);
+                index = self.b.select(is_inside, index, unknown);
+            }
+            self.check_coordinate(index, size);
         }
     }
 

@@ -191,7 +191,14 @@ impl Simulated {
                 (object, address, bounds.unwrap_or(address..address))
             };
             let pointers = Vec::from_iter(pointers.iter().map(bound));
-            seen.borrow_mut().note((call.log, call.site), kernel.ir(), launch, &pointers);
+            let is_written = |addresses| self.regions.is_written(addresses);
+            seen.borrow_mut().note(
+                (call.log, call.site),
+                kernel.ir(),
+                launch,
+                &pointers,
+                is_written,
+            );
         }
         let is_on_device = |pointer: &Pointer| {
             call.host.allocation(pointer.address).is_none_or(|it| it.0.memory == Memory::Device)

@@ -70,7 +70,7 @@ impl Watch {
         let fault = self.describe_launch(lane, contract, launch).and_then(|(launch, pointers)| {
             if let Some(seen) = &contract.seen {
                 let kernel = contract.checker.borrow_owner();
-                seen.borrow_mut().note((&mut self.log, site), kernel, &launch, &pointers);
+                seen.borrow_mut().note((&mut self.log, site), kernel, &launch, &pointers, |_| true);
             }
             let simulator = contract.checker.borrow_dependent();
             simulator.check_launch(&launch, &options).map_err(|why| why.to_string())

@@ -180,6 +180,14 @@ impl Regions {
         self.find_mut(address).into_iter().for_each(|region| region.written = None);
     }
 
+    /// Whether all of these are, if they are in one region.
+    pub fn is_written(&self, addresses: Range<u64>) -> bool {
+        self.find(addresses.start).is_none_or(|region| {
+            let (start, end) = (region.addresses.start, addresses.end.min(region.addresses.end));
+            addresses.is_empty() || region.is_written(addresses.start - start..end - start)
+        })
+    }
+
     /// Only the region of the first address is affected.
     pub fn mark_written(&mut self, addresses: Range<u64>) {
         let Some(region) = self.find_mut(addresses.start) else { return };

@@ -8,9 +8,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use warpvet_ir::Kernel;
 use warpvet_ir::device::DEVICES;
-use warpvet_ir::finding::Related;
+use warpvet_ir::finding::{KernelReport, Related, Verdict};
+use warpvet_ir::{Kernel, Kinds};
 use warpvet_journal::{Entry, Frame, Journal, Sizes};
 use warpvet_prove::{Infer, Options};
 use warpvet_report::{CheckedKernel, ProofReport};
@@ -96,7 +96,7 @@ fn prove_one(
 ) -> Result<CheckedKernel> {
     let start = Instant::now();
     let mut kernel = seen.kernel.clone();
-    let description = pin::pin(&mut kernel, seen.sizes);
+    let pin::Pinned { description, loose } = pin::pin(&mut kernel, seen.sizes);
     let waivers = settings.waivers(&kernel.name);
     load::prepare(&mut kernel, &waivers, options.enabled)?;
     let Options { device, timeout, infer, enabled, .. } = *options;
@@ -112,5 +112,27 @@ fn prove_one(
     });
     report.seconds = start.elapsed().as_secs_f64();
     report.assumptions.insert(0, description);
+    doubt_witnesses(&mut report, loose);
     Ok(checked(&kernel, report))
+}
+
+/// Makes the faults of these kinds `unproved`.
+fn doubt_witnesses(report: &mut KernelReport, kinds: Kinds) {
+    let doubted = |kind, verdict| match verdict {
+        Verdict::Failed if kinds.contains(kind) => Verdict::Unproved,
+        other => other,
+    };
+    for finding in &mut report.findings {
+        if doubted(finding.kind, finding.verdict) != finding.verdict {
+            (finding.verdict, finding.witness, finding.diagram) = (Verdict::Unproved, None, None);
+            finding
+                .message
+                .insert_str(0, "the proof does not know the buffers well enough to rule out that ");
+        }
+    }
+    report.sites.iter_mut().for_each(|site| site.verdict = doubted(site.kind, site.verdict));
+    for ((kind, verdict), count) in std::mem::take(&mut report.checks) {
+        *report.checks.entry((kind, doubted(kind, verdict))).or_default() += count;
+    }
+    report.verdict = report.checks.keys().map(|key| key.1).max().unwrap_or(report.verdict);
 }

@@ -124,3 +124,24 @@ fn a_portable_run_tries_each_device_that_has_the_language() {
         .says("exited with status 7 (on xe-lp, but not on");
     project.run("run --device portable p.cu").exits(1).says("(on sm_75, but not on sm_90)");
 }
+
+#[test]
+fn a_lane_that_the_specification_leaves_undefined_proves_nothing() {
+    let cases = [
+        ("sub_group_broadcast(1u, 7)", 0),
+        ("sub_group_broadcast(1u, get_sub_group_id() % 8)", 0),
+        ("sub_group_broadcast(1u, 16)", 3),
+        ("sub_group_broadcast(1u, get_sub_group_local_id())", 1),
+    ];
+    check_all(&cases, |(value, status)| {
+        let source =
+            format!("{SHAPE}kernel void k() {{\nuint x = {value};\n//@ assert x == 1\n}}\n");
+        let run = Project::new().with("k.cl", source).run("prove k.cl --device xe-lp");
+        // The simulator may choose a value that breaks it.
+        assert!(
+            run.status == Some(*status) || (*status, run.status) == (3, Some(1)),
+            "{}",
+            run.printed()
+        );
+    });
+}

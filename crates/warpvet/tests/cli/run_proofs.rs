@@ -39,3 +39,12 @@ fn only_deciding_numbers_count_toward_the_limit() {
     run("--prove --prove-limit 2", "sizes").exits(3).says("other sizes than its first 2");
     run("--timeout 1", "sizes").exits(2).says("only with --prove");
 }
+
+#[test]
+fn what_a_proof_is_not_told_of_a_launch_is_neither_proved_nor_failed() {
+    run("--prove", "written").exits(0);
+    for (scenario, kind) in [("unwritten", "uninitialized"), ("in_place", "data-race")] {
+        let finding = &report("--prove", scenario, 3)["findings"][0];
+        assert_eq!((&finding["kind"], &finding["verdict"]), (&kind.into(), &"unproved".into()));
+    }
+}

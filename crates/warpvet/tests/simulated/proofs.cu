@@ -15,6 +15,12 @@ __global__ void guarded(const int *x, int *y) {
 //@ requires forall k in 0..32: 0 <= index[k] && index[k] < 32
 __global__ void promised(const int *index, int *y) { y[threadIdx.x] = index[index[threadIdx.x]]; }
 __global__ void halve(float *y, float by) { y[threadIdx.x] /= by; }
+//@ requires len(x) >= 32
+__global__ void in_place(const int *x, int *y) { y[threadIdx.x] = x[threadIdx.x]; }
+__global__ void count(const int *x, int *total) {
+    if (x[threadIdx.x])
+        atomicAdd(total, 1);
+}
 
 int main(int, char **argv) {
     auto is = [&](const char *name) { return !strcmp(argv[1], name); };
@@ -33,5 +39,11 @@ int main(int, char **argv) {
         guarded<<<1, 32>>>(x, x + (is("apart") ? 32 : 31));
     if (is("float"))
         halve<<<1, 32>>>((float *)y, 2);
+    if (is("in_place"))
+        in_place<<<1, 32>>>(x, x);
+    if (is("unwritten"))
+        cudaMalloc(&y, sizeof(int));
+    if (is("written") || is("unwritten"))
+        count<<<1, 32>>>(x, y);
     return cudaDeviceSynchronize();
 }

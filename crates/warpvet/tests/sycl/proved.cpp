@@ -49,6 +49,18 @@ void transpose(queue &q, buffer<int, 2> &from, buffer<int, 2> &to) {
 }
 // FAILS IF `out[i[1]][i[0]]` BECOMES `out[i[0]][i[1]]` WITH out-of-bounds
 
+void tally(queue &q, buffer<unsigned, 2> &bins) {
+    q.submit([&](handler &h) {
+        accessor a(bins, h);
+        //@ requires a.get_range()[0] == 4 && a.get_range()[1] == 4
+        h.single_task([=] {
+            atomic_ref<unsigned, memory_order::relaxed, memory_scope::device> bin(a[0][3]);
+            bin += 1u;
+        });
+    });
+}
+// FAILS IF `a[0][3]` BECOMES `a[0][4]` WITH out-of-bounds
+
 void volume(queue &q, buffer<int, 3> &cells) {
     q.submit([&](handler &h) {
         accessor a(cells, h, write_only);

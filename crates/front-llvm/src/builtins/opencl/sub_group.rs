@@ -70,7 +70,16 @@ impl SubGroups {
                 let [first, last] = [first, last].map(|lane| self.value_of_lane(b, own, lane));
                 b.binary(if name == "any" { Or } else { And }, first, last)
             }
-            ("broadcast" | "shuffle", &[source]) => self.value_of_lane(b, value, source),
+            ("broadcast", &[source]) => {
+                if b.kernel.constant(source).is_none() && self.width <= WARP {
+                    let zero = b.constant(Type::I32, 0);
+                    let first = self.value_of_lane(b, source, zero);
+                    let agrees = b.compare(Comparison::Eq, source, first);
+                    b.effect(Op::Assert("a broadcast has one source".into()), &[agrees]);
+                }
+                self.value_of_any_lane(b, value, source)
+            }
+            ("shuffle", &[source]) => self.value_of_any_lane(b, value, source),
             ("shuffle_xor" | "shuffle_up" | "shuffle_down", &[step]) => {
                 let op = match name {
                     "shuffle_xor" => Xor,
@@ -80,10 +89,7 @@ impl SubGroups {
                 let lane = self.lane(b);
                 let source = b.binary(op, lane, step);
 
-                let beyond = b.binary_const(Shr(Unsigned), source, self.width.ilog2().into());
-                let (is_inside, found) =
-                    (equals(b, beyond, 0), self.value_of_lane(b, value, source));
-                inside_or_undefined(b, is_inside, found)
+                self.value_of_any_lane(b, value, source)
             }
             (_, []) => self.fold(b, Fold::named(name, sign)?, value),
             _ => return None,
@@ -143,6 +149,12 @@ impl SubGroups {
         }
         let (lanes, start) = (b.constant(Type::I32, (1 << self.width) - 1), self.start_in_warp(b));
         b.binary(Shl, lanes, start)
+    }
+
+    fn value_of_any_lane(&mut self, b: &mut Builder, value: Value, lane: Value) -> Value {
+        let beyond = b.binary_const(Shr(Unsigned), lane, self.width.ilog2().into());
+        let (is_inside, found) = (equals(b, beyond, 0), self.value_of_lane(b, value, lane));
+        inside_or_undefined(b, is_inside, found)
     }
 
     fn value_of_lane(&mut self, b: &mut Builder, value: Value, lane: Value) -> Value {

@@ -2,13 +2,19 @@
 
 use warpvet_ir::spec::{Bool, Clause, Float, FloatNode, Int, Origin, Relation, Requirement};
 use warpvet_ir::{
-    Def, FloatRelation, InstData, Kernel, Kinds, LaunchVar, ObjectId, Op, ParamId, ParamKind,
-    Quantity, Type, Value, ValueData, eval, transform,
+    Def, FloatRelation, Initial, InstData, Kernel, Kind, Kinds, LaunchVar, ObjectId, Op, ParamId,
+    ParamKind, Quantity, Type, Value, ValueData, eval, transform,
 };
 use warpvet_journal::{Placement, Sizes};
 
-/// Gives a sentence that lists them.
-pub fn pin(kernel: &mut Kernel, sizes: &Sizes) -> String {
+pub struct Pinned {
+    /// A sentence that lists the sizes.
+    pub description: String,
+    /// The kinds of which a witness may differ from the launch, since not all is stated.
+    pub loose: Kinds,
+}
+
+pub fn pin(kernel: &mut Kernel, sizes: &Sizes) -> Pinned {
     let shape = |[x, y, z]: [u32; 3]| format!("({x}, {y}, {z})");
     let mut facts =
         vec![format!("grid {}", shape(sizes.grid)), format!("block {}", shape(sizes.block))];
@@ -23,11 +29,12 @@ pub fn pin(kernel: &mut Kernel, sizes: &Sizes) -> String {
     for (param, number) in kernel.params.keys().zip(&sizes.numbers) {
         facts.extend(pin_param(kernel, param, *number));
     }
+    let mut loose = Kinds::empty();
     for placement in &sizes.objects {
-        facts.extend(place(kernel, placement));
+        facts.extend(place(kernel, placement, &mut loose));
     }
     transform::attach_checks(kernel);
-    format!("the launch has {}", facts.join(", "))
+    Pinned { description: format!("the launch has {}", facts.join(", ")), loose }
 }
 
 fn require(kernel: &mut Kernel, condition: Bool, args: Vec<Value>) {
@@ -82,11 +89,19 @@ fn is_described(kernel: &Kernel, object: ObjectId) -> bool {
 
 /// A pointer into the middle of an allocation may step back, and pointers into one allocation are
 /// at known distances. So they become offsets into one object, unless a contract needs them apart.
-fn place(kernel: &mut Kernel, placement: &Placement) -> Option<String> {
+fn place(kernel: &mut Kernel, placement: &Placement, loose: &mut Kinds) -> Option<String> {
     let Placement { object, within, offset, bytes, align, .. } = *placement;
     let joins = !is_described(kernel, object) && !is_described(kernel, within);
-    let param = param_of(kernel, object).filter(|_| joins && (offset > 0 || within != object));
+    let is_displaced = offset > 0 || within != object;
+    let param = param_of(kernel, object).filter(|_| joins && is_displaced);
+    if is_displaced && param.is_none() || !placement.overlaps.is_empty() {
+        *loose = Kinds::all();
+    }
     let own = &mut kernel.objects[object];
+    if placement.has_unwritten && own.initial == Initial::Input {
+        // Some of it may have been written.
+        (own.initial, *loose) = (Initial::Unset, *loose | Kind::Uninitialized);
+    }
     let ahead = (bytes - offset) / own.element.bytes;
     let fact = own.bytes.is_none().then(|| format!("len({}) = {ahead}", own.name));
     match param {
