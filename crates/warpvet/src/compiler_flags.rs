@@ -218,7 +218,7 @@ mod tests {
         let expected =
             ["-DN=4", "-DS=a, b", "-I/b/inc", "-I/x", "-isystem/sys", "-std=c++17", "-DHOST"];
         assert_eq!(flags.clang, expected);
-        assert_eq!(flags.device().unwrap().name, "sm_86");
+        assert_eq!(flags.device().unwrap().name, "sm_87");
         assert!(flags.forces_cuda);
     }
 

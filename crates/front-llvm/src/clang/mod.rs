@@ -136,6 +136,9 @@ impl Compiler {
                 let architecture = format!("--cuda-gpu-arch=sm_{}", options.device.architecture);
                 let own = ["-x", "cuda", "--cuda-device-only", "-std=c++17", &architecture];
                 language_flags.extend(own.map(Into::into).into_iter().chain(cuda.flags));
+                // It is newer than the PTX that clang chooses.
+                let is_thor = options.device.architecture == 110;
+                language_flags.extend(is_thor.then(|| "--cuda-feature=+ptx90".into()));
                 libraries.push(cuda.root);
                 let torch = torch::take_folders(path, &mut user_flags);
                 if !torch.is_empty() {

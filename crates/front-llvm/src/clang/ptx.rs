@@ -16,7 +16,6 @@ const FLAGS: &[&str] = &[
     "-ffp-contract=off",
     "-mllvm",
     "-nvvm-reflect-add=__CUDA_PREC_SQRT=1",
-    "--cuda-feature=+ptx84",
     "-Wno-everything",
     "-Xclang",
     "-mlink-builtin-bitcode",
@@ -38,6 +37,9 @@ pub fn compile_to_ptx(
     let mut compiler = Compiler::new(path, Language::Cuda, options, toolchain)?;
     compiler.final_flags =
         FLAGS.iter().map(Into::into).chain([toolchain.libdevice()?.into()]).collect();
+    // Older drivers accept this, where the device allows it.
+    let is_old = options.device.architecture < 100;
+    compiler.final_flags.extend(is_old.then(|| "--cuda-feature=+ptx84".into()));
     compiler.makes_ptx = true;
     Ok(String::from_utf8_lossy(&compiler.compile(path, &text, &[])?.code).into_owned())
 }

@@ -55,9 +55,14 @@ impl Platform {
     /// An observer's work for a load or store of a task.
     pub fn touch_in_task(&mut self, touch: &Touch) -> Range<u64> {
         let Range { start, end } = touch.addresses;
-        let around = self.host.allocation(start).map(|(allocation, _)| allocation.addresses());
-        match around.filter(|around| around.contains(&start)) {
-            Some(around) => {
+        let found = self.host.allocation(start).map(|(it, _)| (it.addresses(), it.is_owned));
+        let effect = if touch.writes { Effect::Write } else { Effect::Read };
+        match found.filter(|(around, _)| around.contains(&start)) {
+            // Memory that was only lent to a copy may since have been freed, and used for anything.
+            Some((_, false)) if self.host.quiet_around(start, effect, start..end).end >= end => {
+                start..start
+            }
+            Some((around, _)) => {
                 let key = (Site::here(false), around.start, touch.writes);
                 self.sycl.tasks.touched.entry(key).or_default().insert(start..end.min(around.end));
                 start..start

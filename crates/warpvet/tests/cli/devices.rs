@@ -145,3 +145,13 @@ fn a_lane_that_the_specification_leaves_undefined_proves_nothing() {
         );
     });
 }
+
+#[test]
+fn cuda_compiles_for_the_newest_devices() {
+    check_all(&["sm_100", "sm_110", "sm_120"], |device| {
+        let launch = "version = 1\nsource = 'k.cu'\nkernel = 'safe'\ngrid = 1\nblock = 32\n";
+        let launch = format!("{launch}[args]\ny = {{ len = 32 }}\n");
+        let project = Project::new().with("k.cu", SAFE).with("l.toml", launch);
+        project.run(&format!("replay l.toml --device {device} --pack packed.toml")).exits(0);
+    });
+}

@@ -109,7 +109,7 @@ fn each_scenario_has_just_its_marked_faults_and_its_twin_is_clean() {
         (fault["kind"].as_str().unwrap().to_owned(), line)
     };
     let marked = marks(source).into_iter().map(|(kind, line)| (kind.to_owned(), line));
-    assert_eq!(BTreeSet::from_iter(faults.iter().map(place)), marked.collect());
+    assert_eq!(BTreeSet::from_iter(faults.iter().map(place)), marked.collect(), "{faults:#?}");
 }
 
 fn faults_of(project: &Project, words: &str) -> Vec<Value> {
