@@ -38,7 +38,7 @@ impl Job {
     }
 }
 
-fn essence(finding: &Finding) -> impl Ord + use<> {
+fn essence(finding: &Finding) -> impl Ord + Clone + use<> {
     (finding.position.clone(), finding.kind, finding.verdict)
 }
 
@@ -50,9 +50,7 @@ fn distinct_outcomes(proofs: Vec<Proof>) -> Vec<Proof> {
     for proof in proofs {
         let (report, device) = (&proof.checked.report, proof.source.device);
         let findings = BTreeSet::from_iter(report.findings.iter().map(essence));
-        report.findings.iter().map(essence).collect::<BTreeSet<_>>().into_iter().for_each(|key| {
-            seen_on.entry(key).or_default().push(device);
-        });
+        findings.iter().for_each(|key| seen_on.entry(key.clone()).or_default().push(device));
         let outcome = (report.verdict, findings, report.inferred.clone());
         match outcomes.iter_mut().find(|(known, ..)| *known == outcome) {
             Some((_, devices, _)) => devices.push(device),

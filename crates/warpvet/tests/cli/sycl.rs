@@ -202,3 +202,14 @@ fn a_program_that_dpcpp_has_built_runs_from_its_spirv() {
     project.run("run ./app").exits(0);
     assert_eq!(faults_of(&project, "./app overrun")[0]["kind"], "out-of-bounds");
 }
+
+#[test]
+fn groups_of_one_are_no_launch_for_a_contract_that_rules_them_out() {
+    if lacks_dpcpp() {
+        return;
+    }
+    let source = "#include <sycl/sycl.hpp>\nvoid f(sycl::queue &q, sycl::nd_range<1> range) {\n\
+        //@ requires get_local_range(0) == 2048\n\
+        q.parallel_for(range, [=](sycl::nd_item<1>) {});\n}\n";
+    Project::new().with("k.cpp", source).run("prove k.cpp").exits(1).says("error[invalid-launch]");
+}
