@@ -27,3 +27,7 @@ mod sizes;
 mod stack;
 mod stand_in;
 mod watch;
+
+/// The program's heap must be as it is in a native run: many read fresh memory and expect zeros.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

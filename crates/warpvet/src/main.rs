@@ -28,6 +28,9 @@ use clap::{CommandFactory, Parser};
 use crate::args::{Cli, Command};
 use crate::output::Exit;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Prove(args) => with_scratch(|| prove::run(*args)),

@@ -182,3 +182,13 @@ fn pyopencl_runs_with_its_arrays() {
     }
     check("arrays.py", "python3");
 }
+
+#[test]
+fn a_program_starts_with_the_heap_of_a_native_run() {
+    let source = "#include <stdio.h>\n#include <stdlib.h>\nint main(void) {\nint dirty = 0;\n\
+        for (int size = 8; size < 4096; size += size / 2) {\nchar *fresh = malloc(size);\n\
+        for (int i = 0; i < size; i++) dirty += fresh[i] != 0;\n}\nprintf(\"%d\", dirty);\n}\n";
+    let project = Project::new().with("fresh.c", source);
+    compile(&project, "cc", "fresh.c -o fresh", false);
+    assert_eq!(run(&project, "--on sim ./fresh", 3).0, "0");
+}
