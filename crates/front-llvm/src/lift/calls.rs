@@ -84,7 +84,7 @@ impl Lifter<'_> {
             }
         } else if !site.suits(function) {
             format!("a call of `{name}` whose arguments do not match its parameters")
-        } else if self.stack.contains(&id) {
+        } else if self.stack.contains(&id) && !self.follows_recursion(id) {
             format!("a recursive call of `{name}`")
         } else if self.stack.len() >= MAX_DEPTH {
             format!("a call of `{name}`, more than {MAX_DEPTH} calls deep")

@@ -270,7 +270,10 @@ impl Lifter<'_> {
                 true => self.binary_const(BinaryOp::Mul, operand, u64::MAX),
             };
             let address = self.b.offset(address, lane * ty.bytes() as i64);
-            self.b.value(atomic.clone(), &[address, operand], ty)
+            match self.host.is_some() && op == AtomicOp::Add && ty.is_int() {
+                true => self.add_in_one_thread(address, operand),
+                false => self.b.value(atomic.clone(), &[address, operand], ty),
+            }
         });
         Some(lanes.collect::<Scalars>().into())
     }

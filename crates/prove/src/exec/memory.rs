@@ -309,6 +309,9 @@ impl Exec<'_> {
         ty: Type,
         certain: bool,
     ) -> Val {
+        if let Some(known) = self.plan.known.get(&inst) {
+            return self.typed(known.clone(), ty);
+        }
         let object = &self.kernel.objects[place.object];
         let undisturbed = self.is_undisturbed(inst, access, place.object);
         self.indexes_private_array |= object.space == Space::Private

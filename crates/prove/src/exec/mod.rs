@@ -60,6 +60,10 @@ pub struct Plan {
     pub distrusted: EntitySet<Inst>,
     /// Whether something that is not understood may change any memory at any time.
     pub chaotic: bool,
+    /// The loads whose values the host code shows, as numbers of their [`stored_scalar`] types.
+    ///
+    /// [`stored_scalar`]: crate::clause::stored_scalar
+    pub known: std::collections::BTreeMap<Inst, crate::term::Poly>,
     /// What an earlier execution of the same task has shown of floats that become integers.
     pub conversions: std::collections::BTreeMap<Inst, crate::floats::Bounds>,
     /// Kinds whose checks get only the cheapest try, because a clause is yet to be inferred for them

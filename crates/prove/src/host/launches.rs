@@ -1,7 +1,7 @@
 //! Proves each kernel for the launches that it has, and each launch against its kernel's contract.
 
 use rayon::prelude::*;
-use warpvet_ir::finding::{KernelReport, Verdict};
+use warpvet_ir::finding::{Finding, KernelReport, Verdict};
 use warpvet_ir::launch::Argument;
 use warpvet_ir::{Kernel, Kind, Kinds, ParamKind};
 
@@ -17,8 +17,8 @@ use crate::{ContractError, Infer, Options, Setting, prove_in};
 
 /// How a launch may go wrong.
 pub enum Lead {
-    /// With these values of the host's variables.
-    Values(Box<Launched>, Model),
+    /// As in this finding of its kernel, with these values of the host's variables.
+    Values(Box<Launched>, Box<Finding>, Model),
     Question(Question),
 }
 
@@ -133,8 +133,8 @@ pub fn prove(
 /// What the witnesses for an instance give the host's variables.
 fn leads_of(job: &Job, report: &KernelReport) -> Vec<Lead> {
     let Instance { kernel, variables } = &job.instance;
-    let witnesses = report.findings.iter().filter_map(|finding| finding.witness.as_ref());
-    let values = witnesses.map(|launch| {
+    let lead = |finding: &Finding| {
+        let launch = finding.witness.as_ref()?;
         let value = |&(param, variable): &(warpvet_ir::ParamId, _)| match (
             kernel.params[param].kind,
             launch.args[param.as_u32() as usize],
@@ -144,7 +144,8 @@ fn leads_of(job: &Job, report: &KernelReport) -> Vec<Lead> {
             }
             _ => None,
         };
-        variables.iter().filter_map(value).collect()
-    });
-    values.map(|values| Lead::Values(job.launches[0].clone().into(), values)).collect()
+        let values = variables.iter().filter_map(value).collect();
+        Some(Lead::Values(job.launches[0].clone().into(), finding.clone().into(), values))
+    };
+    report.findings.iter().filter_map(lead).collect()
 }

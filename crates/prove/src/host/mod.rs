@@ -5,6 +5,7 @@
 //! inputs for `run`, which alone can make a check of a program `failed`.
 
 mod facts;
+mod fields;
 mod launches;
 mod report;
 mod run;
@@ -21,9 +22,10 @@ use warpvet_ir::launch::Launch;
 use warpvet_ir::{Check, Kernel, Kind};
 
 use self::facts::Walked;
+use self::fields::Prepared;
 use self::launches::Lead;
 use self::report::{Draft, HostCheck};
-use self::search::{Answers, Search};
+use self::search::{Answers, Found, Search};
 use self::usage::Usage;
 use self::walk::{Demand, Launched, Notes, Walk};
 use crate::exec::{Plan, Scalars};
@@ -57,6 +59,7 @@ pub struct ProgramReport {
 
 /// Decides the checks of a program whose kernels have been through `select_checks`.
 pub fn prove_program(program: &Program, options: &Options) -> Result<ProgramReport, ContractError> {
+    let program = &Prepared::new(program);
     let (start, host) = (Instant::now(), &program.host);
     let deadline = start + options.timeout;
     let mut survey = Survey::new(host);
@@ -137,7 +140,8 @@ pub fn prove_program(program: &Program, options: &Options) -> Result<ProgramRepo
     }
     for lead in &leads {
         match lead {
-            Lead::Values(launched, values) => {
+            Lead::Values(launched, finding, _) if pursuit.has_shown(launched.kernel, finding) => {}
+            Lead::Values(launched, _, values) => {
                 let answers =
                     pursuit.answers_at(launched, trace.paths.facts(launched.path), values);
                 pursuit.try_answers(&answers);
@@ -168,12 +172,15 @@ pub fn prove_program(program: &Program, options: &Options) -> Result<ProgramRepo
         search.try_answers(&usual);
         search.explore(&usual, |search| draft.has_open(&search.found));
     }
+    if let Some(search) = &mut pursuit.search {
+        search.finish_long_runs(|search| draft.has_open(&search.found));
+    }
     let found = pursuit.search.map(|search| search.found).unwrap_or_default();
     Ok(draft.finish(found, (host_seconds + resumed.elapsed()).as_secs_f64()))
 }
 
 /// Nothing is proved of a program that cannot be followed, but runs may still show its faults.
-fn abandon(program: &Program, options: &Options, why: &str) -> ProgramReport {
+fn abandon(program: &Prepared, options: &Options, why: &str) -> ProgramReport {
     let search = program.host.params.is_empty().then(|| {
         let mut search = Search::new(program, options, Instant::now() + options.timeout);
         search.explore_blindly();
@@ -189,6 +196,7 @@ pub fn replay_program(
     input: &ProgramInput,
     options: &Options,
 ) -> (Vec<Finding>, Option<String>) {
+    let program = &Prepared::new(program);
     let kernels: Vec<Kernel> =
         program.kernels.iter().map(|kernel| run::runnable(kernel, options.enabled)).collect();
     let deadline = Instant::now() + options.timeout;
@@ -212,7 +220,7 @@ pub fn replay_program(
 
 /// Turns open questions into runs.
 struct Pursuit<'a> {
-    program: &'a Program,
+    program: &'a Prepared,
     options: &'a Options,
     deadline: Instant,
     terms: &'a mut Terms,
@@ -230,6 +238,13 @@ impl<'a> Pursuit<'a> {
         let mut found = self.search.iter().flat_map(|search| &search.found);
         found.any(|found| {
             (found.observed.site, found.observed.finding.kind) == (check.inst, check.kind)
+        })
+    }
+
+    fn has_shown(&self, kernel: usize, finding: &Finding) -> bool {
+        let mut found = self.search.iter().flat_map(|search| &search.found);
+        found.any(|Found { observed, .. }| {
+            observed.kernel == Some(kernel) && report::shows(&observed.finding, finding)
         })
     }
 

@@ -37,7 +37,7 @@ pub fn place(host: &Kernel, inst: Inst, note: &str) -> Related {
 }
 
 /// Whether a fault is what a finding is about. A race may be seen from either end.
-fn shows(fault: &Finding, finding: &Finding) -> bool {
+pub fn shows(fault: &Finding, finding: &Finding) -> bool {
     let is_race =
         matches!(fault.kind, Kind::DataRace | Kind::SameValueRace | Kind::BarrierDivergence);
     let other_end = fault.related.first().filter(|_| is_race).map(|related| &related.position);

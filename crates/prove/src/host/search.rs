@@ -6,18 +6,20 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use warpvet_ir::host::{HostOp, Program, ProgramInput};
+use warpvet_ir::host::{HostOp, ProgramInput};
 use warpvet_ir::*;
 
 use super::run::{self, Observed, Outcome, Trial, placeholder};
 use crate::Options;
+use crate::host::fields::Prepared;
 
 /// The number for each instruction that reads one. For `Arguments`, it is the count.
 pub type Answers = BTreeMap<Inst, i128>;
 
-/// The steps of a run that the prover suggests, of one that is a guess, of one that only looks for an
-/// option, and of all runs.
-const LED_STEPS: u64 = 60_000_000;
+/// The steps of a long run, of one once a fault has been found, of any run at first, of one that only
+/// looks for an option, and of all runs.
+const LONG_STEPS: u64 = 60_000_000;
+const FURTHER_STEPS: u64 = 12_000_000;
 const GUESSED_STEPS: u64 = 2_000_000;
 const PROBE_STEPS: u64 = 100_000;
 const ALL_STEPS: u64 = 150_000_000;
@@ -31,7 +33,7 @@ pub struct Found {
 }
 
 pub struct Search<'a> {
-    program: &'a Program,
+    program: &'a Prepared,
     options: &'a Options,
     deadline: Instant,
     kernels: Vec<Kernel>,
@@ -39,18 +41,30 @@ pub struct Search<'a> {
     named: BTreeMap<Inst, String>,
     /// The options that take no number.
     switches: Vec<String>,
-    tried: Vec<(Answers, Vec<String>)>,
+    tried: Vec<(Answers, Vec<String>, u64)>,
+    /// The prover's suggestions that need a long run.
+    postponed: Vec<Answers>,
     steps: u64,
     pub found: Vec<Found>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(program: &'a Program, options: &'a Options, deadline: Instant) -> Self {
+    pub fn new(program: &'a Prepared, options: &'a Options, deadline: Instant) -> Self {
         let kernels =
             program.kernels.iter().map(|kernel| run::runnable(kernel, options.enabled)).collect();
-        let (named, switches, tried, found) = Default::default();
-        let mut search =
-            Search { program, options, deadline, kernels, named, switches, tried, steps: 0, found };
+        let (named, switches, tried, postponed, steps, found) = Default::default();
+        let mut search = Search {
+            program,
+            options,
+            deadline,
+            kernels,
+            named,
+            switches,
+            tried,
+            postponed,
+            steps,
+            found,
+        };
         search.learn_options();
         search
     }
@@ -152,17 +166,18 @@ impl<'a> Search<'a> {
     }
 
     /// Runs the program on these answers, with the words `last` at the end of its command line.
-    fn try_within(&mut self, answers: &Answers, last: &[String], max_steps: u64) {
-        let attempt = (answers.clone(), last.to_vec());
+    /// Says whether a run was cut short.
+    fn try_within(&mut self, answers: &Answers, last: &[String], max_steps: u64) -> bool {
+        let attempt = (answers.clone(), last.to_vec(), max_steps);
         if self.tried.contains(&attempt) || self.is_spent() {
-            return;
+            return false;
         }
         self.tried.push(attempt);
         let mut wanted = self.sites(|op| matches!(op, HostOp::Parse(_)));
         wanted.retain(|site| answers.contains_key(site));
         for mut arguments in self.command_lines(answers) {
             arguments.extend_from_slice(last);
-            let Outcome { faults, mut input, bound, uses_device, unfinished, .. } =
+            let Outcome { faults, mut input, bound, uses_device, unfinished, steps } =
                 self.run(ProgramInput { arguments, numbers: Vec::new() }, answers, max_steps);
             if faults.iter().any(|fault| self.is_news(fault)) {
                 for (position, word) in input.arguments.iter_mut().enumerate() {
@@ -181,9 +196,10 @@ impl<'a> Search<'a> {
             }
             let is_answered = !bound.is_empty() || wanted.is_empty();
             if is_answered && (uses_device || unfinished.is_some()) || !faults.is_empty() {
-                return;
+                return unfinished.is_some() || steps > max_steps / 2;
             }
         }
+        false
     }
 
     fn is_news(&self, fault: &Observed) -> bool {
@@ -198,12 +214,24 @@ impl<'a> Search<'a> {
     }
 
     pub fn try_answers(&mut self, answers: &Answers) {
-        self.try_within(answers, &[], LED_STEPS);
+        if self.try_within(answers, &[], GUESSED_STEPS) {
+            self.postponed.push(answers.clone());
+        }
+    }
+
+    /// Long runs come last, since a short one often shows the same fault.
+    pub fn finish_long_runs(&mut self, goes_on: impl Fn(&Self) -> bool) {
+        for answers in std::mem::take(&mut self.postponed) {
+            if goes_on(self) {
+                let steps = if self.found.is_empty() { LONG_STEPS } else { FURTHER_STEPS };
+                self.try_within(&answers, &[], steps);
+            }
+        }
     }
 
     /// Explores with no lead: with each number alone, since options may be optional, and with all.
     pub fn explore_blindly(&mut self) {
-        let sites = self.sites(|op| matches!(op, HostOp::Parse(_) | HostOp::Input(_)));
+        let sites = self.sites(reads_number);
         for chosen in sites.chunks(1).chain([&sites[..]]) {
             let usual = chosen.iter().map(|&site| (site, 1)).collect();
             self.try_within(&usual, &[], GUESSED_STEPS);
@@ -216,7 +244,7 @@ impl<'a> Search<'a> {
         const ROUNDS: usize = 48;
         const NUMBERS: [i128; 16] = [2, 4, 3, 8, 16, 10, 5, 32, 33, 17, 64, 100, 0, 129, 257, 1025];
         const OPERANDS: [&[&str]; 5] = [&[], &["file"], &["file"; 2], &["file"; 3], &["file", "1"]];
-        let mut sites = self.sites(|op| matches!(op, HostOp::Parse(_) | HostOp::Input(_)));
+        let mut sites = self.sites(reads_number);
         sites.retain(|site| usual.contains_key(site));
         let mut random = fastrand::Rng::with_seed(1);
         for round in 0..if sites.len() > 1 { ROUNDS } else { sites.len() * NUMBERS.len() } {
@@ -245,6 +273,10 @@ impl<'a> Search<'a> {
             }
         }
     }
+}
+
+fn reads_number(op: &HostOp) -> bool {
+    matches!(op, HostOp::Parse(_) | HostOp::Input(_))
 }
 
 /// An option with its value, as the words from `position` on.

@@ -5,6 +5,7 @@ use std::time::Instant;
 use cranelift_entity::EntitySet;
 use warpvet_ir::*;
 
+use super::fields::{self, Field};
 use crate::survey::Survey;
 use crate::{Options, Task};
 
@@ -15,6 +16,8 @@ pub struct Usage<'a> {
     pub steers: EntitySet<ObjectId>,
     /// Whether it may touch memory through a pointer that is none of its objects'.
     pub strays: bool,
+    /// Its loads of integers that decide something, from fields.
+    pub fields: Vec<(Inst, Field)>,
     /// For executing it. One that cannot be executed has none.
     pub task: Option<Task<'a>>,
 }
@@ -36,6 +39,19 @@ impl<'a> Usage<'a> {
         options: &Options,
         deadline: Instant,
     ) -> Self {
+        let mut task = Task::new(kernel, survey, options, deadline);
+        task.unsized_objects.clear();
+        let mut usage = Usage::of_code(kernel, survey);
+        usage.strays |= kernel.objects.values().any(|object| object.holder.is_some());
+        usage.fields = fields::loads(kernel, survey);
+        usage.fields.retain(|&(load, field)| {
+            field.ty.is_int() && survey.matters.contains(kernel.insts[load].results[0])
+        });
+        Usage { task: survey.flow.is_reducible().then_some(task), ..usage }
+    }
+
+    /// Only what it reads and writes.
+    pub fn of_code(kernel: &Kernel, survey: &Survey) -> Self {
         let (mut reads, mut writes, mut strays) = (EntitySet::new(), survey.writes.clone(), false);
         let mut steers = EntitySet::new();
         for inst in kernel.placed_insts().map(|inst| &kernel.insts[inst]) {
@@ -58,10 +74,7 @@ impl<'a> Usage<'a> {
             let mut pointers = read.iter().chain(&inst.args[..1]);
             strays |= pointers.any(|&pointer| survey.provenance.objects(pointer).is_none());
         }
-        let mut task = Task::new(kernel, survey, options, deadline);
-        task.unsized_objects.clear();
-        strays |= kernel.objects.values().any(|object| object.holder.is_some());
-        Usage { reads, writes, steers, strays, task: survey.flow.is_reducible().then_some(task) }
+        Usage { reads, writes, steers, strays, fields: Vec::new(), task: None }
     }
 
     pub fn touches(&self, object: ObjectId) -> bool {

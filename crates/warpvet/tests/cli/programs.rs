@@ -218,3 +218,46 @@ fn a_program_that_cannot_be_followed_is_still_searched() {
     run("n").exits(3).says("the host code is not checked: a jump into");
     run("(n < 8 ? n : 8)").exits(1).says("writes y[8]").says("the host code is not checked");
 }
+
+#[test]
+fn a_field_that_may_change_is_not_taken_as_known() {
+    let run = |arguments: &str, between: &str| {
+        let source = format!(
+            "struct Box {{ int *items; int count; }};\n__device__ int limit;\nvoid unknown();\n\
+            __global__ void fill(const Box *box, Box *other) {{\n\
+            other->count = 9;\nif (threadIdx.x < 4) box->items[box->count + limit] = 0;\n}}\n\
+            int main() {{\nBox box = {{0, 1}}, *a, *b;\nint one = 1;\ncudaMalloc(&box.items, 16);\n\
+            cudaMalloc(&a, sizeof box);\ncudaMalloc(&b, sizeof box);\n\
+            cudaMemcpy(a, &box, sizeof box, cudaMemcpyHostToDevice);\n\
+            cudaMemcpyToSymbol(limit, &one, 4);\n{between}\nfill<<<1, 1>>>({arguments});\n}}\n"
+        );
+        Project::new().with("p.cu", source).run("prove p.cu")
+    };
+    run("a, b", "").exits(0);
+    run("a, a", "").exits(3);
+    run("a, b", "unknown();").exits(3);
+}
+
+#[test]
+fn an_accumulator_that_is_never_zeroed_is_one_finding() {
+    let source = "__global__ void add(unsigned *sum) { atomicAdd(sum, 1); }\n\
+        __global__ void copy(const unsigned *sum, unsigned *out) { *out = *sum; }\n\
+        int main() {\nunsigned *sum, *out;\ncudaMalloc(&sum, 4);\ncudaMalloc(&out, 4);\n\
+        add<<<2, 32>>>(sum);\ncopy<<<1, 1>>>(sum, out);\n}\n";
+    let report =
+        Project::new().with("p.cu", source).run("prove p.cu --format json").exits(1).json();
+    assert_eq!(Vec::from_iter(items(&report["findings"]).map(|it| &it["kernel"])), ["add"]);
+}
+
+#[test]
+fn recursion_past_its_limit_is_unproved() {
+    let run = |depth: u32| {
+        let source = format!(
+            "void wait(int n) {{\ncudaDeviceSynchronize();\nif (n > 1) wait(n - 1);\n}}\n{KERNEL}\
+            int main() {{\nint *y;\ncudaMalloc(&y, 4);\nwait({depth});\nclear<<<1, 1>>>(y, 1);\n}}\n"
+        );
+        Project::new().with("p.cu", source).run("prove p.cu")
+    };
+    run(6).exits(0);
+    run(7).exits(3).says("a recursive call of `wait`");
+}

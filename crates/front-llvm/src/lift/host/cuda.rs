@@ -9,6 +9,10 @@ use super::*;
 /// Clang puts this in the name of the host function that launches a kernel.
 pub const STUB: &str = "__device_stub__";
 
+const MAX_MULTIPROCESSORS: u64 = 1024;
+/// On one multiprocessor.
+const MAX_RESIDENT_BLOCKS: u64 = 32;
+
 /// Calls that change nothing that is checked.
 const HARMLESS: [&str; 20] = [
     "cudaCtxResetPersistingL2Cache",
@@ -34,15 +38,13 @@ const HARMLESS: [&str; 20] = [
 ];
 
 /// Calls that only give answers through their pointers.
-const QUESTIONS: [&str; 10] = [
+const QUESTIONS: [&str; 8] = [
     "cudaDeviceCanAccessPeer",
     "cudaDeviceGetLimit",
     "cudaDeviceGetStreamPriorityRange",
     "cudaDriverGetVersion",
     "cudaFuncGetAttributes",
     "cudaMemGetInfo",
-    "cudaOccupancyMaxActiveBlocksPerMultiprocessor",
-    "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
     "cudaRuntimeGetVersion",
     "cudaStreamGetPriority",
 ];
@@ -76,6 +78,9 @@ impl Lifter<'_> {
             self.state().configurations.pop();
             let what = format!("a launch of `{}`, whose code is not here", name.replace(STUB, ""));
             return Some(results(&mut self.b, Op::Unknown(what.into()), args, types));
+        }
+        if self.best_block_size(name, args).is_some() {
+            return Some(smallvec![self.b.constant(Type::I32, 0)]);
         }
         let is_skipped = name.starts_with("thrust::") || name.starts_with("cub::");
         is_skipped.then(|| self.foreign(name, Reach::Device, args, types))
@@ -263,7 +268,6 @@ impl Lifter<'_> {
                 "cudaLaunchKernel" | "cudaLaunchCooperativeKernel",
                 &[stub, grid_xy, grid_z, block_xy, block_z, list, shared, stream],
             ) => {
-                let (module, index) = (self.module, self.kernel_at(stub)?);
                 let mut args = Scalars::new();
                 for (xy, z) in [(grid_xy, grid_z), (block_xy, block_z)] {
                     let y = self.binary_const(BinaryOp::Shr(Sign::Unsigned), xy, 32);
@@ -272,19 +276,74 @@ impl Lifter<'_> {
                     );
                 }
                 args.extend([shared, stream]);
-                let kernels = self.state().kernels;
-                args.extend(kernels[index].params.values().map(|param| self.argument(list, param)));
-                let limit = self.shared_limit(index);
-                args.push(self.fetch(limit, 0, Type::I64));
-                // The launch is placed where the user wrote it, not at the kernel's first line.
-                let here = &self.b.kernel.sources.locations[self.b.loc];
-                let is_in_stub =
-                    self.stack.last().is_some_and(|&id| module.functions[id].name.contains(STUB));
-                self.b.loc = here.caller.filter(|_| is_in_stub).unwrap_or(self.b.loc);
-                self.emit(HostOp::Launch(index as u32), &args, &[]);
+                match self.kernel_at(stub) {
+                    Some(index) => self.launch(index, args, list),
+                    None => self.launch_chosen(stub, &args, list),
+                }
             }
             _ => return None,
         }
+        Some(())
+    }
+
+    /// `args` are the launch's shape, shared size and stream.
+    fn launch(&mut self, index: usize, mut args: Scalars, list: Value) {
+        let (module, kernels) = (self.module, self.state().kernels);
+        args.extend(kernels[index].params.values().map(|param| self.argument(list, param)));
+        let limit = self.shared_limit(index);
+        args.push(self.fetch(limit, 0, Type::I64));
+        // The launch is placed where the user wrote it, not at the kernel's first line.
+        let here = &self.b.kernel.sources.locations[self.b.loc];
+        let is_in_stub =
+            self.stack.last().is_some_and(|&id| module.functions[id].name.contains(STUB));
+        self.b.loc = here.caller.filter(|_| is_in_stub).unwrap_or(self.b.loc);
+        self.emit(HostOp::Launch(index as u32), &args, &[]);
+    }
+
+    /// A launch of a kernel that the program picks as it runs.
+    fn launch_chosen(&mut self, stub: Value, args: &Scalars, list: Value) {
+        let (module, done) = (self.module, self.b.new_block());
+        for &id in
+            module.address_taken.iter().filter(|&&id| module.functions[id].name.contains(STUB))
+        {
+            let Some(index) = self.kernel_of(&module.functions[id]) else { continue };
+            let address = self.function_address(id);
+            let is_chosen = self.compare(Comparison::Eq, stub, address);
+            let (taken, next) = (self.b.new_block(), self.b.new_block());
+            self.b.branch(is_chosen, taken, next);
+            self.b.block = taken;
+            self.launch(index, args.clone(), list);
+            self.b.jump(done);
+            self.b.block = next;
+        }
+        self.b.effect(Op::Unknown("a launch of a kernel that is not known".into()), &[list]);
+        self.b.jump(done);
+        self.b.block = done;
+    }
+
+    /// `cudaOccupancyMaxPotentialBlockSize` gives whole warps, unless a limit is less.
+    fn best_block_size(&mut self, name: &str, args: &[Value]) -> Option<()> {
+        let template = name.split('<').next()?.trim_end_matches("WithFlags");
+        let ("cudaOccupancyMaxPotentialBlockSize", &[grid, block, stub, _, limit, ..]) =
+            (template, args)
+        else {
+            return None;
+        };
+        let (index, State { kernels, device, .. }) = (self.kernel_at(stub), &*self.state());
+        let bound = index.and_then(|index| kernels[index].rules.max_threads);
+        let most = u64::from(bound.unwrap_or(device.max_threads));
+        let most_warps = most.div_ceil(WARP_SIZE.into());
+        let warps = self.between(Type::I32, (1, most_warps, most_warps));
+        let threads = self.binary_const(BinaryOp::Mul, warps, WARP_SIZE.into());
+        let [zero, most] = [0, most].map(|number| self.b.constant(Type::I32, number));
+        let is_unlimited = self.compare(Comparison::Eq, limit, zero);
+        let limit = self.b.select(is_unlimited, most, limit);
+        let size = [limit, most].into_iter().fold(threads, |size, bound| {
+            let is_less = self.compare(Comparison::Le(Sign::Signed), size, bound);
+            self.b.select(is_less, size, bound)
+        });
+        self.put(block, size);
+        self.put_between(grid, Type::I32, (1, 2, MAX_MULTIPROCESSORS * MAX_RESIDENT_BLOCKS));
         Some(())
     }
 
@@ -347,6 +406,11 @@ impl Lifter<'_> {
         match (name, args) {
             ("cudaGetDevice", &[to]) => self.put_between(to, Type::I32, (0, 0, 63)),
             ("cudaGetDeviceCount", &[to]) => self.put_between(to, Type::I32, (1, 1, 64)),
+            (
+                "cudaOccupancyMaxActiveBlocksPerMultiprocessor"
+                | "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags",
+                &[to, ..],
+            ) => self.put_between(to, Type::I32, (1, 2, MAX_RESIDENT_BLOCKS)),
             ("cudaDeviceGetAttribute", &[to, attribute, _]) => {
                 // By their numbers in `cudaDeviceAttr`.
                 let field = match self.b.kernel.constant(attribute) {
@@ -391,7 +455,7 @@ impl Lifter<'_> {
         let device = self.state().device;
         let axis = |name| field.strip_prefix(name)?.get(1..2)?.parse::<usize>().ok();
         let fixed: u64 = match field {
-            "multiProcessorCount" => return Some((1, 2, 1024)),
+            "multiProcessorCount" => return Some((1, 2, MAX_MULTIPROCESSORS)),
             "maxThreadsPerMultiProcessor" => return Some((1024, 1024, 2048)),
             "name[0]" => return Some((0, 0, 127)),
             "maxThreadsPerBlock" => device.max_threads.into(),
@@ -407,14 +471,19 @@ impl Lifter<'_> {
         Some((fixed, fixed, fixed))
     }
 
-    fn put_between(&mut self, to: Value, ty: Type, (least, usual, most): (u64, u64, u64)) {
+    fn put_between(&mut self, to: Value, ty: Type, values: (u64, u64, u64)) {
+        let value = self.between(ty, values);
+        self.put(to, value);
+    }
+
+    fn between(&mut self, ty: Type, (least, usual, most): (u64, u64, u64)) -> Value {
         let [low, high] = [least, most].map(|end| self.b.constant(ty, end));
         let value = if least == most { low } else { self.outside(ty, usual) };
         for (a, b) in [(low, value), (value, high)] {
             let is_ordered = self.compare(Comparison::Le(Sign::Signed), a, b);
             self.b.effect(Op::Assume, &[is_ordered]);
         }
-        self.put(to, value);
+        value
     }
 }
 

@@ -116,6 +116,24 @@ impl<'m> Lifter<'m> {
         self.b.value(Op::Load(Access::plain(1)), &[address], ty)
     }
 
+    /// The host has one thread, so its atomic counts, such as a `shared_ptr`'s, are plain ones.
+    pub(super) fn add_in_one_thread(&mut self, address: Value, amount: Value) -> Value {
+        let old = self.fetch(address, 0, self.b.ty(amount));
+        let new = self.binary(BinaryOp::Add, old, amount);
+        self.put(address, new);
+        old
+    }
+
+    /// Whether a host function that calls itself, as a scan of several levels does, is followed
+    /// once more.
+    pub(super) fn follows_recursion(&self, id: FunctionId) -> bool {
+        const MAX_LEVELS: usize = 6;
+        let levels = self.stack.iter().rev().take_while(|&&caller| caller == id).count();
+        let names_itself = |instr: &Instr| matches!(instr.opcode, Opcode::Call { callee: Callee::Direct(callee), .. } if callee == id);
+        let calls = self.module.functions[id].instrs.values().filter(|instr| names_itself(instr));
+        self.host.is_some() && (1..MAX_LEVELS).contains(&levels) && calls.count() == 1
+    }
+
     /// Appends `then`, to run only where `condition` holds.
     fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
         let (taken, rest) = (self.b.new_block(), self.b.new_block());
@@ -163,6 +181,10 @@ impl<'m> Lifter<'m> {
         let resume = std::mem::replace(&mut self.b.block, entry);
         match &global.initializer {
             Some(initializer) => self.initialize(address, initializer),
+            None if global.symbol == "__libc_single_threaded" => {
+                let yes = self.b.constant(Type::I8, 1);
+                self.put(address, yes);
+            }
             None => _ = self.foreign(name, Reach::Arguments, &[address], &[]),
         }
         self.b.block = resume;

@@ -4,6 +4,7 @@ use warpvet_ir::spec::{Float, FloatNode, IntOp, Place, Span as Indexes};
 
 use super::phrase::{binary, both};
 use super::*;
+use crate::clause::stored_scalar;
 use crate::floats::span::Span;
 use crate::host::walk::{Source, SourceId, step_of};
 use crate::term::{Range, Subst};
@@ -27,6 +28,7 @@ impl Draft<'_, '_> {
                 });
             }
         }
+        self.state_fields();
         let original = &self.walked.program.kernels[launched.kernel];
         let usage = &self.walked.usages[launched.kernel];
         for (&id, given) in &launched.given {
@@ -41,6 +43,26 @@ impl Draft<'_, '_> {
             if let Some(values) = self.values(given.source, scalar).filter(|_| is_in_step) {
                 self.state_values(id, scalar, &values);
             }
+        }
+    }
+
+    fn state_fields(&mut self) {
+        let (launched, mut stated) = (self.launched, Vec::new());
+        for &(load, field) in &self.walked.usages[launched.kernel].fields {
+            let Some(number) = launched.known.get(&load).filter(|_| !stated.contains(&field))
+            else {
+                continue;
+            };
+            stated.push(field);
+            let (pointer, start) = self.starts[&field.object].clone();
+            let offset = &launched.given[&field.object].offset - start + i128::from(field.offset);
+            let scalar = stored_scalar(&self.b.kernel, field.object, field.ty);
+            let text = format!("a field of {}", self.b.kernel.objects[field.object].name);
+            self.require(text, |this| {
+                let (pointer, offset) = (this.arg(pointer), this.integer(&offset)?.into());
+                let value = Int::Load(Place { pointer, offset, old: true, via: None }, scalar);
+                Some(Bool::Compare(Relation::Eq, value, this.integer(number)?))
+            });
         }
     }
 
@@ -125,9 +147,15 @@ impl Draft<'_, '_> {
                 .map(|ranges| ranges[0])
         };
         let hull = values.integers.iter().filter_map(range_of).reduce(Range::hull);
-        let Some(range) = hull.filter(|range| range.within(limits) && *range != limits) else {
+        let Some(mut range) = hull else { return };
+        // Intervals miss that a difference such as `n - 1 - i` is natural.
+        if range.lo < 0 && self.all_have(values, |terms, value| terms.at_least_zero(value.clone()))
+        {
+            range.lo = 0;
+        }
+        if !range.within(limits) || range == limits {
             return;
-        };
+        }
         let ceilings = self.ceilings(values, range);
         for_all(self, &|this, place| {
             let value = Int::Load(place, scalar);
@@ -142,6 +170,14 @@ impl Draft<'_, '_> {
         });
     }
 
+    fn all_have(&mut self, values: &Values, property: impl Fn(&mut Terms, &Poly) -> Cond) -> bool {
+        let terms = &mut *self.walked.terms;
+        values.integers.iter().all(|(value, facts)| {
+            let claim = property(terms, value);
+            algebra::proves(terms, facts, claim, Effort::Quick)
+        })
+    }
+
     /// The launch's counts and lengths, or one less, that no value exceeds.
     fn ceilings(&mut self, values: &Values, range: Range) -> Vec<Poly> {
         let launched = self.launched;
@@ -153,13 +189,8 @@ impl Draft<'_, '_> {
         }
         counts.sort_unstable();
         counts.dedup();
-        let terms = &mut *self.walked.terms;
-        let mut is_ceiling = |ceiling: &Poly| {
-            values.integers.iter().all(|(poly, facts)| {
-                let claim = terms.le(poly, ceiling);
-                algebra::proves(terms, facts, claim, Effort::Quick)
-            })
-        };
+        let mut is_ceiling =
+            |ceiling: &Poly| self.all_have(values, |terms, value| terms.le(value, ceiling));
         let varying =
             counts.into_iter().filter(|count| count.as_constant().is_none() && range.hi > 0);
         varying.filter_map(|count| [&count - 1, count].into_iter().find(&mut is_ceiling)).collect()

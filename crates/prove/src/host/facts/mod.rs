@@ -36,7 +36,7 @@ pub struct Instance {
     pub variables: Vec<(ParamId, Atom)>,
 }
 
-fn has_contract(kernel: &Kernel) -> bool {
+pub fn has_contract(kernel: &Kernel) -> bool {
     !kernel.requires.is_empty() || kernel.ensures().next().is_some()
 }
 

@@ -10,6 +10,7 @@ use warpvet_sim::{SimError, Simulator, Touched};
 
 use super::memory::{Byte, little_endian};
 use super::*;
+use crate::host::fields::Field;
 use crate::host::usage::is_variable;
 
 /// What one of the simulator's steps costs, in the host's.
@@ -101,12 +102,21 @@ impl Machine<'_> {
                 launch.buffers.insert(id, Buffer { bytes: shared_bytes, ..Buffer::default() });
             }
         }
-        for (param, &arg) in kernel.params.values().zip(&self.host.insts[inst].args[8..]) {
-            let bits = self.used(arg)?;
+        let mut addresses = blocks.clone();
+        let (args, passed) = (&self.host.insts[inst].args[8..], self.program.passed(index));
+        for (number, param) in kernel.params.values().enumerate() {
+            let bits = match number.checked_sub(passed) {
+                None => self.used(args[number])?,
+                Some(held) => {
+                    let field = self.program.held[index][held];
+                    self.pointer_at(addresses[&field.object].wrapping_add(field.offset))?
+                }
+            };
             let ParamKind::Pointer { object: own, .. } = param.kind else {
                 launch.args.push(Argument::Scalar(bits));
                 continue;
             };
+            addresses.insert(own, bits);
             let spare = spares.next().expect("each pointer has a spare");
             let (base, offset) = match self.memory.block(bits) {
                 Some((block, offset)) if (0..=block.size as i64).contains(&offset) => {
@@ -131,7 +141,25 @@ impl Machine<'_> {
             let bytes = self.memory.block(base).map_or(0, |(block, _)| block.size);
             launch.buffers.insert(object, Buffer { bytes, ..Buffer::default() });
         }
+        let is_shared = |field: &Field| {
+            let holder = self.memory.block(addresses[&field.object]).map(|(block, _)| block.base);
+            let others = addresses.iter().filter(|(object, _)| **object != field.object);
+            others
+                .map(|(_, &address)| address)
+                .any(|address| self.memory.block(address).map(|(block, _)| block.base) == holder)
+        };
+        if self.program.held[index].iter().any(is_shared) {
+            return stop("a kernel may change a pointer that it loads");
+        }
         Ok(Bound { launch, blocks })
+    }
+
+    fn pointer_at(&mut self, address: u64) -> Step<u64> {
+        let (block, range) = self.memory.span(address, Type::Ptr.bytes())?;
+        match block.states[range.clone()].iter().all(|&state| state == Byte::Known) {
+            true => Ok(little_endian(&block.bytes[range])),
+            false => stop("a kernel loads a pointer that is not known"),
+        }
     }
 
     /// Gives none if what the launch does cannot be known.

@@ -15,7 +15,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use warpvet_host::{Event, Host, Queue};
 use warpvet_ir::finding::{Finding, Position, Related, Verdict};
-use warpvet_ir::host::{Program, ProgramInput};
+use warpvet_ir::host::ProgramInput;
 use warpvet_ir::launch::Launch;
 use warpvet_ir::*;
 
@@ -23,6 +23,7 @@ pub use self::device::runnable;
 pub use self::library::placeholder;
 use self::memory::Memory;
 use crate::Options;
+use crate::host::fields::Prepared;
 
 /// A fault that a run had.
 pub struct Observed {
@@ -83,7 +84,7 @@ fn stop<T>(why: impl Into<String>) -> Step<T> {
 }
 
 struct Machine<'a> {
-    program: &'a Program,
+    program: &'a Prepared,
     host: &'a Kernel,
     /// The program's kernels, as [`runnable`] makes them.
     kernels: &'a [Kernel],
@@ -99,7 +100,7 @@ struct Machine<'a> {
     outcome: Outcome,
 }
 
-pub fn run(program: &Program, kernels: &[Kernel], options: &Options, trial: &Trial) -> Outcome {
+pub fn run(program: &Prepared, kernels: &[Kernel], options: &Options, trial: &Trial) -> Outcome {
     let mut machine = Machine {
         program,
         host: &program.host,

@@ -258,6 +258,11 @@ impl Walk<'_> {
         if strays {
             reached.extend(self.exposed.iter().filter(|id| self.memory.contains_key(id)));
         }
+        if !is_library {
+            let variables = self.allocations.iter();
+            let variables = variables.filter(|(_, own)| own.residence == Residence::DeviceVariable);
+            reached.extend(variables.map(|(id, _)| id));
+        }
         for id in reached {
             if self.is_literal(id) {
                 continue;

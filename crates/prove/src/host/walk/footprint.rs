@@ -5,6 +5,7 @@ use super::written::Span;
 use super::*;
 use crate::exec::{self, Plan};
 use crate::inputs::Inputs;
+use crate::path::Paths;
 use crate::threads::writer;
 use crate::trace::{Access, Trace};
 
@@ -66,7 +67,7 @@ impl Walk<'_> {
             inputs.facts = facts;
             inputs.add_thread(task.kernel, terms);
             // Nothing is presumed of memory, since nothing here would check it.
-            let plan = Plan { chaotic: true, ..Plan::default() };
+            let plan = Plan { chaotic: true, known: launched.known.clone(), ..Plan::default() };
             let trace = exec::execute(task, &plan, terms, inputs)?;
             (trace.unknown.is_empty() && trace.strays.is_empty()).then(|| Rc::new(trace))
         };
@@ -106,15 +107,15 @@ impl Walk<'_> {
         trace.accesses.iter().filter(is_wanted).map(extent).collect()
     }
 
-    /// Guesses the bytes of an object that the launch writes all of, and notes the first guess that
+    /// Guesses the bytes of an object that the launch writes all of, and notes each guess that
     /// is proved.
     pub(super) fn note_certain_writes(&mut self, footprint: &mut Footprint, object: ObjectId) {
         let Some(trace) = self.thread(footprint) else { return };
         let launched = &footprint.launched;
         let (kernel, given) = (&self.program.kernels[launched.kernel], &launched.given[&object]);
-        let is_write = |access: &&Access| access.object == object && access.writes && !access.reads;
-        let writes: Vec<&Access> =
-            trace.accesses.iter().filter(is_write).take(MAX_EXTENTS).collect();
+        // An atomic that finds its bytes unwritten is a fault, and one fault gives one finding.
+        let is_write = |access: &&Access| access.object == object && access.writes;
+        let writes = joined(self.terms(), &trace, trace.accesses.iter().filter(is_write));
         let sizes = writes
             .iter()
             .map(|write| crate::term::gcd(write.bytes.content(), write.bytes.constant_term()));
@@ -124,7 +125,11 @@ impl Walk<'_> {
         if unit == 0 {
             return;
         }
+        let mut proved: Vec<Span> = Vec::new();
         for span in self.guess_spans(&trace, launched, object, &writes) {
+            if proved.iter().any(|known| self.covers(known, &span)) {
+                continue;
+            }
             let facts = self.scalars.facts();
             let terms = self.terms();
             let bytes = &span.end - &span.start;
@@ -165,9 +170,17 @@ impl Walk<'_> {
             }
             let missed = terms.all(parts);
             if self.is_impossible(missed) {
-                return self.add_span(given.allocation, span);
+                proved.retain(|known| !self.covers(&span, known));
+                proved.push(span);
             }
         }
+        proved.into_iter().for_each(|span| self.add_span(given.allocation, span));
+    }
+
+    fn covers(&mut self, outer: &Span, inner: &Span) -> bool {
+        let ends =
+            [self.terms().le(&outer.start, &inner.start), self.terms().le(&inner.end, &outer.end)];
+        outer.comb.is_none() && ends.into_iter().all(|claim| self.scalars.holds(claim))
     }
 
     /// The rest of the allocation; then as many elements, or rows of them, as the arguments count.
@@ -176,7 +189,7 @@ impl Walk<'_> {
         trace: &Trace,
         launched: &Launched,
         object: ObjectId,
-        writes: &[&Access],
+        writes: &[Access],
     ) -> Vec<Span> {
         const MAX_GUESSES: usize = 16;
         let (kernel, given) = (&self.program.kernels[launched.kernel], &launched.given[&object]);
@@ -200,14 +213,14 @@ impl Walk<'_> {
             matches!(param.kind, ParamKind::Scalar(scalar) if scalar.ty.is_int() && scalar.ty.bits() >= 32)
                 && !launched.args[*id].0.is_zero()
         };
-        let counts: Vec<&Poly> =
-            kernel.params.iter().filter(is_count).map(|(id, _)| &launched.args[id].0).collect();
+        let params = kernel.params.iter().filter(is_count).map(|(id, _)| &launched.args[id].0);
+        let counts: Vec<&Poly> = params.chain(launched.known.values().take(4)).collect();
         let pairs = || (0..counts.len()).flat_map(|a| (0..counts.len()).map(move |b| (a, b)));
         let mut lengths: Vec<Poly> = counts.iter().map(|&count| count.clone()).collect();
         lengths.extend(pairs().filter(|(a, b)| a <= b).map(|(a, b)| counts[a] * counts[b]));
         lengths.extend([
-            launched.grid[0].clone(),
             &launched.grid[0] * &launched.block[0],
+            launched.grid[0].clone(),
             1.into(),
         ]);
         let mut spans = vec![Span::linear(&given.offset, &(&given.bytes - &given.offset))];
@@ -245,4 +258,26 @@ impl Walk<'_> {
         }
         kept
     }
+}
+
+/// Makes one write of those that a thread always makes side by side, as to the fields of a struct.
+fn joined<'a>(
+    terms: &mut Terms,
+    trace: &Trace,
+    writes: impl Iterator<Item = &'a Access>,
+) -> Vec<Access> {
+    let mut all: Vec<(Cond, Access)> = Vec::new();
+    for write in writes.take(4 * MAX_EXTENTS) {
+        let when = trace.certainly_follows(terms, write.path, Paths::ROOT);
+        match all.last_mut() {
+            Some((same, last))
+                if (*same, &last.loops) == (when, &write.loops)
+                    && &last.offset + &last.bytes == write.offset =>
+            {
+                last.bytes = &last.bytes + &write.bytes;
+            }
+            _ => all.push((when, write.clone())),
+        }
+    }
+    all.into_iter().take(MAX_EXTENTS).map(|(_, write)| write).collect()
 }

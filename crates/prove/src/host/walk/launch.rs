@@ -4,6 +4,8 @@ use super::footprint::Footprint;
 use super::memory::{Place, Residence};
 use super::order::Extent;
 use super::*;
+use crate::clause::stored_scalar;
+use crate::host::fields::Field;
 
 /// What the host knows of the memory that one of a kernel's objects lies in.
 #[derive(Clone)]
@@ -32,6 +34,8 @@ pub struct Launched {
     /// By the kernel's objects. A pointer that is null or not understood has none.
     pub given: BTreeMap<ObjectId, Given>,
     pub null: Vec<ObjectId>,
+    /// What the kernel's loads of fields give, where that is known.
+    pub known: BTreeMap<Inst, Poly>,
 }
 
 impl Launched {
@@ -41,6 +45,7 @@ impl Launched {
         let integers = self.args.iter().filter(|(id, _)| kernel.params[*id].kind.ty().is_int());
         let shape = self.grid.iter().chain(&self.block).chain([&self.shared_bytes]);
         let polys = shape.chain(sizes).chain(integers.map(|(_, (number, _))| number));
+        let polys = polys.chain(self.known.values());
         polys.map(|poly| terms.equation(poly - poly.constant_term())).collect()
     }
 }
@@ -52,7 +57,7 @@ impl Walk<'_> {
             .map(|first| [0, 1, 2].map(|axis| self.number(args[first + axis], Sign::Unsigned)));
         let (shared_bytes, stream) = (self.number(args[6], Sign::Unsigned), self.poly(args[7]));
         let (mut numbers, mut pointers, mut objects) = (PrimaryMap::new(), Vec::new(), Vec::new());
-        for (param, &arg) in kernel.params.values().zip(&args[8..]) {
+        for (param, &arg) in kernel.params.values().zip(&args[8..][..self.program.passed(index)]) {
             let number = match param.kind {
                 ParamKind::Scalar(Scalar { ty, sign }) if ty.is_int() => self.number(arg, sign),
                 ParamKind::Scalar(_) => self.poly(arg),
@@ -64,7 +69,8 @@ impl Walk<'_> {
             };
             numbers.push((number, self.span(arg)));
         }
-        let (given, null, path) = (BTreeMap::new(), Vec::new(), self.scalars.path());
+        numbers.extend(self.program.held[index].iter().map(|_| (Poly::ZERO, None)));
+        let ((given, null, known), path) = (Default::default(), self.scalars.path());
         let launched = Launched {
             inst,
             kernel: index,
@@ -75,6 +81,7 @@ impl Walk<'_> {
             args: numbers,
             given,
             null,
+            known,
         };
         self.check_shape(&launched);
         self.for_each_case(&pointers, |this, places| {
@@ -129,6 +136,7 @@ impl Walk<'_> {
                 self.device_variable(object).map(|variable| (id, Place::In(variable, Poly::ZERO))),
             );
         }
+        self.read_fields(&mut launched, &mut places);
         for (object, place) in places {
             match place {
                 Place::In(allocation, offset) => {
@@ -209,6 +217,52 @@ impl Walk<'_> {
             }
         }
         self.notes.launches.push(launched);
+    }
+
+    /// Adds the pointers that the kernel loads from fields to `places`, and notes its integers.
+    fn read_fields(&mut self, launched: &mut Launched, places: &mut Vec<(ObjectId, Place)>) {
+        let (program, usage) = (self.program, &self.usages[launched.kernel]);
+        let (kernel, held) = (&program.kernels[launched.kernel], &program.held[launched.kernel]);
+        let own = places.len();
+        let params = kernel.params.values().skip(program.passed(launched.kernel));
+        for (param, &field) in params.zip(held) {
+            let ParamKind::Pointer { object, .. } = param.kind else { continue };
+            let pointer = self.field(places, field).map(|(_, val)| val.poly(self.terms()));
+            let place = match pointer.map(|pointer| self.places(&pointer)).as_deref() {
+                Some([(_, only)]) => only.clone(),
+                _ => Place::Unknown,
+            };
+            places.push((object, place));
+        }
+        // The kernel must not reach a field through a pointer that it writes by.
+        let is_fixed = |places: &[(ObjectId, Place)], holder: ObjectId| {
+            let mut written = places.iter().filter(|(object, _)| usage.writes.contains(*object));
+            !usage.strays
+                && written.all(|(_, place)| !matches!(place, Place::In(id, _) if *id == holder))
+        };
+        for (index, &field) in (own..).zip(held) {
+            if !self.field(places, field).is_some_and(|(holder, _)| is_fixed(places, holder)) {
+                places[index].1 = Place::Unknown;
+            }
+        }
+        for &(load, field) in &usage.fields {
+            if let Some((holder, val)) = self.field(places, field)
+                && is_fixed(places, holder)
+            {
+                let sign = stored_scalar(kernel, field.object, field.ty).sign;
+                launched.known.insert(load, self.scalars.number(&val, field.ty, sign));
+            }
+        }
+    }
+
+    /// The allocation that a field is in, and its value.
+    fn field(&mut self, places: &[(ObjectId, Place)], field: Field) -> Option<(ObjectId, Val)> {
+        let (_, Place::In(id, start)) = places.iter().find(|(own, _)| *own == field.object)? else {
+            return None;
+        };
+        let offset = u64::try_from((start + i128::from(field.offset)).as_constant()?).ok()?;
+        let val = self.assemble(&self.contents(*id).cells, offset, field.ty)?;
+        Some((*id, self.plain_val(val)))
     }
 
     fn given(&mut self, allocation: ObjectId, offset: Poly) -> Given {

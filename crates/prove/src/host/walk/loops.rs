@@ -7,6 +7,7 @@
 use rustc_hash::FxHashSet;
 
 use super::cells::Cell;
+use super::growth::Growths;
 use super::memory::{Place, Residence};
 use super::order::Pending;
 use super::written::Written;
@@ -27,7 +28,7 @@ pub struct Exit {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Slot {
+pub enum Slot {
     Param(usize),
     Cell(ObjectId, u64),
 }
@@ -48,6 +49,7 @@ enum Guess {
 pub struct Lessons {
     unruly: FxHashSet<Slot>,
     wrapping: FxHashSet<Slot>,
+
     /// The allocations whose values it changes, whose bytes it may make unwritten, that it copies
     /// to from the device, and that it frees.
     changed: FxHashSet<ObjectId>,
@@ -64,6 +66,7 @@ pub struct Summary<'e> {
     /// Where the variables that it makes start in [`Walk::born`].
     pub first_born: usize,
     guesses: BTreeMap<Slot, Guess>,
+    pub growths: Growths,
     lessons: Lessons,
     /// The pending work at its header, once an iteration has shown that.
     pub pending: Option<Vec<Pending>>,
@@ -115,9 +118,12 @@ impl Walk<'_> {
 
     pub(super) fn run_loop(&mut self, id: LoopId, entry: &Arrival) {
         const DOUBLINGS: usize = 34;
+        const OBJECTS: usize = 8;
         let survey = self.task.survey;
-        let halves = survey.loops[id].geometric_exit;
-        let exits = halves.then(|| self.unroll(id, entry, DOUBLINGS)).flatten();
+        // A virtual call finds its target only where the object is known.
+        let calls = || self.loop_has(id, |op| matches!(op, Op::Unknown(_))).then_some(OBJECTS + 1);
+        let most = survey.loops[id].geometric_exit.then_some(DOUBLINGS).or_else(calls);
+        let exits = most.and_then(|most| self.unroll(id, entry, most));
         let exits = exits.unwrap_or_else(|| self.summarise_or_unroll(id, entry));
         let paths: Vec<Path> = exits.iter().map(|exit| exit.arrival.state.path).collect();
         let fork = self.scalars.fork(&paths);
@@ -214,6 +220,7 @@ impl Walk<'_> {
             counter,
             first_born,
             guesses,
+            growths: Growths::default(),
             lessons,
             pending: None,
             bound: Cond::TRUE,
@@ -231,6 +238,7 @@ impl Walk<'_> {
                 || exposed != self.exposed_in(&entry.state)
                 || self.strengthen(&mut summary, &header, &back);
             if !is_stale {
+                self.gather_values(&summary, &header, &back);
                 break (header, Some(back), exits);
             }
             self.roll_back(mark);
@@ -270,7 +278,7 @@ impl Walk<'_> {
         summary.guesses.extend(summary.lessons.unruly.iter().map(|&slot| (slot, Guess::Any)));
     }
 
-    fn slot_value(
+    pub(super) fn slot_value(
         &mut self,
         id: LoopId,
         arrival: &Arrival,
@@ -346,6 +354,15 @@ impl Walk<'_> {
                 self.contents_mut(id).live = self.unknown_condition();
             }
         }
+        let is_private = !summary.guesses.values().any(|guess| *guess == Guess::Heap);
+        for (slot, pointer) in self.stand_ins(summary, is_private) {
+            match slot {
+                Slot::Param(index) => args[index] = pointer,
+                Slot::Cell(id, at) => {
+                    _ = self.contents_mut(id).cells.insert(at, Cell::Value(Type::Ptr, pointer))
+                }
+            }
+        }
         if let Some(pending) = &summary.pending {
             self.pending = Rc::new(pending.clone());
         }
@@ -381,11 +398,7 @@ impl Walk<'_> {
                 first.poly(self.terms()) + self.unknown(Type::I64).poly(self.terms()),
             ),
             Guess::Heap => {
-                for id in self.allocations_in(&first) {
-                    if self.memory.contains_key(&id) {
-                        self.forget_values(id);
-                    }
-                }
+                self.may_have_moved(&first);
                 let [bytes, offset] =
                     [0; 2].map(|_| Poly::from(self.variable("heap", Range::new(0, 1 << 42))));
                 let id = self.allocate(Residence::Made(Allocator::Heap), None, bytes);
@@ -420,6 +433,8 @@ impl Walk<'_> {
             is_stale |= new.is_from_device && !old.is_from_device && lessons.fetched.insert(id);
             is_stale |= new.live != old.live && lessons.freed.insert(id);
         }
+        is_stale |= self.weaken_growths(summary, &mut slots, header, back);
+        summary.guesses.retain(|&slot, _| !summary.growths.has(slot));
         for slot in slots {
             let guess = self.next_guess(summary, slot, header, back);
             if guess == Some(Guess::Any) {

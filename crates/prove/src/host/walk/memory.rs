@@ -276,18 +276,30 @@ impl Walk<'_> {
         places
     }
 
-    /// Whether two values are pointers into different allocations.
-    pub(super) fn are_apart(&mut self, args: &[Value]) -> bool {
-        let mut allocation = |value: Value| {
+    /// When two pointers are equal, if they may lead into different allocations and all are known.
+    pub(super) fn same_place(&mut self, args: &[Value]) -> Option<Cond> {
+        let mut targets = |value: Value| {
             let poly = (self.host.ty(value) == Type::Ptr).then(|| self.poly(value))?;
-            match &self.places(&poly)[..] {
-                [(_, Place::In(id, _))] if self.allocations[*id].residence != Residence::Given => {
-                    Some(*id)
+            let places = self.places(&poly);
+            let target = |(when, place)| match place {
+                Place::In(id, offset) if self.allocations[id].residence != Residence::Given => {
+                    Some((when, id, offset))
                 }
                 _ => None,
-            }
+            };
+            places.into_iter().map(target).collect::<Option<Vec<_>>>()
         };
-        matches!([allocation(args[0]), allocation(args[1])], [Some(a), Some(b)] if a != b)
+        let (left, right) = (targets(args[0])?, targets(args[1])?);
+        let pairs = || left.iter().flat_map(|a| right.iter().map(move |b| (a, b)));
+        let terms = self.terms();
+        pairs().any(|(a, b)| a.1 != b.1).then(|| {
+            let meeting = pairs().filter(|(a, b)| a.1 == b.1).map(|(a, b)| {
+                let is_level = terms.eq(&a.2, &b.2);
+                terms.all([a.0, b.0, is_level])
+            });
+            let meeting = Vec::from_iter(meeting);
+            terms.any(meeting)
+        })
     }
 
     /// Does `work` for each way in which the pointers can lead to allocations, and merges what

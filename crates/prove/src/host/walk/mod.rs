@@ -8,6 +8,7 @@ mod calls;
 mod cells;
 mod floats;
 mod footprint;
+mod growth;
 mod launch;
 mod loops;
 mod memory;
@@ -22,12 +23,13 @@ use std::rc::Rc;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use warpvet_ir::flow::LoopId;
-use warpvet_ir::host::{Allocator, HostOp, Program};
+use warpvet_ir::host::{Allocator, HostOp};
 use warpvet_ir::*;
 
 pub use self::launch::{Given, Launched};
 use self::memory::{Allocation, Contents};
 pub use self::memory::{Source, SourceId, step_of};
+use super::fields::Prepared;
 use super::usage::Usage;
 use crate::Task;
 use crate::exec::{Scalars, Val};
@@ -84,7 +86,7 @@ struct Arrival {
 pub struct Walk<'a> {
     task: &'a Task<'a>,
     host: &'a Kernel,
-    program: &'a Program,
+    program: &'a Prepared,
     /// For each kernel.
     usages: &'a [Usage<'a>],
     scalars: Scalars<'a>,
@@ -125,7 +127,7 @@ pub struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(
         task: &'a Task<'a>,
-        program: &'a Program,
+        program: &'a Prepared,
         usages: &'a [Usage<'a>],
         scalars: Scalars<'a>,
     ) -> Self {
@@ -307,8 +309,11 @@ impl<'a> Walk<'a> {
                 let val = self.scalars.get(args[0]);
                 self.scalars.set(results[0], val);
             }
-            Op::Compare(comparison @ (Comparison::Eq | Comparison::Ne)) if self.are_apart(args) => {
-                self.scalars.set(results[0], Cond::from(*comparison == Comparison::Ne).into());
+            Op::Compare(comparison @ (Comparison::Eq | Comparison::Ne))
+                if let Some(same) = self.same_place(args) =>
+            {
+                let result = if *comparison == Comparison::Eq { same } else { !same };
+                self.scalars.set(results[0], result.into());
             }
             _ if op.is_pure() && args.iter().chain(results).any(is_float) => self.float(inst),
             _ if op.is_pure() => self.scalars.run(inst),

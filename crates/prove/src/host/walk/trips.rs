@@ -272,10 +272,15 @@ impl Walk<'_> {
             .into_iter()
             .chain(comb)
             .any(|poly| self.is_born_in(summary, poly, Some(counter)))
-            || !self.scalars.holds(span.when)
         {
             return None;
         }
+        // A condition that is the same in every iteration passes to the union.
+        let locals = self.terms().cond_locals(span.when).clone();
+        let when = match self.scalars.holds(span.when) {
+            true => Cond::TRUE,
+            false => (!self.has_born(summary, &locals, None)).then_some(span.when)?,
+        };
         let terms = self.terms();
         let mut at = |iteration: Poly| {
             span.substitute(terms, &mut Subst::new(terms, [(counter, iteration)]))
@@ -283,6 +288,7 @@ impl Walk<'_> {
         let [first, previous, next] =
             [Poly::ZERO, Poly::from(counter) - 1, Poly::from(counter) + 1].map(&mut at);
         let has_run = terms.lt(&Poly::ZERO, &counter.into());
+        let has_run = terms.and(has_run, when);
         if (&next.start, &next.end, &next.comb) == (&span.start, &span.end, &span.comb) {
             return Some(Span { when: has_run, ..span.clone() });
         }
@@ -307,11 +313,7 @@ impl Walk<'_> {
         let whole = Span { when: has_run, start: start.clone(), end: end.clone(), comb: None };
         if self.scalars.holds(touches) {
             // With no iteration, such a span is empty.
-            return Some(if reach == resumption {
-                Span { when: Cond::TRUE, ..whole }
-            } else {
-                whole
-            });
+            return Some(if reach == resumption { Span { when, ..whole } } else { whole });
         }
         let is_regular =
             !self.is_born_in(summary, &stride, None) && !self.is_born_in(summary, &width, None);
