@@ -1,5 +1,10 @@
 //! Proves each kernel for the launches that it has, and each launch against its kernel's contract.
 
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
 use rayon::prelude::*;
 use warpvet_ir::finding::{Finding, KernelReport, Verdict};
 use warpvet_ir::launch::Argument;
@@ -96,14 +101,7 @@ pub fn prove(
     }
     let for_probes =
         Options { enabled: Kinds::only(Kind::Postcondition), ..without_inference.clone() };
-    let prove_all = |jobs: &[Job], options: &Options| -> Result<Vec<KernelReport>, ContractError> {
-        let kernels: Vec<&Kernel> = jobs.iter().map(|job| &job.instance.kernel).collect();
-        kernels
-            .into_par_iter()
-            .with_max_len(1)
-            .map(|kernel| prove_in(kernel, options, Setting::Launched))
-            .collect()
-    };
+
     let mut leads = Vec::new();
     for (job, report) in probes.iter().zip(prove_all(&probes, &for_probes)?) {
         leads.extend(leads_of(job, &report));
@@ -128,6 +126,21 @@ pub fn prove(
         draft.instance(job.launches[0], report);
     }
     Ok(leads)
+}
+
+/// The instances of one kernel share its time limit.
+fn prove_all(jobs: &[Job], options: &Options) -> Result<Vec<KernelReport>, ContractError> {
+    let spent: BTreeMap<usize, AtomicU64> =
+        jobs.iter().map(|job| (job.launches[0].kernel, AtomicU64::new(0))).collect();
+    let instances = jobs.iter().map(|job| (&job.instance.kernel, &spent[&job.launches[0].kernel]));
+    let prove = |(kernel, microseconds): (&Kernel, &AtomicU64)| {
+        let (start, spent) = (Instant::now(), Duration::from_micros(microseconds.load(Relaxed)));
+        let timeout = options.timeout.saturating_sub(spent);
+        let report = prove_in(kernel, &Options { timeout, ..options.clone() }, Setting::Launched);
+        microseconds.fetch_add(start.elapsed().as_micros() as u64, Relaxed);
+        report
+    };
+    Vec::from_iter(instances).into_par_iter().with_max_len(1).map(prove).collect()
 }
 
 /// What the witnesses for an instance give the host's variables.

@@ -14,6 +14,8 @@ struct Values {
     /// Each with what held where it was stored.
     integers: Vec<(Poly, Vec<Cond>)>,
     floats: Span,
+    /// The offset and the value of each store, unless some value has another origin or place.
+    stores: Option<Vec<(Poly, Poly)>>,
 }
 
 impl Draft<'_, '_> {
@@ -68,15 +70,26 @@ impl Draft<'_, '_> {
 
     fn values(&mut self, source: SourceId, scalar: Scalar) -> Option<Values> {
         let (ty, width) = (scalar.ty, scalar.ty.bytes());
-        let mut values = Values { integers: Vec::new(), floats: Span::EMPTY };
+        let mut values =
+            Values { integers: Vec::new(), floats: Span::EMPTY, stores: Some(Vec::new()) };
         let (mut pending, mut seen, mut constants) = (vec![source], Vec::new(), Vec::new());
         while let Some(id) = pending.pop() {
             if seen.contains(&id) {
                 continue;
             }
             seen.push(id);
-            match &self.walked.notes.sources[id] {
+            let source = &self.walked.notes.sources[id];
+            match source {
+                Source::Stored { offset, poly, .. } => values
+                    .stores
+                    .iter_mut()
+                    .for_each(|all| all.push((offset.clone(), poly.clone()))),
+                Source::Either(_) | Source::Copied(_) => {}
+                _ => values.stores = None,
+            }
+            match source {
                 Source::Either(sources) => pending.extend(sources),
+                Source::Copied(source) => pending.push(*source),
                 Source::Moved(source, step) if step.is_multiple_of(width) => pending.push(*source),
                 Source::Repeated(byte) => {
                     constants.push(u64::from_le_bytes([*byte; 8]) & ty.mask())
@@ -168,6 +181,26 @@ impl Draft<'_, '_> {
             }));
             parts.into_iter().reduce(both)
         });
+        if let Some((index, formula)) = self.formula(id, stride, values) {
+            for_all(self, &|this, place| {
+                let value = this.of_element(index, &formula)?;
+                Some(Bool::Compare(Relation::Eq, Int::Load(place, scalar), value))
+            });
+        }
+    }
+
+    /// A variable for an element's index, and the element's value, if one store in a loop has
+    /// written every element from its index alone.
+    fn formula(&mut self, id: ObjectId, stride: u64, values: &Values) -> Option<(Atom, Poly)> {
+        let [(offset, value)] = values.stores.as_deref()? else { return None };
+        let terms = &mut *self.walked.terms;
+        let [counter] = terms.locals(offset)[..] else { return None };
+        let (weight, first) = offset.linear_in(counter)?;
+        let is_plain = self.launched.given[&id].is_whole
+            && self.starts[&id].1.is_zero()
+            && (weight.as_constant(), first.as_constant()) == (Some(stride.into()), Some(0))
+            && terms.locals(value)[..] == [counter];
+        is_plain.then(|| (counter, value.clone()))
     }
 
     fn all_have(&mut self, values: &Values, property: impl Fn(&mut Terms, &Poly) -> Cond) -> bool {

@@ -49,6 +49,8 @@ struct Draft<'a, 'w> {
     stand_ins: FxHashMap<Atom, (Value, Sign)>,
     /// The arguments of the clause that is being phrased.
     args: Vec<Value>,
+    /// The atom that stands for the variable of that clause's `forall`.
+    index: Option<Atom>,
     /// By the kernel's objects: the pointer to it, and how far that is into its allocation.
     starts: BTreeMap<ObjectId, (Value, Poly)>,
 }
@@ -104,8 +106,9 @@ impl Walked<'_> {
                 .into_iter()
                 .flat_map(|fact| self.terms.conjuncts(fact))
                 .collect();
-            let (stand_ins, args, starts) = Default::default();
-            let mut draft = Draft { walked: self, launched, facts, b, stand_ins, args, starts };
+            let (stand_ins, args, index, starts) = Default::default();
+            let mut draft =
+                Draft { walked: self, launched, facts, b, stand_ins, args, index, starts };
             draft.name_parameters();
             draft.place_objects(!has_contract(original), runs);
             draft.state_path();

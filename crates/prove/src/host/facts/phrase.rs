@@ -5,6 +5,8 @@ use warpvet_ir::spec::{Arg, IntOp};
 use super::*;
 use crate::term::{Head, Range};
 
+const MAX_DEPTH: u32 = 5;
+
 /// Whether a contract can say nothing of an atom but its range.
 pub fn is_opaque(terms: &Terms, atom: Atom) -> bool {
     use Head::{And, Div, Ite, Max, Min, Mod, Or, Pow2, Xor};
@@ -50,11 +52,25 @@ impl Draft<'_, '_> {
         Some(sum.unwrap_or(Int::Const(0)))
     }
 
+    /// A polynomial in which `index` stands for the variable of a `forall`.
+    pub(super) fn of_element(&mut self, index: Atom, poly: &Poly) -> Option<Int> {
+        self.index = Some(index);
+        let phrased = (self.walked.terms.depth(poly) <= MAX_DEPTH).then(|| self.integer(poly));
+        self.index = None;
+        phrased.flatten()
+    }
+
     /// A deep atom gets a ghost too, so that what is shared is written once.
     fn atom(&mut self, atom: Atom) -> Option<Int> {
-        const MAX_DEPTH: u32 = 5;
         let terms = &*self.walked.terms;
         let (is_opaque, range) = (is_opaque(terms, atom), terms.atom_range(atom));
+        match self.index {
+            Some(index) if index == atom => return Some(Int::Bound(0)),
+            Some(index) if terms.atom_locals(atom).contains(&index) => {
+                return if is_opaque { None } else { self.definition(atom) };
+            }
+            _ => {}
+        }
         if !self.stand_ins.contains_key(&atom) {
             if !is_opaque && terms.depth(&atom.into()) <= MAX_DEPTH {
                 return self.definition(atom);
@@ -85,7 +101,12 @@ impl Draft<'_, '_> {
             Head::Ite(cond) => return Some(Int::If(self.truth(cond)?.into(), a.into(), b.into())),
             Head::Div | Head::Mod => {
                 let is_natural = self.walked.terms.at_least_zero(node.args[0].clone());
-                if !self.holds(is_natural) {
+                // What holds of a loop's counter at the launch does not hold of every index.
+                let is_natural = match self.index {
+                    Some(_) => is_natural == Cond::TRUE,
+                    None => self.holds(is_natural),
+                };
+                if !is_natural {
                     let quotient = floor_quotient(&a, &b);
                     let is_quotient = node.head == Head::Div;
                     return Some(if is_quotient {

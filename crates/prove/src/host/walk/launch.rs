@@ -18,6 +18,8 @@ pub struct Given {
     pub align: u64,
     /// Whether all that the kernel reads of it has been written.
     pub is_written: bool,
+    /// Whether all of the allocation has.
+    pub is_whole: bool,
     pub source: SourceId,
 }
 
@@ -275,6 +277,7 @@ impl Walk<'_> {
             bytes,
             align: super::memory::step_of(&base),
             is_written,
+            is_whole: is_written,
             source,
         }
     }

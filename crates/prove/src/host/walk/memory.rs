@@ -54,6 +54,7 @@ pub enum Source {
     /// A store, at a multiple of its size, of a value that is congruent to `poly` or is in `span`.
     Stored {
         ty: Type,
+        offset: Poly,
         poly: Poly,
         span: Option<FloatSpan>,
         path: Path,
@@ -70,6 +71,8 @@ pub enum Source {
     },
     /// This byte, over and over.
     Repeated(u8),
+    /// The values of another source, each at the offset that it had.
+    Copied(SourceId),
     /// The values of another source, moved by a multiple of this many bytes.
     Moved(SourceId, u64),
     Either(Vec<SourceId>),
@@ -410,10 +413,12 @@ impl Walk<'_> {
         self.for_each_case(&args[..1], |this, places| {
             this.check_access(inst, &places[0], &bytes, true);
             let (poly, path) = (val.poly(this.terms()), this.scalars.path());
-            let is_aligned =
-                matches!(&places[0], Place::In(_, offset) if step_of(offset).is_multiple_of(ty.bytes()));
-            let source =
-                if is_aligned { Source::Stored { ty, poly, span, path } } else { Source::Unknown };
+            let source = match &places[0] {
+                Place::In(_, offset) if step_of(offset).is_multiple_of(ty.bytes()) => {
+                    Source::Stored { ty, offset: offset.clone(), poly, span, path }
+                }
+                _ => Source::Unknown,
+            };
             this.write(&places[0], &bytes, source, vec![(0, Cell::Value(ty, val.clone()))]);
             Vec::new()
         });
@@ -470,7 +475,10 @@ impl Walk<'_> {
         };
         let old = self.contents(*from_id);
         let cells = self.cells_at(*from_id, from_offset, bytes);
-        let source = Source::Moved(old.source, step_of(&(to_offset - from_offset)));
+        let source = match to_offset - from_offset {
+            shift if shift.is_zero() => Source::Copied(old.source),
+            shift => Source::Moved(old.source, step_of(&shift)),
+        };
         let is_written =
             self.is_written(*from_id, &Extent::linear(from_offset, bytes, false), None);
         self.write(to, bytes, source, cells);
