@@ -9,7 +9,7 @@ pub enum Error {
     Missing(#[from] warpvet_toolchain::Missing),
     #[error("cannot read {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
-    #[error("cannot tell the language of {}: its name must end in .cu, .cuh, .cl, .ll or .bc, or it must be C++ that includes <sycl/sycl.hpp>", .0.display())]
+    #[error("cannot tell the language of {}: its name must end in .cu, .cuh, .cl, .ptx, .ll or .bc, or it must be C++ that includes <sycl/sycl.hpp>", .0.display())]
     UnknownLanguage(PathBuf),
     #[error("{} is a binary or UTF-16 file, not source code in UTF-8", .0.display())]
     Binary(PathBuf),

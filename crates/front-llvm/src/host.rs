@@ -7,7 +7,7 @@ use warpvet_ir::Kernel;
 use warpvet_ir::device::Device;
 use warpvet_toolchain::Toolchain;
 
-use crate::clang::{Compiled, Compiler, Dependencies, Side};
+use crate::clang::{Compiled, Compiler, Side};
 use crate::contracts::Contracts;
 use crate::lift::host::Entry;
 use crate::module::Language;
@@ -27,11 +27,12 @@ pub(crate) fn variables(module: &Module) -> Vec<(String, Vec<u8>)> {
     globals.filter_map(first_bytes).collect()
 }
 
-/// The compiled host side of one file.
+/// The host side of a `.cu` file, or a file of C or C++.
 pub struct HostFile {
-    pub dependencies: Dependencies,
+    /// Empty until the caller puts the result of [`Self::compile`] here, which it may have cached.
+    pub compiled: Compiled,
     path: PathBuf,
-    bitcode: Vec<u8>,
+    text: Vec<u8>,
     contracts: Contracts,
     /// Whether its contracts are compiled in, and their functions are entries.
     has_entries: bool,
@@ -67,50 +68,51 @@ pub fn entries(path: &Path) -> Option<Entries> {
     }
 }
 
-/// Compiles the host side of a `.cu` file, or a file of C or C++.
-pub fn compile(
-    path: &Path,
-    has_entries: bool,
-    options: &Options,
-    toolchain: &Toolchain,
-) -> Result<HostFile, Error> {
-    let text =
-        std::fs::read(path).map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
-    let side = Side::of_host(path, options);
-    let compiler = Compiler::for_host(path, side, options, toolchain)?;
-    let contracts = Contracts::new(path, text.clone(), Some(Language::Cuda));
-    let has_entries = has_entries && side != Side::C && contracts.has_host_entries();
-    let Compiled { code: bitcode, dependencies } = if has_entries {
-        let staged = contracts.stage()?;
-        compiler
-            .compile(path, &staged.text, &staged.flags)
-            .map_err(|error| contracts.explain(error))?
-    } else {
-        compiler.compile(path, &text, &[])?
-    };
-    Ok(HostFile {
-        dependencies,
-        path: path.to_owned(),
-        bitcode,
-        contracts,
-        has_entries,
-        compiler,
-        device: options.device,
-    })
+impl HostFile {
+    pub fn new(
+        path: &Path,
+        has_entries: bool,
+        options: &Options,
+        toolchain: &Toolchain,
+    ) -> Result<Self, Error> {
+        let path = path.to_owned();
+        let text = std::fs::read(&path)
+            .map_err(|cause| Error::Unreadable { path: path.clone(), cause })?;
+        let side = Side::of_host(&path, options);
+        let compiler = Compiler::for_host(&path, side, options, toolchain)?;
+        let contracts = Contracts::new(&path, text.clone(), Some(Language::Cuda));
+        let has_entries = has_entries && side != Side::C && contracts.has_host_entries();
+        let (compiled, device) = (Compiled::default(), options.device);
+        Ok(HostFile { compiled, path, text, contracts, has_entries, compiler, device })
+    }
+
+    pub fn compile(&self) -> Result<Compiled, Error> {
+        if !self.has_entries {
+            return self.compiler.compile(&self.path, &self.text, &[]);
+        }
+        let staged = self.contracts.stage()?;
+        let compiled = self.compiler.compile(&self.path, &staged.text, &staged.flags);
+        compiled.map_err(|error| self.contracts.explain(error))
+    }
 }
 
-/// Gives the host code from each entry. Each file comes with its kernels.
-pub fn link(
-    files: &[(&HostFile, &[Kernel])],
+/// For each file that has entries, the files that its programs are made of, as indexes.
+pub fn members(files: &[&HostFile], toolchain: &Toolchain) -> Result<Vec<Vec<usize>>, Error> {
+    Ok(read(files, |_| true, toolchain)?.into_iter().map(|linked| linked.files).collect())
+}
+
+fn read(
+    files: &[&HostFile],
+    may_start: impl Fn(usize) -> bool,
     toolchain: &Toolchain,
-) -> Result<Vec<HostCode>, Error> {
+) -> Result<Vec<llvm::Linked>, Error> {
     let library = toolchain.clang()?.library;
     let api = llvm::Api::open(&library)
         .map_err(|cause| Error::Llvm { library, cause: cause.to_string() })?;
-    let is_library = |path: &Path| files.iter().any(|(file, _)| file.compiler.is_library(path));
-    let requests = files.iter().map(|(file, _)| llvm::Request {
+    let is_library = |path: &Path| files.iter().any(|file| file.compiler.is_library(path));
+    let requests = files.iter().map(|file| llvm::Request {
         path: &file.path,
-        ir: &file.bitcode,
+        ir: &file.compiled.code,
         from_source: true,
         linked: &[],
         is_library: &is_library,
@@ -118,17 +120,26 @@ pub fn link(
         wants_kernel: &|_| false,
     });
     let is_entry = |file: usize, symbol: &str, path: &Path, line| {
-        let HostFile { contracts, has_entries, .. } = files[file].0;
-        symbol == "main"
-            || *has_entries
-                && !symbol.contains(lift::host::STUB)
-                && contracts.is_host_entry(path, line)
+        let HostFile { contracts, has_entries, .. } = files[file];
+        let has_contract =
+            || !symbol.contains(lift::host::STUB) && contracts.is_host_entry(path, line);
+        may_start(file) && (symbol == "main" || *has_entries && has_contract())
     };
-    let programs = llvm::read_programs(&api, &requests.collect::<Vec<_>>(), &is_entry)
-        .map_err(|(path, cause)| Error::Link { path, cause })?;
+    llvm::read_programs(&api, &requests.collect::<Vec<_>>(), &is_entry)
+        .map_err(|(path, cause)| Error::Link { path, cause })
+}
+
+/// Gives the host code from each entry of the files that come with their kernels.
+pub fn link(
+    files: &[(&HostFile, Option<&[Kernel]>)],
+    toolchain: &Toolchain,
+) -> Result<Vec<HostCode>, Error> {
+    let hosts = Vec::from_iter(files.iter().map(|(host, _)| *host));
+    let programs = read(&hosts, |file| files[file].1.is_some(), toolchain)?;
     let lift_entries = |mut linked: llvm::Linked| {
         module::simplify(&mut linked.module);
-        let kernels: Vec<_> = linked.files.iter().flat_map(|&file| files[file].1).collect();
+        let kernels: Vec<_> =
+            linked.files.iter().filter_map(|&file| files[file].1).flatten().collect();
         let HostFile { path, device, contracts, .. } = files[linked.files[0]].0;
         let lift_entry = |&function| {
             let constructors = &linked.constructors;

@@ -26,9 +26,9 @@ use warpvet_ir::Kernel;
 use warpvet_ir::device::{DEVICES, Device};
 use warpvet_toolchain::Toolchain;
 
-pub use clang::Dependencies;
 pub use clang::ptx::compile_to_ptx;
 use clang::templates;
+pub use clang::{Compiled, Dependencies};
 use contracts::{Contracts, Staged};
 pub use error::Error;
 use module::{Language, Module};

@@ -86,7 +86,7 @@ pub struct SharedArgs {
 
 #[derive(Args)]
 pub struct ProveArgs {
-    /// Files (.cu, .cl, .ptx, .ll, .bc, and the .cpp or .c of a CUDA program), or folders to search for them
+    /// Files (.cu, .cl, .ptx, .ll, .bc, SYCL .cpp, and the .cpp or .c of a CUDA program), or folders of them
     #[arg(value_name = "FILE", required_unless_present = "compile_commands")]
     pub inputs: Vec<PathBuf>,
     /// Take files and their flags from a compile_commands.json, or the folder that holds one
@@ -170,6 +170,9 @@ pub struct RunArgs {
     /// The most different sizes of one kernel that are proved, in each process
     #[arg(long, value_name = "N", default_value_t = 32, requires = "prove")]
     pub prove_limit: usize,
+    /// Where the witnesses of proofs are saved [default: warpvet-witnesses]
+    #[arg(long, value_name = "DIR", requires = "prove")]
+    pub witness_dir: Option<PathBuf>,
     /// The exit status after a finding; with 0, the program's own
     #[arg(long, value_name = "STATUS", default_value_t = 1)]
     pub error_exitcode: u8,
@@ -190,7 +193,7 @@ pub enum RunTarget {
 
 #[derive(Args, Clone)]
 pub struct ReportArgs {
-    /// The report's format [default: text]
+    /// The report's format [default: as the name of --output ends, or else text]
     #[arg(long)]
     pub format: Option<FormatName>,
     /// Write the report to a file
@@ -251,7 +254,7 @@ pub struct MathArgs {
     /// Test the function, or all of them, on the GPU. Exits with 1 if warpvet's table is wrong
     #[arg(long)]
     pub audit: bool,
-    /// The audit's format [default: text]
+    /// The audit's format [default: as the name of --output ends, or else text]
     #[arg(long, requires = "audit")]
     pub format: Option<FormatName>,
     /// Write the audit to a file

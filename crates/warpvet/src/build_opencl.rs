@@ -8,19 +8,21 @@ use warpvet_front_llvm::Error;
 use warpvet_front_llvm::opencl::{self, Reply, Request};
 use warpvet_toolchain::Toolchain;
 
+use crate::cache::Cache;
 use crate::error::contain_panic;
 use crate::load::Source;
 use crate::output::{self, Exit};
-use crate::prove::cache::Cache;
-use crate::prove::units::Units;
+use crate::threads;
 
 pub fn run() -> Result<Exit> {
     let mut bytes = Vec::new();
     std::io::stdin().read_to_end(&mut bytes)?;
     let request: Request = postcard::from_bytes(&bytes)
         .context("the program and its library are from different builds of warpvet")?;
-    let pool = rayon::ThreadPoolBuilder::new().stack_size(256 << 20).build()?;
-    let reply: Reply = match pool.install(|| build(&request)).map_err(anyhow::Error::downcast) {
+
+    let reply: Reply = match threads::in_pool(0, || build(&request))
+        .map_err(anyhow::Error::downcast)
+    {
         Ok(units) => Ok(units),
         Err(Ok(Error::Compile { diagnostics, .. })) => Err(diagnostics),
         Err(Ok(fault @ (Error::Contract(_) | Error::InvalidIr { .. }))) => Err(fault.to_string()),
@@ -34,15 +36,9 @@ pub fn run() -> Result<Exit> {
 
 fn build(request: &Request) -> Result<Vec<warpvet_front_llvm::Unit>> {
     let toolchain = Toolchain::locate();
-    let cache = Cache::open(toolchain.cache_dir().join("results"), &toolchain);
-    let first = Source {
-        path: request.sources.first().context("there is no source")?.path.clone(),
-        flags: Default::default(),
-        device: request.device(),
-        instantiate: Vec::new(),
-        requires: Vec::new(),
-    };
-    Units::new().make(&first, request, cache.as_ref(), || {
+    let path = request.sources.first().context("there is no source")?.path.clone();
+    let first = Source::new(path, Default::default(), request.device());
+    Cache::open(None, &toolchain).compile(&first, request, || {
         Ok(contain_panic(|| opencl::build(request, &toolchain)).map_err(|why| anyhow!(why))??)
     })
 }

@@ -31,6 +31,12 @@ impl From<warpvet_contract::Error> for Located {
     }
 }
 
+impl From<warpvet_prove::ContractError> for Located {
+    fn from(error: warpvet_prove::ContractError) -> Self {
+        Located { position: error.position, message: error.message }
+    }
+}
+
 impl From<warpvet_sim::launch_file::Error> for Located {
     fn from(error: warpvet_sim::launch_file::Error) -> Self {
         Located::new(&error.path, error.line.unwrap_or(0) as usize, 0, error.message)

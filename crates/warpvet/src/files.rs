@@ -6,6 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+
+use crate::error::Located;
 
 /// `path` from the root, with `..` resolved as the file system would.
 pub fn absolute(path: &Path) -> Result<PathBuf> {
@@ -19,9 +22,17 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Bytes that are not UTF-8, which only comments hold in practice, become U+FFFD.
+/// UTF-8, or what a byte order mark says. Other bytes, which only comments hold in practice, become
+/// U+FFFD.
 pub fn read_text(path: &Path) -> Result<String> {
-    Ok(String::from_utf8_lossy(&read(path)?).trim_start_matches('\u{feff}').to_owned())
+    Ok(encoding_rs::UTF_8.decode(&read(path)?).0.into_owned())
+}
+
+/// Parses `text`, which is that of `path`.
+pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Located> {
+    toml::from_str(text).map_err(|error| {
+        Located::at_offset(path, text, error.span().map_or(0, |span| span.start), error.message())
+    })
 }
 
 /// Writes `contents` so that no reader sees a part of them. Links and permissions stay.

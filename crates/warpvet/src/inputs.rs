@@ -1,9 +1,10 @@
 //! Decides which files to check, and with which flags.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rayon::prelude::*;
 use walkdir::WalkDir;
 use warpvet_front_llvm::sycl::{self, Inclusion};
 use warpvet_ir::device::Device;
@@ -28,9 +29,9 @@ pub struct Input {
 }
 
 impl Input {
-    fn new(path: PathBuf, flags: CompilerFlags, named: &[PathBuf]) -> Self {
+    fn new(path: PathBuf, flags: CompilerFlags, named: &HashSet<&Path>) -> Self {
         let is_host_only = is_host_source(&path) && !flags.forces_cuda;
-        Input { is_named: named.contains(&path), is_host_only, path, flags, device: None }
+        Input { is_named: named.contains(&*path), is_host_only, path, flags, device: None }
     }
 
     /// Whether only NVIDIA's devices run it.
@@ -61,39 +62,16 @@ pub fn collect(
     flags: &CompilerFlags,
 ) -> Result<Vec<Result<Input>>> {
     let paths: Vec<_> = paths.iter().map(|path| files::absolute(path)).collect::<Result<_>>()?;
-    let mut inputs = match database {
+    let named = HashSet::from_iter(paths.iter().map(PathBuf::as_path));
+    let found = match database {
         Some(database) => from_database(database, &paths, flags)?,
-        None => (paths.iter().flat_map(|path| files_at(path)))
-            .map(|path| Ok(Input::new(path?, flags.clone(), &paths)))
-            .collect(),
+        None => Vec::from_iter(
+            paths.iter().flat_map(|path| files_at(path)).map(|path| Ok((path?, flags.clone()))),
+        ),
     };
-    let has_cuda = inputs.iter().flatten().any(|input| {
-        input.is_cuda() && (input.is_named || !is_host_source(&input.path) || database.is_some())
-    });
-    let mut sycl_files = HashSet::new();
-    for input in inputs.iter_mut().flatten().filter(|input| input.is_sycl(has_cuda)) {
-        input.is_host_only = false;
-        sycl_files.insert(input.path.clone());
-    }
-    let has_kernels = inputs.iter().flatten().any(|input| !input.is_host_only);
-    inputs.retain_mut(|input| {
-        let Ok(input) = input else { return true };
-        if sycl_files.contains(&input.path) && !input.is_host_only {
-            return true;
-        }
-        if input.is_named && input.is_host_only && has_kernels && !has_cuda {
-            let path = input.path.display();
-            output::print_warning(&format!(
-                "{path} is left out: only CUDA's host code is followed"
-            ));
-            return false;
-        }
-        let is_stray = is_host_source(&input.path)
-            && !input.is_named
-            && (database.is_none() || input.is_host_only);
-        input.is_host_only = has_cuda && (input.is_host_only || is_stray);
-        input.is_host_only || !is_stray
-    });
+    let found =
+        found.into_iter().map(|file| file.map(|(path, flags)| Input::new(path, flags, &named)));
+    let mut inputs = sort_out(found.collect(), database.is_some());
     let mut seen = HashSet::new();
     inputs.retain(|input| {
         input.as_ref().map_or(true, |input| seen.insert((input.path.clone(), input.flags.clone())))
@@ -106,7 +84,44 @@ pub fn collect(
     Ok(inputs)
 }
 
-fn has_known_extension(path: &Path) -> bool {
+/// Decides of each file of C or C++ whether it is SYCL, CUDA's host code, or of no concern.
+fn sort_out(inputs: Vec<Result<Input>>, is_from_database: bool) -> Vec<Result<Input>> {
+    // `-x cu` does not make CUDA of what only happens to be in a folder.
+    let is_stray =
+        |input: &Input| !is_from_database && !input.is_named && is_host_source(&input.path);
+    let has_cuda = inputs.iter().flatten().any(|input| input.is_cuda() && !is_stray(input));
+    let mut inputs: Vec<_> = (inputs.into_par_iter())
+        .map(|input| {
+            input.map(|input| {
+                let is_host_only =
+                    (input.is_host_only || is_stray(&input)) && !input.is_sycl(has_cuda);
+                Input { is_host_only, ..input }
+            })
+        })
+        .collect();
+    if has_cuda {
+        return inputs;
+    }
+    let has_kernels = inputs.iter().flatten().any(|input| !input.is_host_only);
+    inputs.retain_mut(|input| match input {
+        Ok(input) if input.is_host_only && input.is_named => {
+            let path = input.path.display();
+            if has_kernels {
+                output::print_warning(&format!(
+                    "{path} is left out: only CUDA's host code is followed"
+                ));
+            }
+            // With nothing else to check, the front end says why it cannot read the file.
+            input.is_host_only = false;
+            !has_kernels
+        }
+        Ok(input) => !input.is_host_only,
+        Err(_) => true,
+    });
+    inputs
+}
+
+pub fn has_known_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
 }
 
@@ -128,24 +143,27 @@ fn from_database(
     database: &Path,
     paths: &[PathBuf],
     own_flags: &CompilerFlags,
-) -> Result<Vec<Result<Input>>> {
+) -> Result<Vec<Result<(PathBuf, CompilerFlags)>>> {
     let mut entries = compile_commands::read(database)?;
     entries.retain(|(file, flags)| {
         has_known_extension(file)
             || flags.as_ref().is_ok_and(|flags| flags.forces_cuda || is_host_source(file))
     });
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
-    for path in paths {
-        let is_listed = entries.iter().any(|(file, _)| real(file).starts_with(real(path)));
-        ensure!(is_listed, "{} has no GPU source at {}", database.display(), path.display());
+    if !paths.is_empty() {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let mut is_listed: HashMap<_, _> = paths.iter().map(|path| (real(path), false)).collect();
+        entries.retain(|(file, _)| {
+            let mut mark = |path: &Path| is_listed.get_mut(path).map(|it| *it = true);
+            real(file).ancestors().filter_map(&mut mark).count() > 0
+        });
+        if let Some(path) = paths.iter().find(|path| !is_listed[&real(path)]) {
+            bail!("{} has no GPU source at {}", database.display(), path.display());
+        }
     }
-    entries.retain(|(file, _)| {
-        paths.is_empty() || paths.iter().any(|path| real(file).starts_with(real(path)))
-    });
     let inputs = entries.into_iter().map(|(path, build_flags)| {
         let mut flags = own_flags.clone();
         flags.fall_back_on(build_flags?);
-        Ok(Input::new(path, flags, paths))
+        Ok((path, flags))
     });
     Ok(inputs.collect())
 }

@@ -1,7 +1,7 @@
 //! From a file to kernels that are ready to prove or run.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use rayon::prelude::*;
@@ -30,21 +30,38 @@ pub struct Source {
     pub requires: Vec<String>,
 }
 
+/// Runs a front end on `path`. Its panic is an error, and an error in a contract has its place.
+pub fn front_end<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let result = contain_panic(work);
+    let result = result.map_err(|why| anyhow!("cannot read {}: {why}", path.display()))?;
+    result.map_err(|error| match error.downcast_ref() {
+        Some(llvm::Error::Contract(contract)) => Located::from(contract.clone()).into(),
+        _ => error,
+    })
+}
+
 impl Source {
+    /// With no instances or preconditions but its own.
+    pub fn new(path: PathBuf, flags: CompilerFlags, device: &'static Device) -> Self {
+        Source { path, flags, device, instantiate: Vec::new(), requires: Vec::new() }
+    }
+
     /// The kernels whose names match. A file with none is no error.
     pub fn load(&self, names: Option<&Regex>, toolchain: &Toolchain) -> Result<Unit> {
-        let load = || match self.has_extension("ptx") {
+        front_end(&self.path, || match self.has_extension("ptx") {
             true => self.load_ptx(names),
             false => self.load_llvm(&self.llvm_options(names), toolchain),
-        };
-        contain_panic(load).map_err(|why| anyhow!("cannot read {}: {why}", self.path.display()))?
+        })
     }
 
     /// All that a program can launch or name in a CUDA file.
     pub fn load_whole(&self, toolchain: &Toolchain) -> Result<Unit> {
         let options = llvm::Options { is_for_running: true, ..self.llvm_options(None) };
-        contain_panic(|| self.load_llvm(&options, toolchain))
-            .map_err(|why| anyhow!("cannot read {}: {why}", self.path.display()))?
+        front_end(&self.path, || self.load_llvm(&options, toolchain))
+    }
+
+    pub fn is_cuda(&self) -> bool {
+        self.flags.forces_cuda || self.has_extension("cu")
     }
 
     /// Whether the file is a compiler's output.
@@ -61,8 +78,7 @@ impl Source {
         if self.has_extension("ptx") {
             return files::read_text(&self.path).map(Some);
         }
-        let is_cuda =
-            self.flags.forces_cuda || self.has_extension("cu") || self.has_extension("cuh");
+        let is_cuda = self.is_cuda() || self.has_extension("cuh");
         let compile = || llvm::compile_to_ptx(&self.path, &self.llvm_options(None), toolchain);
         Ok(is_cuda.then(compile).transpose()?)
     }
@@ -82,7 +98,7 @@ impl Source {
     fn load_llvm(&self, options: &llvm::Options, toolchain: &Toolchain) -> Result<Unit> {
         match llvm::load(&self.path, options, toolchain) {
             Err(llvm::Error::NoKernel(_)) => Ok(Unit::default()),
-            Err(llvm::Error::Contract(error)) => Err(Located::from(error).into()),
+
             result => Ok(result?),
         }
     }

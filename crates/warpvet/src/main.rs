@@ -2,6 +2,7 @@
 
 mod args;
 mod build_opencl;
+mod cache;
 mod compile_commands;
 mod compiler_flags;
 mod error;
@@ -19,6 +20,7 @@ mod replay;
 mod run;
 mod settings;
 mod setup;
+mod threads;
 mod values;
 
 use std::process::ExitCode;

@@ -22,7 +22,8 @@ pub fn run(args: MathArgs) -> Result<Exit> {
     let function =
         args.function.as_deref().map(Function::named).transpose().map_err(|why| anyhow!(why))?;
     if args.audit {
-        let (format, fail_on) = (args.format.unwrap_or_default(), Default::default());
+        let (format, fail_on) =
+            (FormatName::of(args.format, args.output.as_deref()), Default::default());
         return audit(function, &Destination { format, file: args.output, fail_on });
     }
     let values = Vec::from_iter([args.x, args.y, args.z].into_iter().flatten());

@@ -9,13 +9,14 @@ use warpvet_report::ProofReport;
 use crate::args::MergeArgs;
 use crate::files;
 use crate::output::{self, Destination, Exit};
+use crate::values::FormatName;
 
 pub fn run(args: MergeArgs) -> Result<Exit> {
     let parts = args.reports.iter().map(|path| Ok((path.display().to_string(), read(path)?)));
     let mut report = ProofReport::merge(parts.collect::<Result<_>>()?)?;
     report.baseline = args.baseline.as_deref().map(read).transpose()?.map(Into::into);
     let destination = Destination {
-        format: args.report.format.unwrap_or_default(),
+        format: FormatName::of(args.report.format, args.report.output.as_deref()),
         file: args.report.output,
         fail_on: args.report.fail_on.unwrap_or_default(),
     };

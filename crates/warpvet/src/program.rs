@@ -3,28 +3,28 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use warpvet_front_llvm::host::{self, HostFile};
 use warpvet_ir::host::Program;
 use warpvet_ir::{Kernel, Op};
 use warpvet_toolchain::Toolchain;
 
-use crate::error::{Located, contain_panic};
-use crate::load::Source;
+use crate::cache::Cache;
+use crate::load::{Source, front_end};
 use crate::output;
 
 /// One file's host code and kernels.
 pub struct Part {
     pub source: Arc<Source>,
     pub host: HostFile,
-    pub device: DeviceCode,
+    /// None if the file is another shard's.
+    pub device: Option<DeviceCode>,
 }
 
 #[derive(Clone, Default)]
 pub struct DeviceCode {
     /// Ready to prove.
     pub kernels: Vec<Kernel>,
-
     pub variables: Vec<(String, Vec<u8>)>,
 }
 
@@ -32,8 +32,7 @@ pub struct Linked {
     pub program: Program,
     /// Its files, first the one that it starts in.
     pub sources: Vec<Arc<Source>>,
-    /// The same files, as indexes of parts.
-    pub parts: Vec<usize>,
+
     /// For each kernel.
     pub homes: Vec<Home>,
 }
@@ -47,35 +46,37 @@ pub fn is_host_source(path: &Path) -> bool {
 }
 
 impl Source {
-    pub fn is_cuda(&self) -> bool {
-        self.flags.forces_cuda || self.has_extension("cu")
-    }
-
     /// With `has_entries`, the functions that have a `requires` are where programs start.
-    pub fn compile_host(&self, has_entries: bool, toolchain: &Toolchain) -> Result<HostFile> {
-        located(&self.path, || {
-            host::compile(&self.path, has_entries, &self.llvm_options(None), toolchain)
+    pub fn compile_host(
+        &self,
+        has_entries: bool,
+        toolchain: &Toolchain,
+        cache: &Cache,
+    ) -> Result<HostFile> {
+        front_end(&self.path, || {
+            let options = self.llvm_options(None);
+            let mut file = HostFile::new(&self.path, has_entries, &options, toolchain)?;
+            file.compiled = cache.compile(self, &("host", has_entries), || {
+                let compiled = file.compile()?;
+                let dependencies = compiled.dependencies.clone();
+                Ok((compiled, dependencies))
+            })?;
+            Ok(file)
         })
     }
 }
 
-fn located<T>(
-    path: &Path,
-    work: impl FnOnce() -> Result<T, warpvet_front_llvm::Error>,
-) -> Result<T> {
-    match contain_panic(work).map_err(|why| anyhow!("cannot read {}: {why}", path.display()))? {
-        Err(warpvet_front_llvm::Error::Contract(error)) => Err(Located::from(error).into()),
-        result => Ok(result?),
-    }
-}
-
-/// The programs of these files that use a device.
+/// The programs of these files that use a device. None starts in a file without its device code.
 pub fn link(parts: &[Part], toolchain: &Toolchain) -> Result<Vec<Linked>> {
     let Some(first) = parts.first() else { return Ok(Vec::new()) };
-    let files: Vec<_> = parts.iter().map(|part| (&part.host, &part.device.kernels[..])).collect();
+    let files = Vec::from_iter(
+        parts
+            .iter()
+            .map(|part| (&part.host, part.device.as_ref().map(|device| &device.kernels[..]))),
+    );
     let mut programs = Vec::new();
     for host::HostCode { host, files, ambiguous } in
-        located(&first.source.path, || host::link(&files, toolchain))?
+        front_end(&first.source.path, || Ok(host::link(&files, toolchain)?))?
     {
         if let Some(name) = ambiguous.first() {
             let path = parts[files[0]].source.path.display();
@@ -87,20 +88,16 @@ pub fn link(parts: &[Part], toolchain: &Toolchain) -> Result<Vec<Linked>> {
         {
             continue;
         }
-        let members = || files.iter().map(|&file| &parts[file]);
-        let kernels = members().flat_map(|part| part.device.kernels.clone()).collect();
-        let variables = members().flat_map(|part| part.device.variables.clone()).collect();
-        programs.push(Linked {
-            program: Program { host, kernels, variables },
-            parts: files.clone(),
-            sources: members().map(|part| part.source.clone()).collect(),
-            homes: files
-                .iter()
-                .flat_map(|&file| {
-                    (0..parts[file].device.kernels.len()).map(move |index| (file, index))
-                })
-                .collect(),
-        });
+        let (mut kernels, mut variables, mut homes) = (Vec::new(), Vec::new(), Vec::new());
+        for (file, device) in
+            files.iter().filter_map(|&file| Some((file, parts[file].device.as_ref()?)))
+        {
+            kernels.extend_from_slice(&device.kernels);
+            variables.extend_from_slice(&device.variables);
+            homes.extend((0..device.kernels.len()).map(|index| (file, index)));
+        }
+        let sources = files.iter().map(|&file| parts[file].source.clone()).collect();
+        programs.push(Linked { program: Program { host, kernels, variables }, sources, homes });
     }
     Ok(programs)
 }

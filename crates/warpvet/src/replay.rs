@@ -19,6 +19,7 @@ use warpvet_sim::{Options, Outcome, SimError, Simulator, Stop, Thread};
 use warpvet_toolchain::Toolchain;
 
 use crate::args::{ReplayArgs, Target};
+use crate::cache::Cache;
 use crate::compiler_flags::CompilerFlags;
 use crate::error::{Located, contain_panic};
 use crate::files;
@@ -142,8 +143,7 @@ fn pack(path: &Path, file: &LaunchFile, settings: &ReplaySettings, copy: &Path) 
     let source = source(path, &header, settings)?;
     let kernel = kernel_of(&source, &header)?;
     let launch = file.bind(&kernel).map_err(Located::from)?;
-    let packed =
-        Packed { by: VERSION.to_owned(), ir: kernel.to_string(), ptx: ptx_of(&source, &header)? };
+    let packed = packing(&kernel, ptx_of(&source, &header)?);
     let header = Header {
         flags: source.flags.words(),
         device: Some(source.device),
@@ -151,6 +151,10 @@ fn pack(path: &Path, file: &LaunchFile, settings: &ReplaySettings, copy: &Path) 
         ..header
     };
     Ok(launch_file::write(copy, &header, &kernel, &launch).map_err(Located::from)?)
+}
+
+pub fn packing(kernel: &Kernel, ptx: Option<String>) -> Packed {
+    Packed { by: VERSION.to_owned(), ir: kernel.to_string(), ptx }
 }
 
 /// What another version packed is passed over, and the source is compiled again.
@@ -186,7 +190,8 @@ fn source(path: &Path, header: &Header, settings: &ReplaySettings) -> Result<Sou
 fn find_kernel(source: &Source, name: &str) -> Result<Kernel> {
     let toolchain = Toolchain::locate();
     let exactly = Regex::new(&format!("^{}$", regex::escape(name)))?;
-    let mut kernels = source.load(Some(&exactly), &toolchain)?.kernels;
+    let mut kernels =
+        Cache::open(None, &toolchain).load(source, Some(&exactly), &toolchain)?.kernels;
     let path = source.path.display();
     ensure!(kernels.len() <= 1, "{path} has several kernels named `{name}`");
     kernels.pop().ok_or_else(|| {

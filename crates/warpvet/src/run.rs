@@ -3,6 +3,7 @@
 mod build;
 mod child;
 mod collect;
+mod library;
 mod naming;
 mod origins;
 mod portability;
@@ -14,7 +15,7 @@ mod target;
 use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
@@ -27,10 +28,8 @@ use self::naming::Pattern;
 use crate::args::{RunArgs, RunTarget};
 use crate::output::{Destination, Exit};
 use crate::settings::{RunSettings, SettingsFile};
-use crate::{files, interrupt};
+use crate::{files, inputs, interrupt};
 
-const LIBRARY: &str = "libwarpvet_runtime.so";
-const LIBRARY_VARIABLE: &str = "WARPVET_RUNTIME";
 /// The driver can pin only files that are in memory.
 const IN_MEMORY: &str = "/dev/shm";
 
@@ -45,8 +44,8 @@ struct Execution {
 
 pub fn run(args: RunArgs) -> Result<Exit> {
     let RunArgs { ref shared, error_exitcode, .. } = args;
-    let settings =
-        SettingsFile::find(shared, Path::new("."))?.for_run(shared.clone(), args.prove)?;
+    let first = build::first_source(&args.command).unwrap_or(Path::new("."));
+    let settings = SettingsFile::find(shared, first)?.for_run(&args)?;
     let pattern = settings.shared.destination.file.as_deref().map(Pattern::parse).transpose()?;
     let scratch = interrupt::scratch_folder()?;
     let job = Job { args: &args, settings: &settings, pattern, scratch: scratch.path() };
@@ -106,15 +105,15 @@ impl Job<'_> {
         };
         let stand_ins =
             simulates_cuda.then(|| stand_ins::write(&for_processes.journals)).transpose()?;
-        let build = || build::command(command, &for_processes);
+        let build = || build::command(command, &settings.compiler_flags, &for_processes);
         let mut command = interrupt::tidily(&[scratch, mapped.path()], build)?;
         if !is_first {
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         }
         command.env(SETTINGS_VARIABLE, for_processes.save()?);
         let loaders =
-            stand_ins::write_opencl(&for_processes.journals, &find_library()?, &mut command)?;
-        preload(
+            stand_ins::write_opencl(&for_processes.journals, &library::find()?, &mut command)?;
+        library::preload(
             &mut command,
             &for_processes.journals,
             stand_ins.into_iter().flatten().chain(loaders),
@@ -187,46 +186,13 @@ impl Job<'_> {
 }
 
 fn cannot_run(program: &Path) -> String {
-    let is_bare = program.components().count() == 1 && program.is_file();
-    let hint = if is_bare { format!(" (try `./{}`)", program.display()) } else { String::new() };
-    format!("cannot run `{}`{hint}", program.display())
-}
-
-/// Cargo leaves the library in `deps`, and an installation has it beside the program or in `lib`.
-fn find_library() -> Result<PathBuf> {
-    let named = std::env::var_os(LIBRARY_VARIABLE).map(|path| vec![PathBuf::from(path)]);
-    let folder = std::env::current_exe()?.with_file_name("");
-    let usual = || ["deps", "", "../lib"].map(|place| folder.join(place).join(LIBRARY)).into();
-    let found = named.unwrap_or_else(usual).into_iter().find(|path| path.is_file());
-    let folder = folder.display();
-    files::absolute(&found.with_context(|| {
-        format!("cannot find {LIBRARY}: copy it to {folder}, or set {LIBRARY_VARIABLE} to its path")
-    })?)
-}
-
-fn preload(
-    command: &mut Command,
-    scratch: &Path,
-    others: impl Iterator<Item = PathBuf>,
-) -> Result<()> {
-    // The loader splits its list at these, and has no way to quote them.
-    let is_plain = |path: &Path| !path.to_string_lossy().contains([' ', ':']);
-    let mut library = find_library()?;
-    if !is_plain(&library) {
-        std::os::unix::fs::symlink(&library, scratch.join(LIBRARY))?;
-        library = scratch.join(LIBRARY);
-    }
-    // What the user preloads, such as a sanitizer, may need to be first.
-    let mut list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
-    for library in [library].into_iter().chain(others) {
-        ensure!(
-            is_plain(&library),
-            "{} cannot be preloaded: set TMPDIR to a path with no space or colon",
-            library.display()
-        );
-        list.push(if list.is_empty() { "" } else { ":" });
-        list.push(library);
-    }
-    command.env("LD_PRELOAD", list);
-    Ok(())
+    let name = program.display();
+    let hint = if inputs::has_known_extension(program) {
+        " (it holds only kernels, so try `warpvet prove`)".into()
+    } else if program.components().count() == 1 && program.is_file() {
+        format!(" (try `./{name}`)")
+    } else {
+        String::new()
+    };
+    format!("cannot run `{name}`{hint}")
 }

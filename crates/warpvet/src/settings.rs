@@ -1,11 +1,12 @@
 //! `warpvet.toml`, and how flags combine with it: a flag replaces a value and extends a list.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use regex::Regex;
 use serde::Deserialize;
 use warpvet_ir::device::Device;
 use warpvet_ir::finding::Finding;
@@ -13,12 +14,11 @@ use warpvet_ir::{Kind, Kinds};
 use warpvet_journal::tables_of;
 use warpvet_sim::launch_file::Header;
 
-use crate::args::{ProveArgs, SharedArgs};
+use crate::args::{ProveArgs, RunArgs, SharedArgs};
 use crate::compiler_flags::CompilerFlags;
-use crate::error::Located;
-use crate::files;
 use crate::output::Destination;
 use crate::values::*;
+use crate::{files, threads};
 
 const FILE_NAME: &str = "warpvet.toml";
 
@@ -81,6 +81,7 @@ fn not_blank<'de, D: serde::Deserializer<'de>>(from: D) -> Result<String, D::Err
 }
 
 /// The settings of every command that makes a report.
+#[derive(Clone)]
 pub struct Shared {
     pub enabled: Kinds,
     pub kernel: Option<Pattern>,
@@ -93,15 +94,17 @@ pub struct Shared {
 }
 
 impl Shared {
+    pub fn names(&self) -> Option<&Regex> {
+        self.kernel.as_ref().map(|pattern| &pattern.0)
+    }
+
     pub fn selects(&self, kernel: &str) -> bool {
-        self.kernel.as_ref().is_none_or(|pattern| pattern.0.is_match(kernel))
+        self.names().is_none_or(|names| names.is_match(kernel))
     }
 
     /// Runs `work` on a pool of `jobs` threads.
     pub fn in_parallel<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        // Analyses recurse over expressions. Stack that is never touched costs no memory.
-        let pool = rayon::ThreadPoolBuilder::new().stack_size(256 << 20);
-        pool.num_threads(self.jobs.map_or(0, NonZeroUsize::get)).build()?.install(work)
+        threads::in_pool(self.jobs.map_or(0, NonZeroUsize::get), work)
     }
 }
 
@@ -143,6 +146,13 @@ impl ProveSettings {
         format!("{:?}", (enabled, kernel, device, timeout, own))
     }
 
+    /// The names of the tables that apply to none of these kernels.
+    pub fn idle_tables<'k>(&self, kernels: impl Iterator<Item = &'k str>) -> BTreeSet<&str> {
+        let names = self.by_kernel.keys().map(|name| (name.clone(), name.as_str())).collect();
+        let used = BTreeSet::from_iter(kernels.flat_map(|kernel| tables_of(&names, kernel)));
+        names.values().filter(|name| !used.contains(name)).copied().collect()
+    }
+
     pub fn contract_of(&self, kernel: &str) -> Contract {
         let tables: Vec<_> = tables_of(&self.by_kernel, kernel).collect();
         let shape = |layers: &Layers, own: fn(&&Contract) -> Option<Shape>| {
@@ -167,7 +177,10 @@ pub struct ReplaySettings {
 
 pub struct RunSettings {
     pub shared: Shared,
+    /// For sources.
+    pub compiler_flags: CompilerFlags,
     pub proves: bool,
+    pub witness_dir: PathBuf,
     pub infer: Option<bool>,
     by_kernel: BTreeMap<String, Contract>,
 }
@@ -215,11 +228,7 @@ impl SettingsFile {
         let nearest =
             || candidates.map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file());
         let Some(path) = args.config.clone().or_else(nearest) else { return Ok(Self::default()) };
-        let text = files::read_text(&path)?;
-        let mut file: Self = toml::from_str(&text).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            Located::at_offset(&path, &text, offset, error.message())
-        })?;
+        let mut file: Self = files::parse_toml(&path, &files::read_text(&path)?)?;
         file.folder = files::absolute(&path)?;
         file.path = Some(file.folder.clone());
         file.folder.pop();
@@ -232,6 +241,7 @@ impl SettingsFile {
         let enabled = checks.fold(kinds, |kinds, checks| checks.apply(kinds));
         ensure!(!enabled.is_empty(), "nothing to check: every kind is turned off");
         let device = args.device.or(self.device);
+        let file = args.report.output.or_else(|| self.resolve(&self.output));
         Ok(Shared {
             enabled,
             kernel: args.kernel.or_else(|| self.kernel.clone()),
@@ -240,8 +250,8 @@ impl SettingsFile {
             jobs: args.jobs.or(self.jobs),
             timeout: args.timeout.or(self.timeout).map_or(Duration::from_secs(30), |limit| limit.0),
             destination: Destination {
-                format: args.report.format.or(self.format).unwrap_or_default(),
-                file: args.report.output.or_else(|| self.resolve(&self.output)),
+                format: FormatName::of(args.report.format.or(self.format), file.as_deref()),
+                file,
                 fail_on: args.report.fail_on.or(self.fail_on).unwrap_or_default(),
             },
         })
@@ -251,8 +261,7 @@ impl SettingsFile {
         let here = std::env::current_dir()?;
         let mut compiler_flags = flags(&args.include, &args.define, &args.compiler_flags, &here)?;
         compiler_flags.fall_back_on(self.compiler_flags()?);
-        let witness_dir = args.witness_dir.or_else(|| self.resolve(&self.witness_dir));
-        let mut witness_dir = witness_dir.unwrap_or_else(|| "warpvet-witnesses".into());
+        let mut witness_dir = self.witness_dir(args.witness_dir);
         let mut baseline = args.baseline.or_else(|| self.resolve(&self.baseline));
         if let Some(shard) = args.shard {
             let device = args.shared.device.or(self.device);
@@ -287,10 +296,17 @@ impl SettingsFile {
         })
     }
 
-    pub fn for_run(self, args: SharedArgs, proves: bool) -> Result<RunSettings> {
-        ensure!(proves || args.timeout.is_none(), "--timeout applies to a run only with --prove");
-        let shared = self.shared(args, Kind::defaults())?;
-        Ok(RunSettings { shared, proves, infer: self.infer, by_kernel: self.kernels })
+    pub fn for_run(self, args: &RunArgs) -> Result<RunSettings> {
+        let is_timed = args.shared.timeout.is_some();
+        ensure!(args.prove || !is_timed, "--timeout applies to a run only with --prove");
+        Ok(RunSettings {
+            shared: self.shared(args.shared.clone(), Kind::defaults())?,
+            compiler_flags: self.compiler_flags()?,
+            proves: args.prove,
+            witness_dir: self.witness_dir(args.witness_dir.clone()),
+            infer: self.infer,
+            by_kernel: self.kernels,
+        })
     }
 
     /// What the launch file says comes before what this file says.
@@ -312,6 +328,11 @@ impl SettingsFile {
 
     fn compiler_flags(&self) -> Result<CompilerFlags> {
         flags(&self.include, &self.define, &self.compiler_flags, &self.folder)
+    }
+
+    fn witness_dir(&self, flag: Option<PathBuf>) -> PathBuf {
+        let named = flag.or_else(|| self.resolve(&self.witness_dir));
+        named.unwrap_or_else(|| "warpvet-witnesses".into())
     }
 
     fn resolve(&self, path: &Option<PathBuf>) -> Option<PathBuf> {

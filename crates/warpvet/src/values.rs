@@ -1,5 +1,6 @@
 //! The values that flags and `warpvet.toml` share. Each is validated as it is parsed.
 
+use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -161,6 +162,14 @@ pub enum FormatName {
     Json,
     Sarif,
     Html,
+}
+
+impl FormatName {
+    /// The one that is `chosen`, or else the one that the name of `file` ends in, or else text.
+    pub fn of(chosen: Option<Self>, file: Option<&Path>) -> Self {
+        let by_name = || Self::from_str(file?.extension()?.to_str()?, true).ok();
+        chosen.or_else(by_name).unwrap_or_default()
+    }
 }
 
 /// `2/8` is the second of eight parts.

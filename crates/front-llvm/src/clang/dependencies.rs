@@ -15,10 +15,21 @@ pub struct Dependencies {
     pub folders: Vec<PathBuf>,
 }
 
-/// The front end's options that list the files in `listing`, in NMake's form, which has no escapes.
-pub(super) fn options(listing: &Path) -> impl Iterator<Item = OsString> {
-    let words = ["-sys-header-deps", "-MV", "-MT", "x", "-dependency-file"];
-    super::frontend(words.map(OsString::from).into_iter().chain([listing.into()]))
+impl Dependencies {
+    /// The flags that list the files in `listing`, in NMake's form, which has no escapes.
+    pub fn listing_flags(listing: &Path) -> impl Iterator<Item = OsString> {
+        let words = ["-sys-header-deps", "-MV", "-MT", "x", "-dependency-file"];
+        super::frontend(words.map(OsString::from).into_iter().chain([listing.into()]))
+    }
+
+    /// Those of a compilation with `flags`, from its listing.
+    pub fn listed(listing: &[u8], flags: &[OsString]) -> Self {
+        let (libraries, own) =
+            parse(listing).map(Path::to_owned).partition(|path| super::is_system_header(path));
+        let flags = super::flags::parse(flags);
+        let folders = super::flags::folders(&flags).map(|(path, _)| path.to_owned()).collect();
+        Dependencies { own, libraries, folders }
+    }
 }
 
 pub(super) fn parse(listing: &[u8]) -> impl Iterator<Item = &Path> {

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{fs, io};
 
+use serde::{Deserialize, Serialize};
 use warpvet_toolchain::{Clang, Toolchain};
 
 use crate::module::{Language, RETYPE};
@@ -90,6 +91,7 @@ const OBJECT_FLAGS: &[&str] = &[
 /// The file in which clang lists what it has read.
 const LISTING: &str = "dependencies.d";
 
+#[derive(Default, Serialize, Deserialize)]
 pub struct Compiled {
     /// Bitcode, or PTX.
     pub code: Vec<u8>,
@@ -362,7 +364,7 @@ impl Job<'_> {
             (_, true) => &["-c"],
             _ => &["-c", "-emit-llvm"],
         });
-        command.args(dependencies::options(&self.folder.join(LISTING)));
+        command.args(Dependencies::listing_flags(&self.folder.join(LISTING)));
         command.args(["-o", "-"]).arg(self.path).output()
     }
 

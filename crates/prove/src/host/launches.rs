@@ -84,6 +84,7 @@ pub fn prove(
                         .any(|kind| report.checks.contains_key(&(kind, Verdict::Failed)))
             }
     };
+    draft.is_cut_short |= alone.iter().flatten().any(|report| report.is_cut_short);
     for (index, report) in alone.into_iter().enumerate() {
         draft.kernels[index].extend(report.filter(|report| is_complete(index, report)));
     }

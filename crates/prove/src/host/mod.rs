@@ -16,6 +16,7 @@ mod walk;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
 use warpvet_ir::finding::{Finding, KernelReport, Method};
 use warpvet_ir::host::{Program, ProgramInput};
 use warpvet_ir::launch::Launch;
@@ -38,20 +39,23 @@ use crate::witness::shape::Chooser;
 use crate::{ContractError, OUT_OF_TIME, Options, Task};
 
 /// The run of a program on which a finding was reproduced.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProgramWitness {
     pub input: ProgramInput,
     /// The launch that has the fault, without its data, and the kernel that it is a launch of.
     pub launch: Option<(Kernel, Launch)>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Reported {
     pub report: KernelReport,
     /// By the index of the finding.
     pub witnesses: BTreeMap<usize, ProgramWitness>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct ProgramReport {
+    /// It is cut short if any part of the whole proof is.
     pub host: Reported,
     /// For each of the program's kernels. One that is never launched has none.
     pub kernels: Vec<Option<Reported>>,
@@ -175,6 +179,8 @@ pub fn prove_program(program: &Program, options: &Options) -> Result<ProgramRepo
     if let Some(search) = &mut pursuit.search {
         search.finish_long_runs(|search| draft.has_open(&search.found));
     }
+    draft.is_cut_short |=
+        solver.has_failed || host_seconds.max(resumed.elapsed()) >= options.timeout;
     let found = pursuit.search.map(|search| search.found).unwrap_or_default();
     Ok(draft.finish(found, (host_seconds + resumed.elapsed()).as_secs_f64()))
 }

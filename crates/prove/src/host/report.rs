@@ -27,6 +27,7 @@ pub struct Draft<'a> {
     open: BTreeMap<HostCheck, Finding>,
     /// For each kernel, the report for each way in which it is launched.
     pub kernels: Vec<Vec<KernelReport>>,
+    pub is_cut_short: bool,
 }
 
 pub fn place(host: &Kernel, inst: Inst, note: &str) -> Related {
@@ -58,6 +59,7 @@ impl<'a> Draft<'a> {
             proved: proved.collect(),
             open: BTreeMap::new(),
             kernels: vec![Vec::new(); program.kernels.len()],
+            is_cut_short: false,
         }
     }
 
@@ -90,6 +92,7 @@ impl<'a> Draft<'a> {
         launched: &Launched,
         probe: &KernelReport,
     ) -> Vec<&'a spec::Requirement> {
+        self.is_cut_short |= probe.is_cut_short;
         let mut open = Vec::new();
         let (kernel, check) = (
             &self.program.kernels[launched.kernel],
@@ -130,6 +133,7 @@ impl<'a> Draft<'a> {
             *report.checks.entry((kind, Verdict::Unproved)).or_default() += count;
         }
         report.checks.retain(|&(kind, _), _| kind != Kind::InvalidLaunch);
+        self.is_cut_short |= report.is_cut_short;
         self.kernels[launched.kernel].push(report);
     }
 
@@ -148,7 +152,7 @@ impl<'a> Draft<'a> {
         let mut kernels = Vec::new();
         let mut reports = std::mem::take(&mut self.kernels);
         let mut host = self.conclude(
-            KernelReport { seconds, ..self.host_report() },
+            KernelReport { seconds, is_cut_short: self.is_cut_short, ..self.host_report() },
             found.extract_if(.., |found| found.observed.kernel.is_none()),
         );
         host.report.level = self.host_level(&host.report);
@@ -177,6 +181,7 @@ impl<'a> Draft<'a> {
         let mut report = |code: &Kernel, index: Option<usize>| {
             let (mut report, kind) = (KernelReport::blank(code), Kind::InvalidLaunch);
             let message = format!("the host code is not checked: {why}");
+            report.is_cut_short = true;
             report.checks.insert((kind, Verdict::Unproved), 1);
             report.findings.push(Finding::new(
                 &code.sources,

@@ -89,7 +89,7 @@ pub struct LaunchFile {
 pub fn read(path: &Path) -> Result<LaunchFile, Error> {
     let bytes =
         read_at_most(path, MAX_FILE_BYTES).map_err(|error| io_error(path, "read", &error))?;
-    parse(path, String::from_utf8_lossy(&bytes).into_owned())
+    parse(path, encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// As [`read`], for text that stands at `path`.

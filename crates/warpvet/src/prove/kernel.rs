@@ -1,24 +1,26 @@
 //! Proves one kernel.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 use anyhow::Result;
+use serde::Serialize;
 use warpvet_ir::device::Device;
 use warpvet_ir::finding::{Finding, KernelReport, Position, Verdict};
 use warpvet_ir::{Kernel, Kind, Waiver};
-use warpvet_prove::{ContractError, Infer, Options};
+use warpvet_prove::{Infer, Options};
 use warpvet_report::{CheckedKernel, WaiverUse, Witness};
+use warpvet_toolchain::Missing;
 
 use super::Job;
-use super::cache::Entry;
+use crate::cache::Cache;
 use crate::error::{Located, contain_panic};
-use crate::files;
 use crate::load::Source;
 use crate::replay::program::ProgramFile;
-use crate::settings::ProveSettings;
+use crate::settings::Shared;
+use crate::{files, output};
 
 pub struct Proof {
     pub source: Arc<Source>,
@@ -72,25 +74,14 @@ fn waivers(kernel: &Kernel, report: &KernelReport) -> Vec<WaiverUse> {
 
 impl Job {
     pub(super) fn prove_kernel(&self, source: &Arc<Source>, kernel: Kernel) -> Result<Proof> {
-        let start = Instant::now();
-        let options = options(source.device, &self.settings, self.z3.as_deref().ok());
-        let Options { device, timeout, infer, enabled, .. } = options;
-        let key = ("kernel", &kernel, device.name, timeout, infer as u8, enabled);
-        let entry = self.cache.as_ref().and_then(|cache| cache.entry(&key));
-        if let Some(report) = entry.as_ref().and_then(Entry::read) {
-            let seconds = start.elapsed().as_secs_f64();
-            return Ok(Proof::new(source, kernel, KernelReport { seconds, ..report }));
-        }
-        let prove = |options: &Options| contain_panic(|| warpvet_prove::prove(&kernel, options));
-        let report = match self.dumping(&kernel.name, options, prove)? {
-            Ok(result) => result
-                .map_err(|ContractError { position, message }| Located { position, message })?,
-            Err(why) => undecided(&kernel, &why, start),
-        };
-        if let Some(entry) = entry.filter(|_| !report.is_cut_short) {
-            entry.write(&report);
-        }
+        let report = cached(&self.cache, &kernel, self.options(source.device), |options| {
+            self.dumping(&kernel.name, options, |options| attempt(&kernel, options))?
+        })?;
         Ok(Proof::new(source, kernel, report))
+    }
+
+    pub(super) fn options(&self, device: &'static Device) -> Options {
+        options(device, &self.settings.shared, self.settings.infer, &self.z3)
     }
 
     /// Runs a proof, and writes its solver's queries where `--dump-smt` says.
@@ -112,21 +103,56 @@ impl Job {
     }
 }
 
-pub fn options(device: &'static Device, settings: &ProveSettings, z3: Option<&Path>) -> Options {
+pub type Solver = Result<PathBuf, Missing>;
+
+pub fn warn_if_missing(z3: &Solver) {
+    if let Err(missing) = z3 {
+        output::print_warning(&format!("{missing}. Checks that need it stay unproved"));
+    }
+}
+
+/// With no `infer`, that depends on whether a kernel has a contract.
+pub fn options(
+    device: &'static Device,
+    shared: &Shared,
+    infer: Option<bool>,
+    z3: &Solver,
+) -> Options {
     Options {
         device,
-        timeout: settings.shared.timeout,
-        infer: settings
-            .infer
-            .map_or(Infer::Auto, |infer| if infer { Infer::Always } else { Infer::Never }),
-        enabled: settings.shared.enabled,
-        z3: z3.map(Path::to_owned),
+        timeout: shared.timeout,
+        infer: infer.map_or(Infer::Auto, |infer| if infer { Infer::Always } else { Infer::Never }),
+        enabled: shared.enabled,
+        z3: z3.as_ref().ok().cloned(),
         queries: None,
     }
 }
 
+/// What a cached proof depends on, besides the code.
+pub fn key(options: &Options) -> impl Serialize + use<> {
+    (options.device.name, options.timeout, options.infer as u8, options.enabled)
+}
+
+/// The report that `prove` makes of `kernel`, or made in an earlier run.
+pub fn cached(
+    cache: &Cache,
+    kernel: &Kernel,
+    options: Options,
+    prove: impl FnOnce(Options) -> Result<KernelReport>,
+) -> Result<KernelReport> {
+    let (start, key) = (Instant::now(), ("kernel", kernel, key(&options)));
+    let report = cache.remember(&key, || prove(options), |report| !report.is_cut_short)?;
+    Ok(KernelReport { seconds: start.elapsed().as_secs_f64(), ..report })
+}
+
+/// A panic leaves the kernel undecided. The error is in its contract.
+pub fn attempt(kernel: &Kernel, options: &Options) -> Result<KernelReport> {
+    let result = contain_panic(|| warpvet_prove::prove(kernel, options));
+    Ok(result.unwrap_or_else(|why| Ok(undecided(kernel, &why))).map_err(Located::from)?)
+}
+
 /// The report of a kernel about which nothing is known, not even that it can be launched.
-pub fn undecided(kernel: &Kernel, why: &str, start: Instant) -> KernelReport {
+pub fn undecided(kernel: &Kernel, why: &str) -> KernelReport {
     let mut checks = BTreeMap::new();
     for kind in kernel.checks().map(|check| check.kind).chain([Kind::InvalidLaunch]) {
         *checks.entry((kind, Verdict::Unproved)).or_default() += 1;
@@ -135,7 +161,6 @@ pub fn undecided(kernel: &Kernel, why: &str, start: Instant) -> KernelReport {
         Finding::new(&kernel.sources, kernel.loc, kind, verdict, why.into())
     };
     KernelReport {
-        seconds: start.elapsed().as_secs_f64(),
         findings: checks.keys().map(finding).collect(),
         checks,
         is_cut_short: true,
@@ -153,7 +178,7 @@ mod tests {
     fn a_panic_leaves_a_kernel_unproved_and_says_why() {
         let file = SourceFile { path: "k.cu".into(), library: false };
         let why = contain_panic(|| -> () { panic!("lost {}", 7) }).unwrap_err();
-        let report = undecided(&Builder::new("k", file, 1).kernel, &why, Instant::now());
+        let report = undecided(&Builder::new("k", file, 1).kernel, &why);
         assert_eq!(report.verdict, Verdict::Unproved);
         assert_eq!(report.findings[0].message, "internal error in warpvet: lost 7");
     }

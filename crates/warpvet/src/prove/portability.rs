@@ -1,16 +1,16 @@
 //! Proves the inputs for each of the portable devices, and keeps one report of each outcome.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use warpvet_ir::device::Device;
 use warpvet_ir::finding::{Finding, Verdict};
 
 use super::*;
-use crate::portable::{contrast, names};
+use crate::portable::{Sightings, names};
 
 impl Job {
     pub(super) fn harvest_portably(&self, inputs: Vec<Result<Input>>) -> Harvest<Proof> {
-        let mut all = Harvest::empty();
+        let mut all = Harvest::default();
         let inputs = inputs.into_iter().filter_map(|input| {
             input.map_err(|error| all.errors.push(error::describe(&error))).ok()
         });
@@ -44,13 +44,12 @@ fn essence(finding: &Finding) -> impl Ord + Clone + use<> {
 
 /// Of one kernel's proofs, the first with each outcome. A clean one is left out if another is not.
 fn distinct_outcomes(proofs: Vec<Proof>) -> Vec<Proof> {
-    let tried = Vec::from_iter(proofs.iter().map(|proof| proof.source.device));
-    let mut seen_on = BTreeMap::<_, Vec<&Device>>::new();
+    let mut seen = Sightings::new(proofs.iter().map(|proof| proof.source.device));
     let mut outcomes: Vec<(_, Vec<&Device>, Proof)> = Vec::new();
     for proof in proofs {
         let (report, device) = (&proof.checked.report, proof.source.device);
         let findings = BTreeSet::from_iter(report.findings.iter().map(essence));
-        findings.iter().for_each(|key| seen_on.entry(key.clone()).or_default().push(device));
+        findings.iter().for_each(|key| _ = seen.add(key.clone(), device));
         let outcome = (report.verdict, findings, report.inferred.clone());
         match outcomes.iter_mut().find(|(known, ..)| *known == outcome) {
             Some((_, devices, _)) => devices.push(device),
@@ -64,7 +63,7 @@ fn distinct_outcomes(proofs: Vec<Proof>) -> Vec<Proof> {
         let report = &mut proof.checked.report;
         report.assumptions.push(format!("the device is {}", names(&devices, "or")));
         for finding in &mut report.findings {
-            finding.message += &contrast(&seen_on[&essence(finding)], &tried);
+            finding.message += &seen.contrast(&essence(finding));
         }
         proof
     };

@@ -1,10 +1,12 @@
 //! Which part of a job one machine does.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use warpvet_report::Shard;
 
 use crate::inputs::Input;
-use crate::program::Linked;
+
 use crate::settings::ProveSettings;
 use crate::values::ShardName;
 
@@ -31,14 +33,25 @@ impl ShardName {
     }
 }
 
-/// Numbers the files so that programs that share one are on one shard, with all their files. A
-/// kernel is proved alone only if no program launches it, and one shard has to know that.
-pub fn groups(files: usize, programs: &[Linked]) -> Vec<usize> {
+/// Numbers the pieces of work from 0, and gives each file's. Programs that share a file are one
+/// piece with all their files: a kernel is proved alone only if no program launches it, and one
+/// shard has to know that.
+pub fn pieces(files: usize, programs: &[Vec<usize>]) -> Vec<usize> {
     let mut groups: Vec<usize> = (0..files).collect();
-    for program in programs {
-        let own: Vec<usize> = program.parts.iter().map(|&file| groups[file]).collect();
-        let least = own.iter().copied().min().unwrap_or_default();
+    for members in programs {
+        let own = BTreeSet::from_iter(members.iter().map(|&file| groups[file]));
+        let least = own.first().copied().unwrap_or_default();
         groups.iter_mut().filter(|group| own.contains(group)).for_each(|group| *group = least);
     }
-    groups
+    let distinct = Vec::from_iter(BTreeSet::from_iter(groups.iter().copied()));
+    groups.iter().map(|group| distinct.partition_point(|other| other < group)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn programs_that_share_a_file_are_one_piece_and_no_number_is_skipped() {
+        let programs = [vec![1, 0], vec![3, 2], vec![5, 4], vec![6, 2]];
+        assert_eq!(super::pieces(8, &programs), [0, 0, 1, 1, 2, 2, 1, 3]);
+    }
 }

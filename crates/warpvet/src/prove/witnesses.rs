@@ -1,11 +1,12 @@
 //! Saves witnesses as launch files.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use warpvet_ir::finding::Finding;
 use warpvet_ir::{Kernel, Kind};
+use warpvet_report::{CheckedKernel, Witness};
 use warpvet_sim::launch_file::{self, Header};
 
 use super::kernel::Proof;
@@ -14,36 +15,64 @@ use crate::load::Source;
 use crate::output;
 use crate::settings::ProveSettings;
 
-/// The report is worth having without them, so a failure is only a warning.
-pub fn save(proofs: &mut [Proof], settings: &ProveSettings) {
-    if let Err(error) = save_all(proofs, settings) {
-        output::print_warning(&format!("witnesses were not saved: {error:#}"));
+pub(super) fn save(proofs: &mut [Proof], settings: &ProveSettings) {
+    let mut folder = Folder::new(&settings.witness_dir);
+    for Proof { source, checked, refuted, program, .. } in proofs {
+        folder.save(&source.path, checked, |path, finding, witness| {
+            if let Some((program, input)) = program.as_ref().zip(witness.input.as_ref()) {
+                program.write(path, input)?;
+            } else if let Some((kernel, launch)) = refuted.as_ref().zip(finding.witness.as_ref()) {
+                launch_file::write(path, &header(source, kernel, settings), kernel, launch)?;
+            }
+            Ok(())
+        });
     }
 }
 
-fn save_all(proofs: &mut [Proof], settings: &ProveSettings) -> Result<()> {
-    let folder = &settings.witness_dir;
-    let mut uses = HashMap::<String, u32>::new();
-    for Proof { source, checked, refuted, program, .. } in proofs {
+/// Gives each witness of a report a file of its own.
+pub struct Folder<'a> {
+    path: &'a Path,
+    uses: HashMap<String, u32>,
+    has_failed: bool,
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(path: &'a Path) -> Self {
+        Folder { path, uses: HashMap::new(), has_failed: false }
+    }
+
+    /// Has `write` save each witness of a kernel. The report is worth having without them, so the
+    /// first failure is only a warning, and ends the saving.
+    pub fn save(
+        &mut self,
+        source: &Path,
+        checked: &mut CheckedKernel,
+        write: impl Fn(&Path, &Finding, &Witness) -> Result<()>,
+    ) {
         for (&index, witness) in &mut checked.witnesses {
-            std::fs::create_dir_all(folder)
-                .with_context(|| format!("cannot make {}", folder.display()))?;
-            let finding = &checked.report.findings[index];
-            let name = name(&source.path, &checked.report.name, finding);
-            let path =
-                folder.join(match *uses.entry(name.clone()).and_modify(|n| *n += 1).or_insert(1) {
-                    1 => format!("{name}.toml"),
-                    later => format!("{name}.{later}.toml"),
-                });
-            if let Some((program, input)) = program.as_ref().zip(witness.input.as_ref()) {
-                program.write(&path, input)?;
-            } else if let Some((kernel, launch)) = refuted.as_ref().zip(finding.witness.as_ref()) {
-                launch_file::write(&path, &header(source, kernel, settings), kernel, launch)?;
+            if self.has_failed {
+                return;
             }
-            witness.file = Some(path);
+            let finding = &checked.report.findings[index];
+            let path = self.unused(name(source, &checked.report.name, finding));
+            let made = std::fs::create_dir_all(self.path)
+                .with_context(|| format!("cannot make {}", self.path.display()));
+            match made.and_then(|()| write(&path, finding, witness)) {
+                Ok(()) => witness.file = Some(path),
+                Err(error) => {
+                    output::print_warning(&format!("witnesses were not saved: {error:#}"));
+                    self.has_failed = true;
+                }
+            }
         }
     }
-    Ok(())
+
+    fn unused(&mut self, name: String) -> PathBuf {
+        self.path.join(match *self.uses.entry(name.clone()).and_modify(|n| *n += 1).or_insert(1) {
+            1 => format!("{name}.toml"),
+            later => format!("{name}.{later}.toml"),
+        })
+    }
 }
 
 fn header(source: &Source, kernel: &Kernel, settings: &ProveSettings) -> Header {

@@ -1,6 +1,6 @@
 //! `--write-contracts`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Error, Result};
@@ -14,6 +14,12 @@ type Clauses = BTreeMap<u32, Vec<String>>;
 
 /// Writes inferred preconditions above their kernels, and gives what went wrong.
 pub fn write(proofs: &[Proof]) -> Vec<Error> {
+    // What the instances at each place need, each distinct set once.
+    let mut equations = BTreeMap::<_, BTreeSet<Vec<_>>>::new();
+    for report in proofs.iter().map(|proof| &proof.checked.report) {
+        let own = report.inferred.iter().filter(|clause| clause.contains(" == "));
+        equations.entry(&report.position).or_default().insert(own.collect());
+    }
     let mut by_file = BTreeMap::<_, Clauses>::new();
     for proof in proofs.iter().filter(|proof| !proof.checked.report.inferred.is_empty()) {
         let report = &proof.checked.report;
@@ -24,13 +30,7 @@ pub fn write(proofs: &[Proof]) -> Vec<Error> {
             ));
             continue;
         }
-        let equations = |proof: &Proof| -> Vec<String> {
-            let clauses = proof.checked.report.inferred.iter();
-            clauses.filter(|clause| clause.contains(" == ")).cloned().collect()
-        };
-        let mut instances =
-            proofs.iter().filter(|other| other.checked.report.position == report.position);
-        if instances.any(|other| equations(other) != equations(proof)) {
+        if equations[&report.position].len() > 1 {
             let name = &report.name;
             output::print_warning(&format!(
                 "`{name}` needs other equations than its template's other instances, so write them \

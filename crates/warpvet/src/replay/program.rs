@@ -105,14 +105,7 @@ impl ProgramFile {
         else {
             return Ok(None);
         };
-        let file: ProgramFile = toml::from_str(&text).map_err(|error| {
-            Located::at_offset(
-                path,
-                &text,
-                error.span().map_or(0, |span| span.start),
-                error.message(),
-            )
-        })?;
+        let file: ProgramFile = files::parse_toml(path, &text)?;
         ensure!(
             file.version == VERSION,
             Located::new(path, 0, 0, format!("its version is not {VERSION}"))
@@ -145,6 +138,7 @@ impl ProgramFile {
 
     pub fn replay(&self, path: &Path, settings: &ReplaySettings) -> Result<RunReport> {
         let (toolchain, shared) = (Toolchain::locate(), &settings.shared);
+        let cache = Cache::open(None, &toolchain);
         let part = |file: &File| -> Result<Part> {
             let header = Header {
                 source: path.with_file_name(&file.source),
@@ -153,8 +147,9 @@ impl ProgramFile {
                 ..Header::default()
             };
             let source = Arc::new(source(path, &header, settings)?);
-            let load = || source.is_cuda().then(|| source.load(None, &toolchain)).transpose();
-            let (unit, host) = rayon::join(load, || source.compile_host(false, &toolchain));
+            let load =
+                || source.is_cuda().then(|| cache.load(&source, None, &toolchain)).transpose();
+            let (unit, host) = rayon::join(load, || source.compile_host(false, &toolchain, &cache));
             let warpvet_front_llvm::Unit { mut kernels, variables, .. } = unit?.unwrap_or_default();
             for kernel in &mut kernels {
                 let requires = self.requires.get(&kernel.name).cloned().unwrap_or_default();
@@ -164,7 +159,7 @@ impl ProgramFile {
                     shared.enabled,
                 )?;
             }
-            Ok(Part { host: host?, source, device: DeviceCode { kernels, variables } })
+            Ok(Part { host: host?, source, device: Some(DeviceCode { kernels, variables }) })
         };
         let parts: Vec<Part> = self.program.iter().map(part).collect::<Result<_>>()?;
         let linked = program::link(&parts, &toolchain)?

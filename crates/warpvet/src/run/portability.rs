@@ -1,6 +1,5 @@
 //! `--device portable`: runs the program on each of the portable devices, and makes one report.
 
-use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 
 use anyhow::Result;
@@ -9,7 +8,7 @@ use warpvet_journal::Entry;
 use warpvet_report::{Observed, ProgramReport};
 
 use super::Execution;
-use crate::portable::contrast;
+use crate::portable::Sightings;
 
 /// Gives the report, and the first execution that ended badly, or else the first of all.
 pub fn run(
@@ -35,21 +34,14 @@ pub fn run(
 }
 
 fn merge(reports: Vec<(&'static Device, ProgramReport)>) -> ProgramReport {
-    let tried = Vec::from_iter(reports.iter().map(|(device, _)| *device));
-    let mut all = ProgramReport::default();
-    let mut findings: Vec<(Observed, Vec<&Device>)> = Vec::new();
-    let (mut places, mut endings) = (BTreeMap::new(), BTreeMap::<_, Vec<&Device>>::new());
+    let tried = reports.iter().map(|(device, _)| *device);
+    let (mut findings, mut endings) = (Sightings::new(tried.clone()), Sightings::new(tried));
+    let key = |Observed { finding, kernel, .. }: &Observed| {
+        (finding.kind, finding.position.clone(), kernel.clone())
+    };
+    let (mut all, mut distinct_endings) = (ProgramReport::default(), Vec::new());
     for (device, report) in reports {
-        for observed in report.findings {
-            let finding = &observed.finding;
-            let key = (finding.kind, finding.position.clone(), observed.kernel.clone());
-            let place = *places.entry(key).or_insert(findings.len());
-            match findings.get_mut(place) {
-                Some((_, devices)) if !devices.contains(&device) => devices.push(device),
-                Some(_) => {}
-                None => findings.push((observed, vec![device])),
-            }
-        }
+        all.findings.extend(report.findings.into_iter().filter(|it| findings.add(key(it), device)));
         for (name, runs) in report.kernels {
             let total = all.kernels.entry(name).or_default();
             total.checked += runs.checked;
@@ -60,12 +52,12 @@ fn merge(reports: Vec<(&'static Device, ProgramReport)>) -> ProgramReport {
             }
         }
         all.gaps.extend(report.gaps);
-        report.ending.into_iter().for_each(|it| endings.entry(it).or_default().push(device));
+        distinct_endings.extend(report.ending.filter(|it| endings.add(it.clone(), device)));
     }
-    for (mut observed, devices) in findings {
-        observed.finding.message += &contrast(&devices, &tried);
-        all.findings.push(observed);
+    for observed in &mut all.findings {
+        let contrast = findings.contrast(&key(observed));
+        observed.finding.message += &contrast;
     }
-    let endings = endings.into_iter().map(|(ending, on)| ending + &contrast(&on, &tried));
+    let endings = distinct_endings.iter().map(|it| format!("{it}{}", endings.contrast(it)));
     ProgramReport { ending: endings.reduce(|text, next| text + ", and " + &next), ..all }
 }

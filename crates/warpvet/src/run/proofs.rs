@@ -4,24 +4,23 @@ mod pin;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
-use std::time::Instant;
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use warpvet_ir::device::DEVICES;
 use warpvet_ir::finding::{KernelReport, Related, Verdict};
-use warpvet_ir::{Kernel, Kinds};
+use warpvet_ir::{Kernel, Kind, Kinds};
 use warpvet_journal::{Entry, Frame, Journal, Sizes};
-use warpvet_prove::{Infer, Options};
+use warpvet_prove::Options;
 use warpvet_report::{CheckedKernel, ProofReport};
+use warpvet_sim::launch_file::{self, Header};
 use warpvet_toolchain::Toolchain;
 
 use super::symbols::{Symbols, own_position};
-use crate::error::contain_panic;
-use crate::prove::cache::{self, Cache};
-use crate::prove::kernel::{checked, undecided};
+use crate::cache::Cache;
+use crate::prove::{kernel, witnesses};
 use crate::settings::RunSettings;
-use crate::{files, load, output};
+use crate::{files, load, replay};
 
 struct Seen<'a> {
     kernel: Kernel,
@@ -40,24 +39,21 @@ pub fn prove(
     let (left_out, launches): (Vec<_>, Vec<_>) =
         distinct(journals)?.into_iter().partition(is_librarys);
     let toolchain = Toolchain::locate();
-    let z3 = toolchain.z3().inspect_err(|missing| {
-        output::print_warning(&format!("{missing}. Checks that need it stay unproved"));
-    });
-    let options = Options {
-        device: settings.shared.device.unwrap_or(&DEVICES[0]),
-        timeout: settings.shared.timeout,
-        infer: settings
-            .infer
-            .map_or(Infer::Auto, |it| if it { Infer::Always } else { Infer::Never }),
-        enabled: settings.shared.enabled,
-        z3: z3.ok(),
-        queries: None,
-    };
-    let mut kernels: Vec<CheckedKernel> = settings.shared.in_parallel(|| {
-        let cache = Cache::open(toolchain.cache_dir().join("results"), &toolchain);
+    let (z3, shared) = (toolchain.z3(), &settings.shared);
+    kernel::warn_if_missing(&z3);
+    let options =
+        kernel::options(shared.device.unwrap_or(&DEVICES[0]), shared, settings.infer, &z3);
+    let proofs: Vec<(Kernel, CheckedKernel)> = shared.in_parallel(|| {
+        let cache = Cache::open(None, &toolchain);
         let all = launches.par_iter().with_max_len(1);
-        all.map(|seen| prove_one(seen, settings, &options, cache.as_ref())).collect()
+        all.map(|seen| prove_one(seen, settings, &options, &cache)).collect()
     })?;
+    let mut folder = witnesses::Folder::new(&settings.witness_dir);
+    let mut kernels = Vec::new();
+    for (kernel, mut checked) in proofs {
+        save_witnesses(&mut folder, &kernel, &mut checked, &options);
+        kernels.push(checked);
+    }
     for (CheckedKernel { report, .. }, seen) in kernels.iter_mut().zip(&launches) {
         let launch = own_position(&symbols.stack(seen.stack, Some(&report.name)));
         let launch = launch.filter(|position| position.line > 0);
@@ -92,28 +88,44 @@ fn prove_one(
     seen: &Seen,
     settings: &RunSettings,
     options: &Options,
-    cache: Option<&Cache>,
-) -> Result<CheckedKernel> {
-    let start = Instant::now();
+    cache: &Cache,
+) -> Result<(Kernel, CheckedKernel)> {
     let mut kernel = seen.kernel.clone();
     let pin::Pinned { description, loose } = pin::pin(&mut kernel, seen.sizes);
     let waivers = settings.waivers(&kernel.name);
     load::prepare(&mut kernel, &waivers, options.enabled)?;
-    let Options { device, timeout, infer, enabled, .. } = *options;
-    let key = ("kernel", &kernel, device.name, timeout, infer as u8, enabled);
-    let entry = cache.and_then(|cache| cache.entry(&key));
-    let mut report = entry.as_ref().and_then(cache::Entry::read).unwrap_or_else(|| {
+    let mut report = kernel::cached(cache, &kernel, options.clone(), |options| {
         // The run has reported a launch that breaks the contract.
-        let report = contain_panic(|| warpvet_prove::prove(&kernel, options))
-            .and_then(|proof| proof.or(Err("this launch breaks the kernel's contract".into())))
-            .unwrap_or_else(|why| undecided(&kernel, &why, start));
-        entry.iter().filter(|_| !report.is_cut_short).for_each(|entry| entry.write(&report));
-        report
-    });
-    report.seconds = start.elapsed().as_secs_f64();
+        let broken = |_| kernel::undecided(&kernel, "this launch breaks the kernel's contract");
+        Ok(kernel::attempt(&kernel, &options).unwrap_or_else(broken))
+    })?;
     report.assumptions.insert(0, description);
     doubt_witnesses(&mut report, loose);
-    Ok(checked(&kernel, report))
+    let checked = kernel::checked(&kernel, report);
+    Ok((kernel, checked))
+}
+
+/// Each holds the kernel itself, since the program may have made it while it ran.
+fn save_witnesses(
+    folder: &mut witnesses::Folder,
+    kernel: &Kernel,
+    checked: &mut CheckedKernel,
+    options: &Options,
+) {
+    let source = checked.report.position.file.clone();
+    folder.save(&source, checked, |path, finding, _| {
+        let header = Header {
+            // The folder of a source that was compiled elsewhere may not be here.
+            source: if source.is_file() { source.clone() } else { path.with_file_name("unknown") },
+            kernel: kernel.name.clone(),
+            checks: (options.enabled != Kind::defaults()).then_some(options.enabled),
+            device: Some(options.device),
+            packed: Some(replay::packing(kernel, None)),
+            ..Header::default()
+        };
+        let launch = finding.witness.as_ref().context("a fault has no launch")?;
+        Ok(launch_file::write(path, &header, kernel, launch)?)
+    });
 }
 
 /// Makes the faults of these kinds `unproved`.

@@ -94,3 +94,33 @@ fn runs_can_share_a_cache_at_once_or_do_without() {
         }
     });
 }
+
+const PROGRAM: &str = "\
+#include \"sizes.h\"
+__global__ void fill(int *y) { y[threadIdx.x] = 0; }
+int main() {
+    int *y;
+    cudaMalloc(&y, SIZE * sizeof(int));
+    fill<<<1, 32>>>(y);
+}
+";
+
+#[test]
+fn a_program_is_reused_until_its_host_code_changes() {
+    let project = Project::new().with("app.cu", PROGRAM).with("sizes.h", "#define SIZE 31");
+    let first = project.run("prove app.cu").exits(1);
+    let stored = entries(&project);
+    assert_eq!(stored.len(), 3, "each side of the file, and the proof");
+    fs::remove_dir_all(project.path("warpvet-witnesses")).unwrap();
+    assert_eq!(project.run("prove app.cu").exits(1).stdout, first.stdout);
+    assert_eq!(entries(&project), stored);
+    project.run("replay warpvet-witnesses/app.fill.out-of-bounds.2.toml").exits(1);
+    project.with("sizes.h", "#define SIZE 32").run("prove app.cu").exits(0);
+}
+
+#[test]
+fn a_program_that_ran_out_of_time_is_not_kept() {
+    let project = Project::new().with("app.cu", PROGRAM).with("sizes.h", "#define SIZE 32");
+    project.run("prove app.cu --timeout 1e-9").exits(3);
+    assert_eq!(entries(&project).len(), 2, "only each side of the file");
+}

@@ -21,6 +21,7 @@ mod run;
 mod run_gpu;
 mod run_proofs;
 mod run_simulated;
+mod run_sources;
 mod settings;
 mod space;
 mod support;

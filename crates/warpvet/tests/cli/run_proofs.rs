@@ -48,3 +48,17 @@ fn what_a_proof_is_not_told_of_a_launch_is_neither_proved_nor_failed() {
         assert_eq!((&finding["kind"], &finding["verdict"]), (&kind.into(), &"unproved".into()));
     }
 }
+
+#[test]
+fn a_witness_of_a_launch_is_saved_and_replays() {
+    let source = repository().join("crates/warpvet/tests/simulated/proofs.cu");
+    let project = Project::new();
+    for (scenario, kind) in [("gather", "out-of-bounds"), ("overlapping", "data-race")] {
+        let mut command = project.command("run --on sim --prove --witness-dir w --format json");
+        let run = Run::of(command.arg(&source).args(["--", scenario])).exits(1);
+        let report: Value = serde_json::from_str(&run.stderr).unwrap();
+        let file = report["findings"][0]["witness"]["file"].as_str().unwrap();
+        assert!(file.starts_with("w/"), "{file}");
+        project.run(&format!("replay {file}")).exits(1).says(&format!("error[{kind}]"));
+    }
+}

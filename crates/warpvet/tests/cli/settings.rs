@@ -78,3 +78,27 @@ fn emitted_ir_reads_back() {
     let run = Project::new().with("k.cu", SAFE).run("prove k.cu --emit-ir").exits(0);
     assert_eq!(warpvet_ir::text::parse(&run.stdout).unwrap().name, "safe");
 }
+
+#[test]
+fn a_table_for_no_kernel_is_reported_when_whole_folders_are_checked() {
+    let tables = "[kernels.safe]\nblock = 32\n[kernels.sfae]\nblock = 64\n";
+    let project = Project::new().with("k.cu", SAFE).with("warpvet.toml", tables);
+    let warnings = project.run("prove .").exits(0).says("a table for `sfae`").stderr;
+    assert_eq!(warnings.lines().count(), 1);
+    assert_eq!(project.run("prove k.cu").exits(0).stderr, "");
+}
+
+#[test]
+fn the_name_of_the_output_chooses_a_format_that_nothing_else_does() {
+    let project = Project::new().with("k.cu", SAFE);
+    let cases = [
+        ("r.json", "", '{'),
+        ("r.HTML", "", '<'),
+        ("r.log", "", 'k'),
+        ("t.json", "--format text", 'k'),
+    ];
+    for (file, flags, first) in cases {
+        project.run(&format!("prove k.cu -o {file} {flags}")).exits(0);
+        assert!(std::fs::read_to_string(project.path(file)).unwrap().starts_with(first), "{file}");
+    }
+}

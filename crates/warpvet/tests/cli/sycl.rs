@@ -213,3 +213,21 @@ fn groups_of_one_are_no_launch_for_a_contract_that_rules_them_out() {
         q.parallel_for(range, [=](sycl::nd_item<1>) {});\n}\n";
     Project::new().with("k.cpp", source).run("prove k.cpp").exits(1).says("error[invalid-launch]");
 }
+
+#[test]
+fn portable_finds_a_sub_group_size_that_is_taken_for_granted() {
+    if lacks_dpcpp() {
+        return;
+    }
+    let source = "#include <sycl/sycl.hpp>
+        int main() {
+            sycl::queue q;
+            int *y = sycl::malloc_device<int>(64, q);
+            q.parallel_for(sycl::nd_range<1>(64, 64), [=](sycl::nd_item<1> item) {
+                auto lanes = item.get_sub_group();
+                y[lanes.get_group_linear_id() * 32 + lanes.get_local_linear_id()] = 1;
+            }).wait();
+        }";
+    let run = Project::new().with("app.cpp", source).run("run --device portable app.cpp");
+    run.exits(1).says("(on xe-lp and xe-hpc, but not on sm_90, sm_75 or gfx942)");
+}

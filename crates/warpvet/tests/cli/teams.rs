@@ -92,3 +92,24 @@ fn merge_refuses_what_is_not_one_whole_job() {
     project.run("prove a.cu --kernel none --shard 1/1 -o none.json").exits(0);
     project.run("merge none.json").exits(2).says("nothing to check");
 }
+
+#[test]
+fn a_shard_takes_whole_programs_and_compiles_only_their_kernels() {
+    let (kernels, main) = PROGRAM.split_at(PROGRAM.find("int main").unwrap());
+    let mut project = Project::new();
+    for name in ["a", "b"] {
+        let launcher = format!("{kernels}{}", main.replace("int main", &format!("void {name}")));
+        let main = format!("void {name}();\nint main() {{ {name}(); }}\n");
+        project = project.with(&format!("{name}/k.cu"), launcher);
+        project = project.with(&format!("{name}/main.cpp"), main);
+    }
+    let whole = project.run("prove . --format json").exits(1).json();
+    for (index, folder) in [(1, "a/"), (2, "b/")] {
+        project.run(&format!("prove . --shard {index}/2 -o {index}.json")).exits(1);
+        let own = project.run(&format!("prove . --shard {index}/2")).json();
+        let sources = own["record"]["sources"].as_object().unwrap();
+        assert!(sources.keys().all(|path| path.starts_with(folder)), "{sources:?}");
+    }
+    let merged = project.run("merge 1.json 2.json --format json").exits(1).json();
+    assert_eq!(timeless(merged), timeless(whole));
+}

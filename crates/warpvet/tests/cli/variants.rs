@@ -1,6 +1,7 @@
 //! Files as people save them give the same result as clean ones.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::symlink;
 
 use crate::support::*;
 
@@ -16,6 +17,50 @@ fn in_every_form(text: &str, check: impl Fn(&[u8]) + Sync) {
         ("no last newline", text.trim_end().into()),
     ]);
     check_all(&Vec::from_iter(forms.keys()), |&form| check(&forms[form]));
+}
+
+/// As Windows PowerShell's `>` saves it.
+fn utf16(text: &str) -> Vec<u8> {
+    let text = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+#[test]
+fn utf16_is_read_or_named() {
+    let database = r#"[{"directory": ".", "file": "é.cu", "command": "nvcc -c é.cu"}]"#;
+    let project = Project::new()
+        .with("é.cu", OVERRUN)
+        .with("k.cu", OVERRUN)
+        .with("wide.cu", utf16(OVERRUN))
+        .with("wide.ptx", utf16(".version 8.0\n"))
+        .with("compile_commands.json", utf16(database))
+        .with("launch.toml", utf16(crate::replay::LAUNCH))
+        .with("warpvet.toml", utf16("# é\nformat = \"json\"\n"));
+    let report = project.run("prove -p .").exits(1);
+    assert_eq!(report.faults()[0]["location"]["file"], "é.cu");
+    let project = project.with("old.json", utf16(&report.stdout));
+    project.run("prove -p . --baseline old.json").exits(0);
+    project.run("merge old.json").exits(1).says("é.cu:3");
+    project.run("replay launch.toml").exits(1);
+    project.run("prove wide.cu").exits(2).says("UTF-16");
+    project.run("prove wide.ptx").exits(2).says("UTF-16");
+}
+
+#[test]
+fn a_link_to_a_source_is_followed_and_stays_a_link() {
+    let project = Project::new().with("réel/k.cu", BARE).with("src/other.txt", "");
+    symlink("../réel/k.cu", project.path("src/k.cu")).unwrap();
+    symlink("..", project.path("src/cycle")).unwrap();
+    symlink("gone.cu", project.path("src/dangling.cu")).unwrap();
+    project.run("prove src --write-contracts").exits(3);
+    assert!(project.path("src/k.cu").is_symlink());
+    project.run("prove réel").exits(0);
+}
+
+#[test]
+fn a_folder_that_takes_no_witness_does_not_cost_the_report() {
+    let project = Project::new().with("k.cu", OVERRUN).with("warpvet-witnesses", "");
+    project.run("prove k.cu").exits(1).says("witnesses were not saved").says("writes y[32]");
 }
 
 #[test]

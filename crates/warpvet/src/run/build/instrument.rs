@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::Job;
 
@@ -28,9 +28,8 @@ pub const COMPILER_FLAGS: [&str; 15] = [
 
 /// For the command that links the program.
 pub fn linker_flags(job: &Job) -> Result<[OsString; 3]> {
-    let object = job.scratch("host_accesses.o");
-    std::fs::write(&object, include_bytes!(concat!(env!("OUT_DIR"), "/host_accesses.o")))
-        .context("cannot write a temporary file")?;
+    let code = include_bytes!(concat!(env!("OUT_DIR"), "/host_accesses.o"));
+    let object = job.write("host_accesses.o", code)?;
     let wrapped = "-Wl,--wrap=memcmp,--wrap=bcmp,--wrap=fread,--wrap=fwrite";
     Ok([object.into(), wrapped.into(), "-ldl".into()])
 }

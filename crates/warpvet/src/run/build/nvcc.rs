@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{Job, Language};
+use super::{Job, Language, flags};
 
 pub const LANGUAGE: Language = Language { claims, build };
 
@@ -19,8 +19,9 @@ fn build(job: &Job) -> Result<Command> {
         flags.iter().any(|flag| word.as_encoded_bytes().starts_with(flag.as_bytes()))
     };
     let (mut nvcc, program) = (Command::new("nvcc"), job.scratch("program"));
-    nvcc.args(["-g", "-lineinfo", "-o"]).arg(&program).args(job.words);
-    nvcc.args((!job.words.iter().any(names_target)).then_some("-arch=native"));
+    nvcc.args(["-g", "-lineinfo", "-o"]).arg(&program).args(&job.sources.paths);
+    nvcc.args(flags::with_project(&job.sources.flags, job.project_flags));
+    nvcc.args((!job.sources.flags.iter().any(names_target)).then_some("-arch=native"));
     job.compile(&mut nvcc)?;
     Ok(Command::new(program))
 }

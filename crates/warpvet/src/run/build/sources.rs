@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use regex::bytes::Regex;
 
+use crate::compiler_flags::CompilerFlags;
 use crate::files;
 
 const EXTENSIONS: [&str; 5] = ["cu", "cpp", "cc", "cxx", "c"];
@@ -27,7 +28,7 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn find(words: &[OsString]) -> Result<Sources> {
+    pub fn find(words: &[OsString], project: &CompilerFlags) -> Result<Sources> {
         let (mut paths, mut flags, mut folders) = (Vec::new(), Vec::new(), Vec::new());
         for (index, word) in words.iter().enumerate() {
             let before = words[..index].last().map_or(&[][..], |word| word.as_bytes());
@@ -39,6 +40,7 @@ impl Sources {
             folders.extend(attached.or((before == b"-I").then_some(word)).map(Path::new));
             flags.push(word.clone());
         }
+        folders.extend(project.clang.iter().filter_map(|it| it.strip_prefix("-I")).map(Path::new));
         let directive = Regex::new(r#"(?m-u)^(?:\xEF\xBB\xBF)?\s*#\s*include\s*[<"]([^>"\n]+)"#)?;
         let (mut headers, mut seen, mut pending) = (BTreeSet::new(), HashSet::new(), paths.clone());
         while let Some(path) = pending.pop() {

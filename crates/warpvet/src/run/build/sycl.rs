@@ -5,21 +5,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use rayon::prelude::*;
 use warpvet_front_llvm::sycl::{self, Inclusion, Part};
 use warpvet_front_llvm::{Error, Options, Unit};
 use warpvet_ir::Op;
 use warpvet_journal::LIFTED_SYCL;
-use warpvet_toolchain::{Sycl, Toolchain};
+use warpvet_toolchain::Sycl;
 
-use super::cuda::{split_flags, write};
 use super::{Job, Language, instrument};
 use crate::compiler_flags::CompilerFlags;
-use crate::error::{Located, contain_panic};
 use crate::files;
-use crate::load::Source;
-use crate::prove::cache::Cache;
-use crate::prove::units::Units;
+use crate::load::{Source, front_end};
 
 pub const LANGUAGE: Language = Language { claims, build };
 
@@ -35,19 +30,12 @@ struct Build<'a> {
     job: &'a Job<'a>,
     flags: CompilerFlags,
     compiler: Sycl,
-    toolchain: Toolchain,
-    cache: Option<Cache>,
-    units: Units,
 }
 
 fn build(job: &Job) -> Result<Command> {
-    let (for_compiler, mut for_linker) = split_flags(&job.sources.flags);
+    let (flags, mut for_linker) = job.split_flags()?;
     for_linker.retain(|flag| flag != "-lOpenCL" && flag != "-lsycl");
-    let flags = CompilerFlags::from_user(for_compiler, &std::env::current_dir()?)?;
-    let toolchain = Toolchain::locate();
-    let cache = Cache::open(toolchain.cache_dir().join("results"), &toolchain);
-    let (compiler, units) = (toolchain.sycl()?, Units::new());
-    let build = Build { job, flags, compiler, toolchain, cache, units };
+    let build = Build { job, flags, compiler: job.toolchain.sycl()? };
     let (parts, hooks) = rayon::join(|| build.parts(), || build.hooks());
     let mut command = Command::new(build.link(&parts?, &hooks?, &for_linker)?);
     command
@@ -57,20 +45,13 @@ fn build(job: &Job) -> Result<Command> {
 
 impl Build<'_> {
     fn source(&self, path: &Path) -> Result<Source> {
-        Ok(Source {
-            path: files::absolute(path)?,
-            flags: self.flags.clone(),
-            device: self.job.settings.device(),
-            instantiate: Vec::new(),
-            requires: Vec::new(),
-        })
+        Ok(Source::new(files::absolute(path)?, self.flags.clone(), self.job.settings.device()))
     }
 
     fn parts(&self) -> Result<Vec<Part>> {
         let sources = self.job.sources.paths.iter().map(|path| self.source(path));
         let sources = sources.collect::<Result<Vec<_>>>()?;
-        let parts: Vec<_> = sources.par_iter().map(|source| self.part(source, &sources)).collect();
-        parts.into_iter().collect()
+        self.job.compile_each(|path| self.part(&self.source(path)?, &sources))
     }
 
     fn part(&self, source: &Source, all: &[Source]) -> Result<Part> {
@@ -80,14 +61,14 @@ impl Build<'_> {
         let flags = &instrument::COMPILER_FLAGS[..];
         if !is_sycl(source) {
             let object = self.make(source, &"SYCL's host code", || {
-                sycl::host_code(&source.path, &options, (flags, true), &self.toolchain)
+                sycl::host_code(&source.path, &options, (flags, true), &self.job.toolchain)
             })?;
             return Ok(Part { kernels: Unit::default(), object });
         }
         let compile = |linked: Vec<Vec<u8>>| {
             let options = Options { linked, ..options.clone() };
             self.make(source, &("SYCL", &options.linked), || {
-                sycl::compile(&source.path, &options, flags, &self.toolchain)
+                sycl::compile(&source.path, &options, flags, &self.job.toolchain)
             })
         };
         let alone = compile(Vec::new())?;
@@ -97,7 +78,7 @@ impl Build<'_> {
         let has_unknown = insts.into_iter().any(|inst| matches!(inst.op, Op::Unknown(_)));
         let linked = others.filter(|_| has_unknown).map(|other| {
             self.make(other, &"SYCL's device code", || {
-                sycl::device_code(&other.path, &options, &self.toolchain)
+                sycl::device_code(&other.path, &options, &self.job.toolchain)
             })
         });
         let linked = linked.collect::<Result<Vec<_>>>()?;
@@ -110,46 +91,35 @@ impl Build<'_> {
         what: &impl serde::Serialize,
         compile: impl FnOnce() -> Result<(T, warpvet_front_llvm::Dependencies), Error>,
     ) -> Result<T> {
-        self.units.make(source, &(what, &self.compiler.program), self.cache.as_ref(), || {
-            match contain_panic(compile).map_err(anyhow::Error::msg)? {
-                Err(Error::Contract(error)) => Err(Located::from(error).into()),
-                made => Ok(made?),
-            }
-        })
+        let compile = || front_end(&source.path, || Ok(compile()?));
+        self.job.cache.compile(source, &(what, &self.compiler.program), compile)
     }
 
     /// The object of `sycl_hooks.cpp`.
     fn hooks(&self) -> Result<Vec<u8>> {
         let key = ("SYCL's hooks", self.flags.words(), &self.compiler.program);
-        let entry = self.cache.as_ref().and_then(|cache| cache.entry(&key));
-        if let Some(object) = entry.as_ref().and_then(|entry| entry.read()) {
-            return Ok(object);
-        }
-        let source = self.source(&self.write("sycl_hooks.cpp", HOOKS.as_bytes())?)?;
-        let (options, flags) = (source.llvm_options(None), &instrument::COMPILER_FLAGS[..]);
-        let (object, _) = sycl::host_code(&source.path, &options, (flags, false), &self.toolchain)?;
-        entry.inspect(|entry| entry.write(&object));
-        Ok(object)
+        let compile = || {
+            let source = self.source(&self.job.write("sycl_hooks.cpp", HOOKS.as_bytes())?)?;
+            let (options, flags) = (source.llvm_options(None), &instrument::COMPILER_FLAGS[..]);
+            Ok(sycl::host_code(&source.path, &options, (flags, false), &self.job.toolchain)?.0)
+        };
+        self.job.cache.remember(&key, compile, |_| true)
     }
 
     fn link(&self, parts: &[Part], hooks: &[u8], flags: &[String]) -> Result<PathBuf> {
-        let (program, runtime) = (self.job.scratch("program"), crate::run::find_library()?);
-        let key = ("SYCL program", parts, hooks, &runtime);
-        self.job.link_cached(self.cache.as_ref(), &key, flags, &program, || {
+        let runtime = crate::run::library::find()?;
+        self.job.link(&("SYCL", parts, hooks, &runtime), flags, |program| {
             let libraries = self.compiler.root.join("lib");
             let mut linker = Command::new(&self.compiler.program);
-            linker.args(["-fuse-ld=lld", "-pthread", "-w", "-o"]).arg(&program);
+            linker.args(["-fuse-ld=lld", "-pthread", "-w", "-o"]).arg(program);
             let objects = parts.iter().map(|part| &part.object[..]).chain([hooks]);
-            for (index, object) in objects.enumerate() {
-                linker.arg(self.write(&format!("{index}.o"), object)?);
-            }
+            linker.args(self.job.write_objects(objects)?);
             linker.args(self.images(parts)?).args(flags).args(instrument::linker_flags(self.job)?);
             let wrapped = HOOKS.split("\nWRAP(").skip(1).filter_map(|rest| rest.split(',').next());
             linker.args(wrapped.map(|symbol| format!("-Wl,--wrap={symbol}")));
             linker.arg(&runtime).args(["-lsycl", "-lsycl-devicelib-host", "-Xlinker", "-rpath"]);
             self.job.compile(linker.arg("-Xlinker").arg(libraries))
-        })?;
-        Ok(program)
+        })
     }
 
     /// The code that registers the kernels with SYCL's runtime, if there are any.
@@ -159,23 +129,19 @@ impl Build<'_> {
         for (index, unit) in units.enumerate() {
             let symbols = unit.kernels.iter().filter_map(|kernel| kernel.symbol.as_deref());
             let image = [LIFTED_SYCL, &postcard::to_allocvec(&[unit][..])?].concat();
-            self.write(&format!("{index}.spv"), &image)?;
-            self.write(&format!("{index}.sym"), Vec::from_iter(symbols).join("\n").as_bytes())?;
+            self.job.write(&format!("{index}.spv"), &image)?;
+            self.job
+                .write(&format!("{index}.sym"), Vec::from_iter(symbols).join("\n").as_bytes())?;
             table += &format!("{index}.spv|{index}.sym\n");
         }
         if table.lines().count() == 1 {
             return Ok(None);
         }
-        self.write("images.table", table.as_bytes())?;
+        self.job.write("images.table", table.as_bytes())?;
         let mut wrapper = Command::new(self.compiler.tool("clang-offload-wrapper"));
         wrapper.args(["-host=x86_64-unknown-linux-gnu", "-target=spir64", "-kind=sycl", "-batch"]);
         wrapper.args(["images.table", "-o=images.bc"]).current_dir(self.job.scratch(""));
         self.job.compile(&mut wrapper)?;
         Ok(Some(self.job.scratch("images.bc")))
-    }
-
-    fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
-        let path = self.job.scratch(name);
-        write(&path, bytes).map(|()| path)
     }
 }

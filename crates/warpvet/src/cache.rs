@@ -3,15 +3,19 @@
 //! An entry is one file, named by the hash of all that it depends on, and replaced atomically. It
 //! starts with a checksum. One that is missing, damaged or cannot be written only costs time.
 
+mod compiled;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use anyhow::Result;
 use blake3::{Hasher, OUT_LEN};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use warpvet_toolchain::{Part, Toolchain};
 
+use self::compiled::Seen;
 use crate::files;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -19,15 +23,55 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const DAYS_KEPT: u32 = 30;
 
 pub struct Cache {
+    /// Without one, everything is made afresh.
+    store: Option<Store>,
+    seen: Seen,
+}
+
+struct Store {
     folder: PathBuf,
     /// Has been fed warpvet's own code and the tools that it runs.
     salt: Hasher,
 }
 
-pub struct Entry(PathBuf);
+struct Entry(PathBuf);
 
 impl Cache {
-    pub fn open(folder: PathBuf, toolchain: &Toolchain) -> Option<Self> {
+    /// Opens `folder`, or else the user's own cache.
+    pub fn open(folder: Option<PathBuf>, toolchain: &Toolchain) -> Self {
+        let folder = folder.unwrap_or_else(|| toolchain.cache_dir().join("results"));
+        Cache { store: Store::open(folder, toolchain), ..Cache::none() }
+    }
+
+    pub fn none() -> Self {
+        Cache { store: None, seen: Seen::new() }
+    }
+
+    /// What `make` gives, which must depend only on `key`. It is kept if it `lasts`.
+    pub fn remember<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &impl Serialize,
+        make: impl FnOnce() -> Result<T>,
+        lasts: impl FnOnce(&T) -> bool,
+    ) -> Result<T> {
+        let entry = self.entry(key);
+        if let Some(known) = entry.as_ref().and_then(Entry::read) {
+            return Ok(known);
+        }
+        let made = make()?;
+        entry.filter(|_| lasts(&made)).inspect(|entry| entry.write(&made));
+        Ok(made)
+    }
+
+    fn entry(&self, key: &impl Serialize) -> Option<Entry> {
+        let Store { folder, salt } = self.store.as_ref()?;
+        let hash = salt.clone().update(&postcard::to_allocvec(key).ok()?).finalize();
+        Some(Entry(folder.join(&hash.to_hex()[..48]).with_extension("result")))
+    }
+}
+
+impl Store {
+    fn open(folder: PathBuf, toolchain: &Toolchain) -> Option<Self> {
         let mut salt = Hasher::new();
         salt.update_mmap_rayon(std::env::current_exe().ok()?).ok()?;
         for part in [Part::Clang, Part::Z3, Part::Cuda] {
@@ -36,17 +80,12 @@ impl Cache {
             salt.update(format!("{path:?} {size:?}").as_bytes());
         }
         sweep(&folder);
-        Some(Cache { folder, salt })
-    }
-
-    pub fn entry(&self, key: &impl Serialize) -> Option<Entry> {
-        let hash = self.salt.clone().update(&postcard::to_allocvec(key).ok()?).finalize();
-        Some(Entry(self.folder.join(&hash.to_hex()[..48]).with_extension("result")))
+        Some(Store { folder, salt })
     }
 }
 
 impl Entry {
-    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+    fn read<T: DeserializeOwned>(&self) -> Option<T> {
         let bytes = fs::read(&self.0).ok()?;
         let (checksum, contents) = bytes.split_first_chunk::<OUT_LEN>()?;
         if *checksum != self.checksum(contents) {
@@ -58,7 +97,7 @@ impl Entry {
         postcard::from_bytes(contents).ok()
     }
 
-    pub fn write(&self, value: &impl Serialize) {
+    fn write(&self, value: &impl Serialize) {
         if let Ok(contents) = postcard::to_allocvec(value) {
             files::replace(&self.0, &[&self.checksum(&contents), &contents[..]].concat()).ok();
         }

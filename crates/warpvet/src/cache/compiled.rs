@@ -15,14 +15,14 @@ use serde::de::DeserializeOwned;
 use warpvet_front_llvm::{Dependencies, Unit};
 use warpvet_toolchain::Toolchain;
 
-use super::cache::Cache;
+use super::Cache;
 use crate::load::Source;
 
 /// The most folders in the name of an included file that are watched for a header that hides it.
 const DEEPEST: u32 = 6;
 
 /// What one run has seen of the file system. Files share most of their headers.
-pub struct Units {
+pub(super) struct Seen {
     start: SystemTime,
     files: Memo<Option<FileState>>,
     folders: Memo<Arc<BTreeSet<OsString>>>,
@@ -35,19 +35,15 @@ struct FileState {
     is_fickle: bool,
 }
 
-impl Units {
-    pub fn new() -> Self {
-        Units { start: SystemTime::now(), files: Memo::default(), folders: Memo::default() }
-    }
-
+impl Cache {
+    /// The kernels of `source` whose names match.
     pub fn load(
         &self,
         source: &Source,
         names: Option<&Regex>,
         toolchain: &Toolchain,
-        cache: Option<&Cache>,
     ) -> Result<Unit> {
-        self.make(source, &("unit", names.map(Regex::as_str)), cache, || {
+        self.compile(source, &("unit", names.map(Regex::as_str)), || {
             let unit = source.load(names, toolchain)?;
             let dependencies = unit.dependencies.clone();
             Ok((unit, dependencies))
@@ -55,31 +51,36 @@ impl Units {
     }
 
     /// What `compile` makes of `source`. `what` tells it from other things that are made of that.
-    pub fn make<T: Serialize + DeserializeOwned>(
+    pub fn compile<T: Serialize + DeserializeOwned>(
         &self,
         source: &Source,
         what: &impl Serialize,
-        cache: Option<&Cache>,
         compile: impl FnOnce() -> Result<(T, Dependencies)>,
     ) -> Result<T> {
         let Source { path, flags, device, instantiate, requires } = source;
         let search_paths = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"].map(std::env::var_os);
         let options = (flags.words(), device.name, instantiate, requires);
         let key = (what, path, std::env::current_dir().ok(), search_paths, options);
-        let entry = cache.filter(|_| !source.is_compiled()).and_then(|cache| cache.entry(&key));
+        let entry = self.entry(&key).filter(|_| !source.is_compiled());
         if let Some((state, dependencies, made)) = entry.as_ref().and_then(|entry| entry.read())
-            && self.state(&dependencies) == Some(state)
+            && self.seen.state(&dependencies) == Some(state)
         {
             return Ok(made);
         }
         let (made, dependencies) = compile()?;
         if let Some(entry) = entry
-            && let Some(state) = self.state(&dependencies)
-            && self.is_settled(&dependencies)
+            && let Some(state) = self.seen.state(&dependencies)
+            && self.seen.is_settled(&dependencies)
         {
             entry.write(&(state, &dependencies, &made));
         }
         Ok(made)
+    }
+}
+
+impl Seen {
+    pub fn new() -> Self {
+        Seen { start: SystemTime::now(), files: Memo::default(), folders: Memo::default() }
     }
 
     /// A hash of the files, and of where else a header of the same name exists.
