@@ -26,6 +26,8 @@ const ANCHOR: usize = 8;
 pub struct Origins {
     /// By warpvet's copy.
     clues: HashMap<PathBuf, Clues>,
+    searches: HashMap<PathBuf, Search>,
+    /// By the user's file.
     texts: HashMap<PathBuf, Text>,
 }
 
@@ -34,6 +36,15 @@ struct Clues {
     /// The files on the stacks that gave the text, from the innermost.
     callers: Vec<PathBuf>,
     folders: BTreeSet<PathBuf>,
+}
+
+/// What is known of one copy, from its clues so far.
+struct Search {
+    copy: Text,
+    /// The files that it may be from, each with whether it is on a stack.
+    files: Vec<(PathBuf, bool)>,
+    /// By line and column.
+    found: HashMap<(u32, u32), Option<Position>>,
 }
 
 /// The bytes of a file that count, and the line and column of each.
@@ -112,6 +123,7 @@ impl Clues {
 impl Origins {
     /// `callers` are the files on the stack, and `folder` is where the program was running.
     pub fn add(&mut self, copy: &Path, callers: &[PathBuf], folder: &Path) {
+        self.searches.remove(copy);
         let clues = self.clues.entry(copy.into()).or_default();
         for caller in callers.iter().map(|caller| folder.join(caller)) {
             if !clues.callers.contains(&caller) {
@@ -124,29 +136,52 @@ impl Origins {
 
     /// Moves a position in one of warpvet's copies to the user's own file.
     pub fn restore(&mut self, position: &mut Position) {
-        if let Some(found) = self.find(position) {
-            *position = found;
+        let Origins { clues, searches, texts } = self;
+        let Some(clues) = clues.get(&position.file) else { return };
+        let search = searches.entry(position.file.clone());
+        let search = search.or_insert_with_key(|copy| Search::new(copy, clues, texts));
+        let place = (position.line, position.column);
+        if !search.found.contains_key(&place) {
+            search.found.insert(place, search.find(position, texts));
+        }
+        if let Some(found) = &search.found[&place] {
+            position.clone_from(found);
         }
     }
+}
 
-    fn find(&mut self, position: &Position) -> Option<Position> {
-        let clues = self.clues.get(&position.file)?;
-        let copy = Text::read(&position.file);
+impl Search {
+    /// A file that is on no stack must hold all of the copy, or be a part of it.
+    fn new(copy: &Path, clues: &Clues, texts: &mut HashMap<PathBuf, Text>) -> Self {
+        let (copy, mut files) = (Text::read(copy), Vec::new());
+        let whole = memmem::Finder::new(&copy.bytes);
+        for (file, is_caller) in clues.candidates() {
+            let text = &texts.entry(file.clone()).or_insert_with(|| Text::read(&file)).bytes;
+            let copies = whole.find_iter(text).take(2).count();
+            if is_caller || copies > 0 || memmem::find(&copy.bytes, text).is_some() {
+                files.push((file, is_caller));
+            }
+            if copies == 1 {
+                break;
+            }
+        }
+        Search { copy, files, found: HashMap::new() }
+    }
+
+    fn find(&self, position: &Position, texts: &HashMap<PathBuf, Text>) -> Option<Position> {
+        let copy = &self.copy;
         let at = copy.places.partition_point(|&place| place < (position.line, position.column));
         copy.places.get(at).filter(|place| place.0 == position.line)?;
         let mut best: Option<(usize, Position)> = None;
-        for (file, is_caller) in clues.candidates() {
-            let text = self.texts.entry(file.clone()).or_insert_with(|| Text::read(&file));
+        for &(ref file, is_caller) in &self.files {
+            let text = &texts[file];
             let Some((found, length)) = copy.find_in(at, text) else { continue };
             let is_whole = length == copy.bytes.len() || length == text.bytes.len();
             let is_better = best.as_ref().is_none_or(|best| best.0 < length);
             if is_better && (is_whole || is_caller && length >= CONVINCING) {
                 let (line, column) = text.places[found];
                 let column = if position.column == 0 { 0 } else { column };
-                best = Some((length, Position { file, line, column }));
-            }
-            if length == copy.bytes.len() {
-                break;
+                best = Some((length, Position { file: file.clone(), line, column }));
             }
         }
         best.map(|(_, position)| position)
