@@ -30,13 +30,11 @@ pub enum Abandoned {
 impl Attempt {
     /// Runs the plan, and again with more caution for as long as what it presumed proves wrong.
     pub fn new(task: &Task, plan: &mut Plan) -> Result<Attempt, Abandoned> {
-        plan.conversions.clear();
         Attempt::run(task, plan, Attempt::decide)
     }
 
     /// Runs the plan for the float analysis alone. No check is decided.
     pub fn execute(task: &Task, plan: &mut Plan) -> Result<Attempt, Abandoned> {
-        plan.conversions.clear();
         Attempt::run(task, plan, |Attempt { trace, ledger, .. }, task, _| {
             trace.unknown.iter().for_each(|&inst| block_affected(task, ledger, inst));
             false
@@ -51,6 +49,8 @@ impl Attempt {
         if !task.survey.flow.is_reducible() {
             return Err(Abandoned::Because("a jump into the middle of a loop is not understood"));
         }
+        plan.conversions.clear();
+        plan.totals.clear();
         loop {
             let mut terms = Terms::until(task.deadline);
             terms.allow(task.allowance);
@@ -174,6 +174,10 @@ impl Attempt {
             }
         }
         let is_stuck = !ledger.leads.is_empty() && !plan.hasty && may_retry && !task.is_late();
+        if is_stuck && plan.tracks_contents && plan.totals.is_empty() {
+            plan.totals = exec::totals(task, terms, trace);
+            return !plan.totals.is_empty();
+        }
         is_stuck
             && trace.could_track_contents
             && !std::mem::replace(&mut plan.tracks_contents, true)

@@ -16,7 +16,6 @@ use crate::{OUT_OF_TIME, Task, cases, floats};
 
 /// Witnesses are sought from at most this many leads of one check.
 const MAX_SEARCHES: usize = 3;
-const EXPLORATIONS: u64 = 8;
 /// The algebra's steps for choosing all of a kernel's launches, until it has failed and from then on.
 const CHOOSING_WORK: [i64; 2] = [1_500_000, 200_000];
 /// Once a kernel has failed, the solver is asked only this many more questions about it.
@@ -221,7 +220,7 @@ impl Pursuit<'_> {
 
     /// Tries many sizes and much data, near the first lead of each check that is still undecided.
     fn explore(&mut self, attempt: &mut Attempt) {
-        for round in 0..if self.search.found.is_empty() { EXPLORATIONS } else { 2 } {
+        for round in 0..if self.search.found.is_empty() { explore::ROUNDS } else { 2 } {
             let Attempt { terms, trace, ledger } = &*attempt;
             let leads: Vec<&Lead> = ledger
                 .leads

@@ -289,9 +289,11 @@ impl Search<'_> {
         if vars.is_empty() || self.cases(&vars) * tape.operations.len() as i128 > MAX_WORK {
             return None;
         }
-        self.each_case(&vars)
-            .filter(|case| tape.passes(case, &tests))
-            .try_for_each(|case| self.residue(&vars, &case))
+        let mut open =
+            Vec::from_iter(self.each_case(&vars).filter(|case| tape.passes(case, &tests)));
+        // A case that cannot be refuted is seldom alone, but its kind may come last.
+        fastrand::Rng::with_seed(0).shuffle(&mut open);
+        open.into_iter().try_for_each(|case| self.residue(&vars, &case))
     }
 
     /// Lists each side's addresses, and looks only at the pairs that collide.

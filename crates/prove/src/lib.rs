@@ -9,6 +9,7 @@ mod algebra;
 mod attempt;
 mod cases;
 mod clause;
+mod cursors;
 mod decide;
 mod ensures;
 mod enumerate;

@@ -5,6 +5,7 @@ use warpvet_ir::flow::{Flow, LoopId};
 use warpvet_ir::provenance::Provenance;
 use warpvet_ir::*;
 
+use crate::cursors::{self, Cursors};
 use crate::routes::Signalling;
 
 #[derive(Clone, Default)]
@@ -26,6 +27,9 @@ pub struct Survey {
     pub loops: SecondaryMap<LoopId, LoopSurvey>,
     pub block_of: SecondaryMap<Inst, Option<Block>>,
     pub writes: EntitySet<ObjectId>,
+    /// The instructions that may write each private object.
+    writers: SecondaryMap<ObjectId, Vec<Inst>>,
+    pub cursors: SecondaryMap<ObjectId, Cursors>,
     /// Values that can decide a branch, an address or a check. The rest are only data.
     pub matters: EntitySet<Value>,
     /// Values that some operation reads as signed.
@@ -43,6 +47,8 @@ pub struct Survey {
 
     /// Whether a count of bits matters.
     pub counts_bits: bool,
+    /// Whether the place of a lowest bit does.
+    pub finds_bits: bool,
     /// Objects to which a value that was loaded from them is stored again.
     pub moves: EntitySet<ObjectId>,
     pub signalling: Signalling,
@@ -106,6 +112,9 @@ impl Survey {
             converts_floats,
 
             counts_bits: false,
+            finds_bits: false,
+            cursors: SecondaryMap::new(),
+            writers: SecondaryMap::new(),
             moves: EntitySet::new(),
             has_ensures: kernel.ensures().next().is_some(),
             has_async: has(|op| matches!(op, Op::AsyncCopy { .. }) || is_signalled(op)),
@@ -118,9 +127,14 @@ impl Survey {
             survey.survey_block(kernel, block);
         }
         for id in survey.flow.loops().keys().collect::<Vec<_>>() {
+            survey.keep_running_floats(kernel, id);
             survey.loops[id].live_out.sort_unstable();
             survey.loops[id].live_out.dedup();
             survey.find_geometric(kernel, id);
+        }
+        for object in kernel.objects.keys() {
+            survey.cursors[object] =
+                cursors::find(kernel, &survey, object, &survey.writers[object]);
         }
         survey.find_what_matters(kernel);
         let waits = |op: &Op| matches!(op, Op::Barrier { .. } | Op::NamedBarrier { .. });
@@ -148,6 +162,15 @@ impl Survey {
         }
     }
 
+    /// Whether an execution that is in `block` has the present value of `value`.
+    pub fn is_at_hand(&self, kernel: &Kernel, value: Value, block: Block) -> bool {
+        self.defining_block(kernel, value).is_some_and(|home| {
+            let mut left = self.loops_around(home).take_while(|&id| !self.contains(id, block));
+            self.flow.dominates(home, block)
+                && left.all(|id| self.loops[id].live_out.contains(&value))
+        })
+    }
+
     /// The objects that a pointer may point into.
     pub fn targets(&self, kernel: &Kernel, pointer: Value) -> Vec<ObjectId> {
         self.provenance
@@ -155,10 +178,30 @@ impl Survey {
             .map_or_else(|| kernel.objects.keys().collect(), <[_]>::to_vec)
     }
 
+    /// The constant that a local array is initialised from before `load`, if nothing else writes it.
+    pub fn table<'a>(&self, kernel: &'a Kernel, object: ObjectId, load: Inst) -> Option<&'a [u8]> {
+        let [copy] = self.writers[object][..] else { return None };
+        let InstData { op: Op::Copy { .. }, args, .. } = &kernel.insts[copy] else { return None };
+        let [Def::Object(_), Def::Object(source), Def::Const(count)] =
+            [0, 1, 2].map(|index| kernel.values[args[index]].def)
+        else {
+            return None;
+        };
+        let Initial::Bytes(bytes) = &kernel.objects[source].initial else { return None };
+        let (first, second) = (self.block_of[copy]?, self.block_of[load]?);
+        let mut earlier = kernel.blocks[second].insts.iter().take_while(|&&inst| inst != load);
+        let comes_first = match first == second {
+            true => earlier.any(|&inst| inst == copy),
+            false => self.flow.dominates(first, second),
+        };
+        let is_whole = [object, source].iter().all(|&id| kernel.objects[id].bytes == Some(count));
+        (comes_first && is_whole && !self.writes.contains(source)).then_some(bytes)
+    }
+
     fn survey_block(&mut self, kernel: &Kernel, block: Block) {
         let around: Vec<LoopId> = self.loops_around(block).collect();
         let data = &kernel.blocks[block];
-        for inst in data.insts.iter().map(|&inst| &kernel.insts[inst]) {
+        for (id, inst) in data.insts.iter().map(|&id| (id, &kernel.insts[id])) {
             if inst.op == Op::MapShared {
                 self.mapped.extend(self.targets(kernel, inst.args[0]));
             }
@@ -171,6 +214,11 @@ impl Survey {
                 written.clone().iter().flat_map(|&object| &kernel.objects[object].may_alias),
             );
             self.writes.extend(written.iter().copied());
+            for &object in written.iter().filter(|_| writes_first_argument(&inst.op)) {
+                if kernel.objects[object].space == Space::Private {
+                    self.writers[object].push(id);
+                }
+            }
             for &id in &around {
                 self.loops[id].writes.extend(written.iter().copied());
                 self.loops[id].synchronizes |= synchronizes(&inst.op);
@@ -214,6 +262,16 @@ impl Survey {
             let edges = kernel.blocks[from].terminator.edges().iter();
             edges.filter(move |edge| edge.block == block).map(move |edge| (from, edge.args[index]))
         })
+    }
+
+    /// A running sum is bounded by way of its running maximum, even if nothing uses that afterwards.
+    fn keep_running_floats(&mut self, kernel: &Kernel, id: LoopId) {
+        let params = &kernel.blocks[self.flow.loops()[id].header].params;
+        let floats = params.iter().filter(|&&param| kernel.ty(param).is_float());
+        let live_out = &mut self.loops[id].live_out;
+        if self.checks_floats && floats.clone().any(|param| live_out.contains(param)) {
+            live_out.extend(floats);
+        }
     }
 
     fn find_geometric(&mut self, kernel: &Kernel, id: LoopId) {
@@ -285,6 +343,7 @@ impl Survey {
                     let inst = &kernel.insts[inst];
                     work.extend(&inst.args);
                     self.counts_bits |= inst.op == Op::Unary(UnaryOp::CountOnes);
+                    self.finds_bits |= inst.op == Op::Unary(UnaryOp::TrailingZeros);
                     if matches!(inst.op, Op::Load(_)) {
                         for object in self
                             .targets(kernel, inst.args[0])

@@ -100,8 +100,12 @@ pub struct Access {
     /// The bits of the lane on which that does not depend.
     pub butterfly: u32,
     pub stored: Stored,
+    /// If it writes a value that the object held plus something, the range of that.
+    pub added: Option<Range>,
     /// Whether the same thread is known to have written what it reads.
     pub forwarded: bool,
+    /// Whether it reads below a [cursor](crate::cursors) of its array.
+    pub is_listed: bool,
     /// Whether execution took it to read the object's first contents, though a store may precede it.
     pub presumed_first: bool,
 }
@@ -132,9 +136,10 @@ pub enum Stored {
 #[derive(Clone)]
 pub enum Mask {
     Value(Poly),
-    /// The lanes of `among` that were on `path` with `vote` true.
+    /// The lanes of `among` that were on `path` with `vote` true, and with this thread's `key`.
     Ballot {
         value: Poly,
+        key: Poly,
         path: Path,
         vote: Cond,
         among: Rc<Mask>,

@@ -37,7 +37,7 @@ pub fn is_justified(trace: &Trace, index: usize) -> bool {
         && (later.clone().all(|access| !access.writes) || later.all(is_harmless))
 }
 
-fn is_whole(bytes: &Poly, size: i128) -> bool {
+pub(super) fn is_whole(bytes: &Poly, size: i128) -> bool {
     bytes.terms().iter().all(|term| term.1 % size == 0)
 }
 
@@ -88,9 +88,20 @@ impl Exec<'_> {
         }
         let sign = self.stored_sign(object, ty);
         let number = self.number(val, ty, sign);
-        let range =
-            algebra::tight_range(self.terms, &self.trace.paths.facts(self.state.path), &number);
+        let range = self.tight_range(&number);
         Stored::Number(number, range.meet(window(ty, sign)))
+    }
+
+    /// The range of `number` here. Once that has cost too much, it is only what intervals say.
+    pub(super) fn tight_range(&mut self, number: &Poly) -> Range {
+        const MAX_WORK: i64 = 300_000;
+        if self.tightening_work > MAX_WORK {
+            return self.terms.range(number);
+        }
+        let (facts, before) = (self.facts(), self.terms.work);
+        let range = algebra::tight_range(self.terms, &facts, number);
+        self.tightening_work += self.terms.work - before;
+        range
     }
 
     fn base_of(&self, address: &Poly) -> Poly {
@@ -108,7 +119,7 @@ impl Exec<'_> {
             .filter(|base| base.is_zero() != (ty == Type::Ptr) && bases.all(|other| other == *base))
     }
 
-    fn stored_sign(&self, object: ObjectId, ty: Type) -> Sign {
+    pub(super) fn stored_sign(&self, object: ObjectId, ty: Type) -> Sign {
         crate::clause::stored_scalar(self.kernel, object, ty).sign
     }
 

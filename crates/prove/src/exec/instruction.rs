@@ -93,7 +93,7 @@ impl Exec<'_> {
             Op::Select => return Some(self.select(results[0], args)),
             Op::Load(access) => return Some(self.load(inst, access)),
             Op::Store(access) => self.store(inst, access),
-            Op::Atomic(_, atomicity) => self.atomic(inst, atomicity),
+            Op::Atomic(op, atomicity) => self.atomic(inst, op, atomicity),
             Op::Copy { to_align, from_align } => self.copy(inst, to_align, from_align),
             Op::Fill { align } => self.fill(inst, align),
             Op::AsyncCopy { bytes } => self.copy_asynchronously(inst, bytes),

@@ -3,6 +3,7 @@
 use warpvet_ir::*;
 
 use super::Exec;
+use super::reversal::reversed;
 use super::value::{Form, Val, window};
 use crate::term::{Cond, Head, Poly, balanced};
 
@@ -34,6 +35,14 @@ impl Exec<'_> {
             }
             BinaryOp::Shl | BinaryOp::Shr(_) => self.shift(inst, op, a, b),
             BinaryOp::And => self.bitwise(Head::And, a, b),
+            BinaryOp::Or
+                if ty.bits() >= 32
+                    && self.task.survey.matters.contains(a)
+                    && let Some(source) =
+                        reversed(self.kernel, self.kernel.insts[inst].results[0]) =>
+            {
+                self.unary(UnaryOp::ReverseBits, source)
+            }
             BinaryOp::Or => self.bitwise(Head::Or, a, b),
             BinaryOp::Xor => self.bitwise(Head::Xor, a, b),
         }
@@ -48,7 +57,10 @@ impl Exec<'_> {
             || product.terms().len() > 64
             || huge(&product)
         {
-            let range = self.terms.range(a) * self.terms.range(b);
+            let mut range = self.terms.range(a) * self.terms.range(b);
+            if a == b {
+                range.lo = range.lo.max(0);
+            }
             return self.terms.unknown(range, &self.terms.locals_of_all([a, b]));
         }
         product
@@ -74,9 +86,14 @@ impl Exec<'_> {
         {
             if self.is_checked(inst, kind) {
                 let (a, b) = (self.number_of(a, sign), self.number_of(b, sign));
+                let is_square = op == BinaryOp::Mul && a == b;
                 let exact = apply(self, a, b);
                 let fits = self.terms.within(&exact, window(ty, sign));
                 self.check(inst, kind, fits);
+                if is_square {
+                    let natural = self.terms.at_least_zero(exact.clone());
+                    self.assume(natural);
+                }
                 result = Some(Val::exact(exact, sign));
             }
         }
@@ -160,6 +177,10 @@ impl Exec<'_> {
         let power = self.terms.pow2(&count);
         if let BinaryOp::Shr(sign) = op {
             let x = self.number_of(a, sign);
+            if let Some(node) = self.terms.matching(&x, Head::Reversed) {
+                let kept = self.terms.max(&(&node.args[1] - count), &Poly::ZERO);
+                return Val::exact(self.terms.reversed(&node.args[0], &kept), sign);
+            }
             return Val::exact(self.terms.div(&x, &power), sign);
         }
         let x = self.poly_of(a);
@@ -205,7 +226,7 @@ impl Exec<'_> {
         let width = Poly::from(i128::from(ty.bits()));
         let result = match (op, x.as_constant()) {
             (_, Some(bits)) => i128::from(eval::unary(op, ty, bits as u64)).into(),
-            (UnaryOp::ReverseBits, _) => self.terms.reversed(&x, ty.bits()),
+            (UnaryOp::ReverseBits, _) => self.terms.reversed(&x, &width),
             (UnaryOp::CountOnes, _) => self.terms.count_bits(Head::CountOnes, &x),
             (UnaryOp::LeadingZeros, _) => width - self.terms.count_bits(Head::BitLength, &x),
             (UnaryOp::TrailingZeros, _) => {

@@ -160,7 +160,9 @@ impl Exec<'_> {
             fits: [false; 2],
             butterfly: 0,
             stored: Stored::Unknown,
+            added: None,
             forwarded: false,
+            is_listed: false,
             presumed_first: false,
         };
         self.trace.accesses.push(access);
@@ -288,6 +290,9 @@ impl Exec<'_> {
         let mut result: Option<Val> = None;
         for place in &places {
             let mut value = self.contents(inst, access, place, ty, places.len() == 1);
+            if let Some(record) = place.record.filter(|_| self.is_below_cursor(inst, place, ty)) {
+                self.trace.accesses[record].is_listed = true;
+            }
             if let Some(record) = place.record.filter(|_| self.plan.followed.contains(inst)) {
                 value.taint =
                     value.taint.union(self.terms, &Taint::from(Origin::Load(record), Cond::TRUE));
@@ -299,6 +304,19 @@ impl Exec<'_> {
                 ));
         }
         result.unwrap_or_else(|| self.arbitrary(ty))
+    }
+
+    fn is_below_cursor(&mut self, inst: Inst, place: &Place, ty: Type) -> bool {
+        let survey = self.task.survey;
+        let (cursors, block) = (&survey.cursors[place.object], survey.block_of[inst]);
+        cursors.values.iter().any(|&cursor| {
+            block.is_some_and(|block| survey.is_at_hand(self.kernel, cursor, block)) && {
+                let end = self.number_of(cursor, Sign::Signed) * i128::from(cursors.element_bytes);
+                let is_below =
+                    self.terms.between(&Poly::ZERO, &place.offset, &(end - size(ty) + 1));
+                self.holds(is_below)
+            }
+        })
     }
 
     fn contents(
@@ -327,6 +345,10 @@ impl Exec<'_> {
                 .into_iter()
                 .for_each(|record| self.trace.accesses[record].forwarded = cell.stored);
             return cell.value.clone();
+        }
+        if undisturbed && let Some(bytes) = self.task.survey.table(self.kernel, place.object, inst)
+        {
+            return self.table_entry(bytes, &place.offset, ty);
         }
         let constant = !self.plan.chaotic && !self.task.survey.writes.contains(place.object);
         let unchanged = constant || undisturbed && !self.changed.contains(place.object);
@@ -361,7 +383,8 @@ impl Exec<'_> {
             _ => {}
         }
         if !undisturbed {
-            return self.arbitrary(ty);
+            let value = self.arbitrary(ty);
+            return self.within_totals(place.object, ty, value);
         }
         // Threads of a block that are here at once see the same value at the same place.
         let together = object.space != Space::Private
@@ -375,7 +398,10 @@ impl Exec<'_> {
         let written = is_own
             .then(|| self.written_contents(inst, place.object, &place.offset, ty, &args))
             .flatten();
-        let value = written.unwrap_or_else(|| self.function_of(ty, args));
+        let value = written.unwrap_or_else(|| {
+            let value = self.function_of(ty, args);
+            self.within_totals(place.object, ty, value)
+        });
         let value = self.among_private_cells(place.object, &place.offset, ty, value);
         if certain && matters {
             self.remember(place, ty, value.clone(), false);
@@ -450,6 +476,7 @@ impl Exec<'_> {
                 [Sign::Signed, Sign::Unsigned].map(|sign| value.fits(sign));
             self.trace.accesses[record].stored =
                 self.describe_store(self.trace.accesses[record].object, args[1], &value);
+            self.note_sum(record, args[1]);
         }
         if let [place] = &places[..]
             && self.is_undisturbed(inst, access, place.object)
@@ -460,24 +487,33 @@ impl Exec<'_> {
         }
     }
 
-    pub(super) fn atomic(&mut self, inst: Inst, atomicity: Atomicity) {
+    pub(super) fn atomic(&mut self, inst: Inst, op: AtomicOp, atomicity: Atomicity) {
         let args = &self.kernel.insts[inst].args;
         for &operand in &args[1..] {
             self.used(operand);
         }
         let ty = self.kernel.ty(args[1]);
         let access = Access { atomic: Some(atomicity), ..Access::plain(ty.bytes()) };
-        self.touch(
-            inst,
-            &Touch {
-                pointer: args[0],
-                bytes: size(ty),
-                align: access.align,
-                reads: true,
-                writes: true,
-                access: Some(access),
-            },
-        );
+        let touch = Touch {
+            pointer: args[0],
+            bytes: size(ty),
+            align: access.align,
+            reads: true,
+            writes: true,
+            access: Some(access),
+        };
+        for place in self.touch(inst, &touch).unwrap_or_default() {
+            let Some(record) = place.record else { continue };
+            match op {
+                AtomicOp::Add => self.note_addition(record, args[1], 1),
+                AtomicOp::Min(_) | AtomicOp::Max(_) | AtomicOp::Swap => {
+                    let operand = self.get(args[1]);
+                    self.trace.accesses[record].stored =
+                        self.describe_store(place.object, args[1], &operand);
+                }
+                _ => {}
+            }
+        }
     }
 
     fn touch_bytes(&mut self, inst: Inst, pointer: Value, bytes: Poly, align: u64, writes: bool) {

@@ -80,7 +80,8 @@ impl Exec<'_> {
                 .iter()
                 .map(|steps| steps.iter().map(part).filter(|&cond| cond != Cond::TRUE).collect())
                 .collect();
-            any_of(self.terms, &lists.iter().map(Vec::as_slice).collect::<Vec<_>>())
+            let any = any_of(self.terms, &lists.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            if self.terms.is_tautology(any) { Cond::TRUE } else { any }
         };
         let (control, staying) = (either(|step| step.control), either(|step| step.staying));
         let mut path = self

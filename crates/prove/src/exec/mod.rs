@@ -17,9 +17,11 @@ mod loops;
 mod memory;
 mod merge;
 mod pointers;
+mod reversal;
 mod scalars;
 mod summary;
 mod taint;
+mod totals;
 mod value;
 mod warp;
 
@@ -35,6 +37,7 @@ use self::loops::Frame;
 use self::memory::Cell;
 pub use self::merge::Fork;
 pub use self::scalars::Scalars;
+pub use self::totals::totals;
 pub use self::value::{Form, Val};
 pub use self::warp::{has_bit, names_lane};
 use crate::Task;
@@ -66,6 +69,8 @@ pub struct Plan {
     pub known: std::collections::BTreeMap<Inst, crate::term::Poly>,
     /// What an earlier execution of the same task has shown of floats that become integers.
     pub conversions: std::collections::BTreeMap<Inst, crate::floats::Bounds>,
+    /// What it has shown of the integers in memory.
+    pub totals: totals::Totals,
     /// Kinds whose checks get only the cheapest try, because a clause is yet to be inferred for them
     /// or they need no second look.
     pub postponed: Kinds,
@@ -119,6 +124,8 @@ struct Exec<'a> {
     loose_functions: FxHashMap<Inst, Function>,
     /// Claims that have been tried, each with the last path and the answer.
     tried: FxHashMap<Cond, (Path, bool)>,
+    /// The algebra's steps that have gone into the ranges of stored values.
+    tightening_work: i64,
     /// How many more instructions unrolling may cost.
     fuel: i64,
     /// The event of the innermost summarised loop.
@@ -181,6 +188,7 @@ fn start<'a>(task: &'a Task<'a>, plan: &'a Plan, terms: &'a mut Terms, inputs: I
         masks: FxHashMap::default(),
         loose_functions: FxHashMap::default(),
         tried: FxHashMap::default(),
+        tightening_work: 0,
         fuel: UNROLLING_FUEL + 2 * task.kernel.insts.len() as i64,
     };
     if plan.chaotic {

@@ -500,7 +500,9 @@ impl Exec<'_> {
         let is_counted = self.terms.reachable(&facts[facts.len() - 1..]) == [counter];
         let repeats_until = algebra::ranges(self.terms, &facts, &[counter.into()])
             .map_or(-1, |ranges| ranges[0].hi);
-        self.terms.narrow(counter, Range::new(0, repeats_until.saturating_add(1)));
+        let bits = self.bits_to_clear(&rehearsal, &mut invariants);
+        let most = repeats_until.saturating_add(1).min(bits.unwrap_or(MAX_ITERATIONS));
+        self.terms.narrow(counter, Range::new(0, most));
         let (dependencies, mut values, mut is_irregular) =
             (self.dependencies(&rehearsal), Vec::new(), self.indexes_private_array && is_counted);
         let holes: Vec<Atom> = rehearsal.slots.iter().map(|slot| slot.hole).collect();
@@ -565,8 +567,30 @@ impl Exec<'_> {
             counter,
             values,
             invariants: real.conds(self.terms, &invariants),
-            is_irregular,
+            is_irregular: is_irregular && bits.is_none(),
         }
+    }
+
+    /// A loop that does `x &= x - 1` while `x` is not zero repeats at most once for each bit.
+    fn bits_to_clear(&mut self, rehearsal: &Rehearsal, invariants: &mut Vec<Cond>) -> Option<i128> {
+        let facts = self.trace.paths.facts(rehearsal.back);
+        for slot in rehearsal.slots.iter().filter(|slot| slot.ty.is_int() && slot.base.is_zero()) {
+            let (hole, next) = (Poly::from(slot.hole), slot.next.poly(self.terms));
+            let Some(node) = self.terms.matching(&next, Head::And) else { continue };
+            let modulus = window(slot.ty, slot.sign).count();
+            let gaps =
+                [0, 1].map(|side| self.terms.congruent(&(&hole - &node.args[side]), modulus));
+            let is_zero = self.terms.zero(hole);
+            if [0, 1].iter().all(|&gap| gaps.contains(&gap.into()))
+                && algebra::refutes(self.terms, &facts, is_zero, Effort::Quick)
+            {
+                let bits = i128::from(slot.ty.bits());
+                let is_early = self.terms.lt(&rehearsal.counter.into(), &bits.into());
+                invariants.push(self.terms.or(is_early, is_zero));
+                return Some(bits);
+            }
+        }
+        None
     }
 
     /// Whether `poly` reads nothing that the loop loads or is otherwise told.

@@ -28,12 +28,15 @@ pub fn names_lane(
             let named = has_bit(terms, value, &lane);
             (named, named)
         }
-        Mask::Ballot { path, vote, among, .. } => {
+        Mask::Ballot { path, vote, among, key, .. } => {
             let (surely, only_if) = names_lane(terms, trace, among, other);
             let (vote, came) = (
                 other.cond(terms, *vote),
                 trace.neighbour_follows(terms, *path, Paths::ROOT, other),
             );
+            let their_key = other.poly(terms, key);
+            let matches = terms.eq(key, &their_key);
+            let vote = terms.and(vote, matches);
             let facts = other.conds(terms, &trace.paths.facts(*path));
             (terms.all([surely, came, vote]), terms.all(facts.into_iter().chain([only_if, vote])))
         }
@@ -112,6 +115,14 @@ impl Exec<'_> {
         for fact in [self.terms.le(&own, &count), self.terms.le(&(&count + others), &threads)] {
             self.assume(fact);
         }
+        // What is so for this thread, whichever it is, is so for all that meet here.
+        if self.is_checked(inst, Kind::BarrierDivergence) && !self.rehearsing {
+            let is_uniform = !self.terms.cond_depends_on(vote, &self.trace.inputs.thread_vars);
+            let may_be_some = if is_uniform { vote } else { (!self.holds(!vote)).into() };
+            let none = self.terms.zero(count.clone());
+            let fact = self.terms.or(may_be_some, none);
+            self.assume(fact);
+        }
         Some(self.typed(count, Type::I32))
     }
 
@@ -143,15 +154,15 @@ impl Exec<'_> {
         }
     }
 
-    /// An unknown on which the lanes that take part with `mask` agree.
-    fn shared_by_lanes(&mut self, inst: Inst, mask: &Mask, range: Range) -> Poly {
+    /// An unknown on which the lanes that take part with `mask` agree, if they do on `key`.
+    fn shared_by_lanes(&mut self, inst: Inst, mask: &Mask, key: &Poly, range: Range) -> Poly {
         let together =
             self.is_checked(inst, Kind::WarpMask) && !matches!(mask, Mask::Active { .. });
         let scope = if together { self.block_scope() } else { self.thread_scope() };
         let args = scope
             .into_iter()
             .map(Poly::from)
-            .chain([self.trace.inputs.warp(self.terms), mask.value().clone()])
+            .chain([self.trace.inputs.warp(self.terms), mask.value().clone(), key.clone()])
             .collect();
         let function = self.terms.function(range);
         self.terms.apply(function, args)
@@ -179,20 +190,48 @@ impl Exec<'_> {
         }
         let operand = self.used(*args.get(1)?);
         let value = match op {
-            WarpOp::Ballot => self.ballot(inst, mask, operand.cond()),
-            WarpOp::Reduce(_) => {
-                self.shared_by_lanes(inst, &mask, Type::I32.limits(Sign::Signed).into())
+            WarpOp::Ballot => self.ballot(inst, mask, operand.cond(), Poly::ZERO),
+            WarpOp::Match => {
+                let key = self.number_of(args[1], Sign::Unsigned);
+                self.ballot(inst, mask, Cond::TRUE, key)
+            }
+            WarpOp::Reduce(op) => {
+                let range = self.range_of_reduction(inst, op, &mask);
+                self.shared_by_lanes(inst, &mask, &Poly::ZERO, range)
             }
             _ => return None,
         };
         Some(self.typed(value, Type::I32))
     }
 
-    fn ballot(&mut self, inst: Inst, among: Rc<Mask>, vote: Cond) -> Poly {
-        if vote == Cond::TRUE && self.is_whole_warp(&among) {
+    /// Every lane that takes part has come this way, so its operand has the range of this one's.
+    fn range_of_reduction(&mut self, inst: Inst, op: BinaryOp, mask: &Mask) -> Range {
+        let InstData { args, results, .. } = &self.kernel.insts[inst];
+        let any = Range::from(Type::I32.limits(Sign::Signed));
+        let (sign, lanes) = match op {
+            BinaryOp::Min(sign) | BinaryOp::Max(sign) => (sign, 1),
+            BinaryOp::Add => (Sign::Signed, WARP_SIZE.into()),
+            _ => return any,
+        };
+        if self.rehearsing
+            || !self.is_checked(inst, Kind::WarpMask)
+            || !matches!(mask, Mask::Value(_))
+            || !self.task.survey.matters.contains(results[0])
+        {
+            return any;
+        }
+        let operand = self.number_of(args[1], sign);
+        let own = self.tight_range(&operand);
+        Some(own * Range::new(1, lanes))
+            .filter(|all| all.is_finite() && !all.is_empty())
+            .unwrap_or(any)
+    }
+
+    fn ballot(&mut self, inst: Inst, among: Rc<Mask>, vote: Cond, key: Poly) -> Poly {
+        if vote == Cond::TRUE && key.is_zero() && self.is_whole_warp(&among) {
             return FULL_MASK.into();
         }
-        let value = self.shared_by_lanes(inst, &among, Range::new(0, FULL_MASK));
+        let value = self.shared_by_lanes(inst, &among, &key, Range::new(0, FULL_MASK));
         if self.is_checked(inst, Kind::WarpMask) {
             let some = self.terms.at_least_zero(&value - 1);
             let fact = self.terms.implies(vote, some);
@@ -205,10 +244,12 @@ impl Exec<'_> {
                 self.assume(fact);
             }
             if !self.rehearsing {
+                self.assume_of_lowest_voter(&value, vote, &among);
                 self.masks.insert(
                     value.clone(),
                     Rc::new(Mask::Ballot {
                         value: value.clone(),
+                        key,
                         path: self.state.path,
                         vote,
                         among,
@@ -217,6 +258,20 @@ impl Exec<'_> {
             }
         }
         value
+    }
+
+    /// The lane that `__ffs` finds in a ballot has voted for it.
+    fn assume_of_lowest_voter(&mut self, ballot: &Poly, vote: Cond, among: &Mask) {
+        if !self.task.survey.finds_bits || !matches!(among, Mask::Value(_)) {
+            return;
+        }
+        let lane = self.terms.count_bits(Head::TrailingZeros, ballot);
+        let rank = self.trace.inputs.warp(self.terms) * i128::from(WARP_SIZE) + lane;
+        let thread = self.trace.inputs.thread_at(self.terms, &rank);
+        let voted = Subst::new(self.terms, thread).cond(self.terms, vote);
+        let some = self.terms.at_least_zero(ballot - 1);
+        let fact = self.terms.implies(some, voted);
+        self.assume(fact);
     }
 
     /// Whether all 32 lanes take part in an operation with this mask.

@@ -71,6 +71,8 @@ pub enum Pairing {
     Apart,
     /// Their product is not below zero.
     OfOneSign,
+    /// Their product is not above zero.
+    OfOppositeSigns,
     Equal,
 }
 
@@ -202,10 +204,12 @@ fn scale(
 }
 
 fn product(rounder: Rounder, a: Span, b: Span, pairing: Pairing) -> Outcome {
-    let agree = |(a, b): &(Piece, Piece)| a.0.is_sign_negative() == b.0.is_sign_negative();
+    let agree = |(a, b): &(Piece, Piece)| {
+        (a.0.is_sign_negative() == b.0.is_sign_negative()) == (pairing == Pairing::OfOneSign)
+    };
     let mut outcome = match pairing {
         Pairing::Equal => scale(rounder, a.meet(b).pieces().map(|piece| (piece, piece)), false),
-        Pairing::OfOneSign => {
+        Pairing::OfOneSign | Pairing::OfOppositeSigns => {
             let zeros = |span: Span| span.meet(Span::between(0.0, 0.0));
             let all = pairs(a, b).filter(agree).chain(pairs(zeros(a), b)).chain(pairs(a, zeros(b)));
             scale(rounder, all, false)

@@ -65,8 +65,18 @@ impl Bits<'_> {
             Op::Binary(BinaryOp::Or) => ones(0) | ones(1),
             Op::Binary(BinaryOp::And) => ones(0) & ones(1),
             Op::Binary(BinaryOp::Shl) => count().map_or(u64::MAX, |count| ones(0) << count),
+            Op::Binary(BinaryOp::Shr(Sign::Unsigned)) => {
+                count().map_or(u64::MAX, |count| ones(0) >> count)
+            }
             _ => u64::MAX,
         }
+    }
+
+    /// The least and greatest values of an integer that is a constant with more bits put in.
+    pub fn patterns(&self, source: Source) -> Option<[u64; 2]> {
+        let (data, Executed { args, .. }) = self.definition(source)?;
+        let fixed = self.constant(*args.get(1)?).filter(|_| data.op == Op::Binary(BinaryOp::Or))?;
+        Some([fixed, self.ones(source, 0)])
     }
 
     /// The 64-bit value and the lane, if an event joins two shuffles of that value's halves.

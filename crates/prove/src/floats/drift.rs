@@ -200,7 +200,8 @@ impl Chain<'_> {
             let (a, b) = (ends(seen[0]), ends(seen[1]));
             let up = (a.0 * b.0).max(a.1 * b.1).next_up();
             let down = (a.0 * b.1).min(a.1 * b.0);
-            let is_signed = self.solver.pairing(id) == Pairing::Apart && (a.0 < 0.0 || b.0 < 0.0);
+            let is_signed = !matches!(self.solver.pairing(id), Pairing::OfOneSign | Pairing::Equal)
+                && (a.0 < 0.0 || b.0 < 0.0);
             let rounded = 1.0 + Format::of(graph.nodes[id].ty).epsilon;
             let least = Format::of(graph.nodes[id].ty).tiniest();
             let down = if is_signed { down * rounded - least } else { 0.0 };

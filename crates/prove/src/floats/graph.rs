@@ -161,12 +161,9 @@ impl Graph {
         for (id, event) in trace.events.iter().enumerate() {
             event.executed().into_iter().for_each(|executed| maker.demand(id, executed));
         }
-        let mut next = 0;
-        while let Some(&key) = maker.keys.get(next) {
-            let Node { event, ty, .. } = maker.graph.nodes[next];
-            let made = maker.make(event, ty, key);
-            (maker.graph.nodes[next].def, maker.graph.nodes[next].inputs) = made;
-            next += 1;
+        maker.make_from(0);
+        if thorough {
+            maker.add_last_values();
         }
         let unordered_writes = maker.count_unordered_writes();
         let Maker { mut graph, keys, writes, .. } = maker;
@@ -280,6 +277,30 @@ impl Graph {
 }
 
 impl Maker<'_> {
+    /// Defines the nodes from this one on, and those that they need.
+    fn make_from(&mut self, mut next: NodeId) {
+        while let Some(&key) = self.keys.get(next) {
+            let Node { event, ty, .. } = self.graph.nodes[next];
+            let made = self.make(event, ty, key);
+            (self.graph.nodes[next].def, self.graph.nodes[next].inputs) = made;
+            next += 1;
+        }
+    }
+
+    /// Adds what each slot is when its loop ends, which a relation may need.
+    fn add_last_values(&mut self) {
+        let first = self.keys.len();
+        for (id, event) in self.trace.events.iter().enumerate() {
+            let What::Last(source @ Source::Event(slot)) = event.what else { continue };
+            for ty in [Type::F32, Type::F64] {
+                if self.ids.contains_key(&(slot, ty, Key::Value(source, 0))) {
+                    self.node(id, ty, Key::Value(Source::Event(id), 0));
+                }
+            }
+        }
+        self.make_from(first);
+    }
+
     fn demand(&mut self, id: EventId, executed: &Executed) {
         let kernel = self.task.kernel;
         let InstData { op, args, results, checks, .. } = &kernel.insts[executed.inst];
@@ -436,6 +457,15 @@ impl Maker<'_> {
             }
             (Op::Load(_) | Op::Atomic(..), _) => self.make_read(event, executed, ty, bit),
             (Op::Unset, _) => fixed(self.unwritten(ty)),
+            // Random bits under a fixed exponent. Between finite floats of one sign lie only such.
+            _ if kernel.ty(data.results[0]).bits() == ty.bits()
+                && let Some(ends) = self.bits().patterns(Source::Event(event))
+                && let [lo, hi] = ends.map(|bits| eval::to_f64(ty, bits))
+                && lo > 0.0
+                && (lo..f64::INFINITY).contains(&hi) =>
+            {
+                fixed(Span::between(lo, hi))
+            }
             _ => match self.bits().shuffled_in_halves(event).filter(|_| ty == Type::F64) {
                 Some((source, lane)) => (Def::Shuffle(lane), smallvec![self.value(source, ty, 0)]),
                 None => fixed(Span::any(ty)),

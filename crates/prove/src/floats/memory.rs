@@ -14,7 +14,7 @@ use super::record::{EventId, Executed, LAUNCH, What};
 use super::span::Span;
 use crate::Task;
 use crate::term::{Cond, Poly, Range, Role, gcd};
-use crate::threads::initialization;
+use crate::threads::{initialization, races};
 use crate::trace::{Access, Trace};
 
 /// How many of the latest writes a read tells apart.
@@ -214,7 +214,10 @@ impl Maker<'_> {
                 break;
             }
             let lanes = self.lanes(write, offset.as_ref().filter(|_| !self.is_copy(access)), ty);
-            if self.are_apart(access, write) || lanes.is_empty() {
+            if self.are_apart(access, write)
+                || lanes.is_empty()
+                || self.is_other_branch(write, access)
+            {
                 continue;
             }
             inputs
@@ -225,7 +228,7 @@ impl Maker<'_> {
             }
         }
         for scope in around.into_iter().filter(|&scope| since.is_none_or(|since| since < scope)) {
-            if !self.writes_in(scope, read.object).is_empty() {
+            if self.may_carry(scope, access) {
                 inputs.push(self.node(scope, ty, Key::Carried(read.object)));
             }
         }
@@ -239,6 +242,33 @@ impl Maker<'_> {
             return (Def::Choice(vec![Cond::TRUE]), smallvec![self.value(store.args[1], ty, bit)]);
         }
         (def, inputs)
+    }
+
+    /// Whether a read may see what an earlier iteration of a loop wrote. One that updates each
+    /// element in place does not.
+    fn may_carry(&mut self, scope: EventId, read: usize) -> bool {
+        let writes = self.writes_in(scope, self.trace.accesses[read].object).to_vec();
+        !(writes.is_empty()
+            || writes.iter().all(|&write| write > read || !self.is_own_write(write, read))
+                && self.sees_none_of(read, &writes))
+    }
+
+    /// Whether a write to a read's very place is on a path that never leads to the read.
+    fn is_other_branch(&mut self, write: usize, read: usize) -> bool {
+        let [own, other] = [write, read].map(|index| &self.trace.accesses[index]);
+        (&own.offset, &own.loops) == (&other.offset, &other.loops)
+            && self.task.kernel.objects[own.object].space == Space::Global
+            && !self.is_own_write(write, read)
+            && self.sees_none_of(read, &[write])
+    }
+
+    fn sees_none_of(&mut self, read: usize, writes: &[usize]) -> bool {
+        let is_prompt = |&access: &usize| !self.trace.accesses[access].asynchronous;
+        self.thorough
+            && writes.len() <= MAX_COVERS
+            && writes.iter().chain([&read]).all(is_prompt)
+            && !self.task.is_late()
+            && races::sees_none_of(self.terms, self.trace, read, writes.iter().copied())
     }
 
     /// Whether the same thread has certainly stored to the very place, in the same iteration.

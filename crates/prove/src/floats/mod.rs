@@ -19,6 +19,7 @@ mod integers;
 pub mod limits;
 mod matching;
 mod memory;
+mod norms;
 mod ratio;
 pub mod record;
 mod reduction;

@@ -274,22 +274,29 @@ impl<'a> Solver<'a> {
         let mut odd: SmallVec<[NodeId; 8]> = SmallVec::new();
         let (mut work, mut fuel) =
             (SmallVec::<[NodeId; 8]>::from_slice(&node.inputs[..2]), MAX_FACTORS);
+        let mut is_negated = false;
         while let Some(factor) = work.pop() {
             let inner = &graph.nodes[graph.behind_copies(factor)];
             if let Some(twin) = odd.iter().position(|&other| graph.same(other, factor)) {
                 odd.remove(twin);
-            } else if self.spans[factor].lo() > 0.0 {
-            } else if fuel > 0 && matches!(inner.def, Def::Op(Op::Float(FloatOp::Mul, _), _)) {
+            } else if self.spans[factor].lo() > 0.0 || self.spans[factor].hi() < 0.0 {
+                is_negated ^= self.spans[factor].hi() < 0.0;
+            } else if let Def::Op(Op::Float(op @ (FloatOp::Mul | FloatOp::Div | FloatOp::Neg), _), _) = inner.def
+                && fuel > 0
+                // The sign of a zero would decide that of a quotient.
+                && (op != FloatOp::Div || self.spans[inner.inputs[1]].abs().lo() > 0.0)
+            {
                 fuel -= 1;
+                is_negated ^= op == FloatOp::Neg;
                 work.extend_from_slice(&inner.inputs);
             } else {
                 odd.push(factor);
             }
         }
-        if odd.iter().all(|&factor| self.spans[factor].lo() >= 0.0) {
-            Pairing::OfOneSign
-        } else {
-            Pairing::Apart
+        match (odd.iter().all(|&factor| self.spans[factor].lo() >= 0.0), is_negated) {
+            (true, false) => Pairing::OfOneSign,
+            (true, true) => Pairing::OfOppositeSigns,
+            (false, _) => Pairing::Apart,
         }
     }
 
@@ -334,6 +341,7 @@ impl<'a> Solver<'a> {
                 inputs.map(|&input| self.seen(at, input, conds, depth - 1)).collect();
             span = span.meet(self.operate(id, at, &mut operands, conds).0);
         }
+        span = span.meet(self.within_tested_norms(id, at.event, conds));
         self.facts(at, false).narrow_by_all(Subject::One(&Side::Node(id)), node.ty, span, conds)
     }
 

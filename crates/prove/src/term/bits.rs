@@ -171,10 +171,11 @@ impl Terms {
         self.atom(Head::Pow2, vec![exponent.clone()], Range::new(lo, hi))
     }
 
-    pub fn reversed(&mut self, x: &Poly, width: u32) -> Poly {
-        let known = x.as_constant().and_then(|x| Head::Reversed(width).evaluate(&[x]));
-        known.map_or_else(
-            || self.atom(Head::Reversed(width), vec![x.clone()], Range::new(0, (1 << width) - 1)),
+    pub fn reversed(&mut self, x: &Poly, width: &Poly) -> Poly {
+        let both = x.as_constant().zip(width.as_constant());
+        let range = Range::new(0, (1 << self.range(width).hi.clamp(0, 64)) - 1);
+        both.and_then(|(x, width)| Head::Reversed.evaluate(&[x, width])).map_or_else(
+            || self.atom(Head::Reversed, vec![x.clone(), width.clone()], range),
             Poly::from,
         )
     }
@@ -213,8 +214,8 @@ impl Head {
         match (self, args) {
             (Head::Div, &[x, divisor]) if divisor > 0 => Some(x.div_euclid(divisor)),
             (Head::Mod, &[x, divisor]) if divisor > 0 => Some(x.rem_euclid(divisor)),
-            (Head::Reversed(width), &[x]) => {
-                Some(((x as u64).reverse_bits() >> (64 - width)).into())
+            (Head::Reversed, &[x, width @ 0..=64]) => {
+                Some(i128::from((x as u64).reverse_bits()) >> (64 - width))
             }
             (Head::Min, &[a, b]) => Some(a.min(b)),
             (Head::Max, &[a, b]) => Some(a.max(b)),

@@ -146,7 +146,7 @@ impl Terms {
     fn define(&mut self, atom: Atom, node: Rc<Node>) -> Cond {
         let (value, args) = (Poly::from(atom), &node.args);
         match node.head {
-            Head::Var(_) | Head::Apply(_) | Head::Reversed(_) => Cond::TRUE,
+            Head::Var(_) | Head::Apply(_) => Cond::TRUE,
             Head::Input(object, scalar) if args.len() > 1 => {
                 let plain = self.input(object, scalar, args[0].clone());
                 self.mark_read(&plain);
@@ -207,6 +207,10 @@ impl Terms {
                     cases.push(self.all(both));
                 }
                 vec![self.any(cases)]
+            }
+            Head::Reversed => {
+                let power = self.pow2(&args[1]);
+                vec![self.lt(value, &power)]
             }
             Head::TrailingZeros => {
                 let power = self.pow2(value);

@@ -14,6 +14,7 @@ mod print;
 mod range;
 mod relate;
 mod subst;
+mod tautology;
 
 use std::rc::Rc;
 use std::time::Instant;
@@ -60,8 +61,8 @@ pub enum Head {
     BitLength,
     /// Of zero, nothing is known.
     TrailingZeros,
-    /// The low bits, of this number, in the opposite order.
-    Reversed(u32),
+    /// As many low bits as the second argument says, up to 64, in the opposite order.
+    Reversed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

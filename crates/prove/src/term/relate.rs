@@ -1,5 +1,5 @@
 //! Facts that hold between two atoms: instances of universals with two variables, such as the
-//! order of a sorted buffer, and the order of counts of a mask's low bits.
+//! order of a sorted buffer, the order of counts of a mask's low bits, and bit reversals.
 
 use super::{Atom, Cond, Head, Poly, Range, Role, Subst, Terms, Universal};
 
@@ -12,6 +12,7 @@ impl Terms {
         }
         let both = [(a, b), (b, a)].map(|(a, b)| match self.head(a) {
             Head::CountOnes => self.order_of_counts(a, b),
+            Head::Reversed => self.mirror_images(a, b),
             _ => self.paired_instances(a, b),
         });
         let relation = self.all(both);
@@ -22,7 +23,7 @@ impl Terms {
     /// Whether [`Terms::relation`] can say anything of an atom.
     pub fn is_relatable(&self, atom: Atom) -> bool {
         let head = self.head(atom);
-        head == Head::CountOnes
+        matches!(head, Head::CountOnes | Head::Reversed)
             || self.definitions.pairs.iter().any(|pair| self.head(pair.1[0]) == head)
     }
 
@@ -110,6 +111,25 @@ impl Terms {
             Universal { vars: vec![var, last], body: self.implies(premise, order) },
             [first, at_last.as_atom()?],
         ))
+    }
+
+    /// Reversal is its own inverse, among the numbers that have no higher bits.
+    fn mirror_images(&mut self, a: Atom, b: Atom) -> Cond {
+        let [own, other] = [a, b].map(|atom| self.node(atom).clone());
+        let ((x, y), width) = ((&own.args[0], &other.args[0]), &own.args[1]);
+        let (power, a, b) = (self.pow2(width), Poly::from(a), Poly::from(b));
+        let premises = [
+            self.eq(width, &other.args[1]),
+            self.within(width, Range::new(0, 64)),
+            self.between(&Poly::ZERO, x, &power),
+            self.between(&Poly::ZERO, y, &power),
+        ];
+        let rules = [[(&a, &b), (x, y)], [(&a, y), (&b, x)]].map(|pairs| {
+            let [given, then] = pairs.map(|(left, right)| self.eq(left, right));
+            self.implies(given, then)
+        });
+        let (premise, rules) = (self.all(premises), self.all(rules));
+        self.implies(premise, rules)
     }
 
     /// The mask and the power of two of a count of the bits below that power.

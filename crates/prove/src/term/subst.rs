@@ -139,7 +139,7 @@ impl Terms {
             Head::Max => self.max(&args[0], &args[1]),
             Head::And | Head::Or | Head::Xor => self.bitwise(head, &args[0], &args[1]),
             Head::Pow2 => self.pow2(&args[0]),
-            Head::Reversed(width) => self.reversed(&args[0], width),
+            Head::Reversed => self.reversed(&args[0], &args[1]),
             Head::CountOnes | Head::BitLength | Head::TrailingZeros => {
                 self.count_bits(head, &args[0])
             }

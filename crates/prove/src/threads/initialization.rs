@@ -46,6 +46,7 @@ pub fn decide(
             .any(|&object| task.kernel.objects[object].initial == Initial::Unset);
         if !read.reads
             || read.forwarded
+            || read.is_listed
             || !unset
             || ledger.has_enough(&[check])
             || !task.kernel.insts[read.inst].checks.contains(check.kind)
@@ -78,10 +79,12 @@ pub fn decide(
 
 /// Whether the read with this number is certain to find its place written, used or not.
 pub fn is_covered(task: &Task, terms: &mut Terms, trace: &Trace, reader: usize) -> bool {
-    let mut facts = trace.paths.facts(trace.accesses[reader].path);
-    let uncovered = Cover { task, terms, trace, reader }
-        .uncovered(&mut facts)
-        .filter(|_| !trace.accesses[reader].forwarded);
+    let read = &trace.accesses[reader];
+    if read.forwarded || read.is_listed {
+        return true;
+    }
+    let mut facts = trace.paths.facts(read.path);
+    let uncovered = Cover { task, terms, trace, reader }.uncovered(&mut facts);
     uncovered.is_none_or(|uncovered| Question::new(facts, uncovered).refute(terms).is_some())
 }
 

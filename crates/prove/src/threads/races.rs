@@ -107,30 +107,43 @@ fn race_checks(task: &Task, inst: Inst) -> impl Iterator<Item = Check> {
 /// Whether a load that was presumed to see an object's first contents does: no other thread
 /// writes its place, and its own thread does not do so earlier.
 pub fn sees_first_contents(task: &Task, terms: &mut Terms, trace: &Trace, load: usize) -> bool {
+    let object = trace.accesses[load].object;
+    let aliases = &task.kernel.objects[object].may_alias;
+    let stores = trace.accesses.iter().enumerate().filter(|(_, store)| {
+        store.writes && (store.object == object || aliases.contains(&store.object))
+    });
+    trace.strays.iter().all(|&(_, writes)| !writes)
+        && sees_none_of(terms, trace, load, stores.map(|store| store.0))
+}
+
+/// Whether a load, whose races are checked, never reads what one of these accesses wrote.
+pub fn sees_none_of(
+    terms: &mut Terms,
+    trace: &Trace,
+    load: usize,
+    stores: impl IntoIterator<Item = usize>,
+) -> bool {
     let (read, inputs) = (&trace.accesses[load], &trace.inputs);
     let mut other = twin(terms, &[]);
     let same_thread =
         agree(terms, &mut other, &[&inputs.thread_idx[..], &inputs.block_idx].concat());
-    let aliases = &task.kernel.objects[read.object].may_alias;
-    let mut stores = trace.accesses.iter().enumerate().filter(|(_, store)| {
-        store.writes && (store.object == read.object || aliases.contains(&store.object))
-    });
-    trace.strays.iter().all(|&(_, writes)| !writes)
-        && stores.all(|(index, store)| {
-            let theirs = (other.poly(terms, &read.offset), other.poly(terms, &read.bytes));
-            let overlaps =
-                overlapping(terms, &Overlap([(store.offset.clone(), store.bytes.clone()), theirs]));
-            let earlier = precedes(terms, trace, index, load, &mut other);
-            // With no barrier at all, another thread's store would be a race, which is checked.
-            let ordered = if trace.meetings.is_empty() { Cond::FALSE } else { !same_thread };
-            let own = terms.and(same_thread, earlier);
-            let matters = terms.or(own, ordered);
-            let facts =
-                [trace.paths.facts(store.path), other.conds(terms, &trace.paths.facts(read.path))]
-                    .concat();
-            let fault = terms.and(overlaps, matters);
-            store.object == read.object && Question::new(facts, fault).refute(terms).is_some()
-        })
+    stores.into_iter().all(|index| {
+        let store = &trace.accesses[index];
+        let theirs = (other.poly(terms, &read.offset), other.poly(terms, &read.bytes));
+        let overlaps =
+            overlapping(terms, &Overlap([(store.offset.clone(), store.bytes.clone()), theirs]));
+        let earlier = precedes(terms, trace, index, load, &mut other);
+        // With no barrier at all, another thread's store would be a race, which is checked.
+        let meets = !trace.meetings.is_empty() || !trace.gatherings.is_empty();
+        let ordered = if meets { !same_thread } else { Cond::FALSE };
+        let own = terms.and(same_thread, earlier);
+        let matters = terms.or(own, ordered);
+        let facts =
+            [trace.paths.facts(store.path), other.conds(terms, &trace.paths.facts(read.path))]
+                .concat();
+        let fault = terms.and(overlaps, matters);
+        store.object == read.object && Question::new(facts, fault).refute(terms).is_some()
+    })
 }
 
 fn overlapping(terms: &mut Terms, Overlap([(a, a_bytes), (b, b_bytes)]): &Overlap) -> Cond {

@@ -28,3 +28,22 @@ __global__ void with_bytes(const int *x, int *y) {
     y[threadIdx.x] = s[63 - threadIdx.x];
 }
 // FAILS IF `bar.arrive_and_wait();` BECOMES `__syncthreads();`
+
+//@ requires 0 < n && n <= 8 && blockDim.x == 8 && gridDim.x == 1 && len(x) >= n && len(order) >= 8
+__global__ void argsort(const float *x, int *order, int n) {
+    __shared__ int row[8];
+    int own = threadIdx.x;
+    row[own] = own;
+    __syncthreads();
+    for (int k = 2; k <= 8; k *= 2)
+        for (int j = k / 2; j > 0; j /= 2) {
+            if ((own ^ j) > own) {
+                int a = row[own], b = row[own ^ j];
+                if (own & k ? b >= n || (a < n && x[a] < x[b]) : a >= n || (b < n && x[a] > x[b]))
+                    row[own] = b, row[own ^ j] = a;
+            }
+            __syncthreads();
+        }
+    order[own] = row[own];
+}
+// FAILS IF `row[own] = b, row[own ^ j] = a;` BECOMES `{ row[own] = b, row[own ^ j] = a; __syncthreads(); }`

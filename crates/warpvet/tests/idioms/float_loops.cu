@@ -85,3 +85,24 @@ __global__ void gravity(const float2 *body, float *pull, int n)
         pull[i] = sum;
 }
 // FAILS IF ` + 1e-6f` BECOMES ``
+
+//@ requires blockDim.x == 32 && gridDim.x == 1 && len(c) >= 32 && len(steps) >= 32
+//@ requires forall k in 0..32: fabsf(c[k].x) <= 2.0f && fabsf(c[k].y) <= 2.0f
+__global__ void mandelbrot(const float2 *c, int *steps) {
+    float x = 0, y = 0;
+    int step = 0;
+    for (; step < 1000 && x * x + y * y <= 4; step++) {
+        float next = x * x - y * y + c[threadIdx.x].x;
+        y = 2 * x * y + c[threadIdx.x].y;
+        x = next;
+    }
+    steps[threadIdx.x] = step;
+}
+// FAILS IF `x * x + y * y <= 4` BECOMES `x * x + y * y >= 0`
+
+//@ requires blockDim.x == 1 && gridDim.x == 1 && len(out) >= 1 && fabsf(x) <= 1e3f && fabsf(y) <= 1e3f
+__global__ void within_reach(float *out, float x, float y) {
+    if (x * x + y * y < 4) *out = expf(x);
+}
+// FAILS IF `+ y * y` BECOMES `- y * y`
+// FAILS IF `< 4` BECOMES `> 4`

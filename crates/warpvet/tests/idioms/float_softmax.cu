@@ -223,3 +223,20 @@ __global__ void softmax_through_memory(const float *x, float *y, int n)
 }
 // FAILS IF `i < n` BECOMES `i < n - 1`
 // FAILS IF `c = 1` BECOMES `c = 2`
+
+//@ requires 0 < n && n <= 4096 && blockDim.x == 1 && gridDim.x == 1
+//@ requires len(score) >= n && len(value) >= n && len(out) >= 1
+//@ requires forall k in 0..n: fabsf(score[k]) <= 1e4f && fabsf(value[k]) <= 1e4f
+__global__ void attention_by_tiles(const float *score, const float *value, float *out, int n) {
+    float top = -INFINITY, sum = 0, mix = 0;
+    for (int tile = 0; tile < n; tile += 32)
+        for (int j = 0; j < min(32, n - tile); j++) {
+            float s = score[tile + j], next = fmaxf(top, s), old = expf(top - next), p = expf(s - next);
+            sum = sum * old + p;
+            mix = mix * old + p * value[tile + j];
+            top = next;
+        }
+    *out = mix / sum;
+}
+// FAILS IF `top = -INFINITY` BECOMES `top = 0`
+// FAILS IF `j = 0` BECOMES `j = 1`

@@ -65,3 +65,9 @@ __global__ void two_stashed_pointers(int *y, int *z, bool other) {
     __syncthreads();
     row[threadIdx.x] = 0; // FAULT: out-of-bounds
 }
+
+//@ requires blockDim.x == 1 && gridDim.x == 1 && len(rows) == 1 && len(rows[0]) >= 8 && len(y) == 1
+__global__ void overwritten(int **rows, int *y, int k) {
+    if (k == 0) rows[k] = y;
+    rows[0][7] = 0; // FAULT: out-of-bounds
+}

@@ -5,9 +5,3 @@ __global__ void two_levels(int ***planes) { planes[0][0][0] = 0; }
 
 //@ requires blockDim.x == 1 && gridDim.x == 1 && len(addresses) == 1
 __global__ void from_a_number(const unsigned long long *addresses) { *(int *)addresses[0] = 0; }
-
-//@ requires blockDim.x == 1 && gridDim.x == 1 && len(rows) == 1 && len(rows[0]) >= 8 && len(y) == 1
-__global__ void overwritten(int **rows, int *y, int k) {
-    if (k == 0) rows[k] = y;
-    rows[0][7] = 0;
-}
