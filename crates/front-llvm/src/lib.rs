@@ -192,13 +192,13 @@ fn read_module(
     let compiler = language
         .map(|language| clang::Compiler::new(path, language, options, toolchain))
         .transpose()?;
+    let mut flags = staged.flags.clone();
+    if language == Some(Language::Sycl) {
+        flags.extend(sycl::interface_flags(staged.folder.path()));
+    }
     // Loading libLLVM takes about as long as compiling a small file.
     let (api, bitcode) = std::thread::scope(|scope| {
         let api = scope.spawn(|| llvm::Api::open(&library));
-        let mut flags = staged.flags.clone();
-        if language == Some(Language::Sycl) {
-            flags.extend(sycl::interface_flags(staged.folder.path()));
-        }
         let bitcode = compiler.as_ref().map(|clang| clang.compile(path, &staged.text, &flags));
         (api.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), bitcode)
     });
@@ -216,8 +216,14 @@ fn read_module(
         wants_kernel: &|name| options.wants_kernel(name),
         wants_library_kernels: options.is_for_running,
     };
-    let (mut module, names) = llvm::read(&api, &request)
-        .map_err(|cause| Error::InvalidIr { path: path.to_owned(), cause })?;
+    let invalid = |cause| Error::InvalidIr { path: path.to_owned(), cause };
+    let (mut module, names) = llvm::read(&api, &request).map_err(invalid)?;
+    if let Some(compiler) = compiler.as_ref().filter(|_| module.has_nonfinite_constant()) {
+        flags.extend(clang::strict_floats(staged.folder.path()).map_err(Error::Temporary)?);
+        let code = compiler.compile(path, &staged.text, &flags)?.code;
+        let request = llvm::Request { ir: &code, ..request };
+        module.recover_overflows(&llvm::read(&api, &request).map_err(invalid)?.0);
+    }
     module.is_for_running = options.is_for_running;
     module::simplify(&mut module);
     let mut dependencies = bitcode.map(|compiled| compiled.dependencies).unwrap_or_default();

@@ -68,7 +68,7 @@ impl Function {
             "isnan" => IsNan,
             "isinf" => Magnitude(Relation::Eq),
             "isfinite" => Magnitude(Relation::Lt),
-            "__builtin_inff" | "__builtin_huge_valf" => Infinity(Type::F32),
+            "__warpvet_inff" | "__builtin_inff" | "__builtin_huge_valf" => Infinity(Type::F32),
             "__builtin_inf" | "__builtin_huge_val" => Infinity(Type::F64),
             _ => Self::on_floats(name, None)
                 .or_else(|| Self::on_floats(name.strip_suffix('f')?, Some(Type::F32)))?,

@@ -277,7 +277,9 @@ impl<'a> Parser<'a> {
             return Ok(call(&name, self.parenthesized()?));
         }
         let node = match name.as_str() {
-            "size" if is_bare && matches!(object.node, Node::Name(_)) => call("len", object),
+            "size" if is_bare && matches!(object.node, Node::Name(_) | Node::Field(..)) => {
+                call("len", object)
+            }
             "get_range" | "get_offset" if is_bare => Node::Field(object.into(), name + "()"),
             _ => return fail(at, "a contract cannot call a method; name the fields instead"),
         };

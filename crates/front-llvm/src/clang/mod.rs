@@ -44,6 +44,9 @@ const FINAL_FLAGS: &[&str] = &[
     // These call a handler, which is given the operands.
     "-Xclang",
     "-fsanitize=float-divide-by-zero,float-cast-overflow",
+    // This only allows the pragma of `strict_floats`.
+    "-Xclang",
+    "-fexperimental-strict-floating-point",
     // With no pass to run, these only tag each access with its type.
     "-Xclang",
     "-fsanitize=type",
@@ -408,6 +411,14 @@ pub fn is_system_header(path: &Path) -> bool {
         .any(|folder| path.starts_with(folder))
         || ["/lib/clang/", "/include/c++/", "/lib/rustlib/"].iter().any(|part| text.contains(part))
         || OWN_HEADERS.iter().any(|name| path.ends_with(name))
+}
+
+/// The flags with which clang leaves inexact arithmetic on constants to run time. They name a file
+/// in `folder`, since a precompiled header allows a pragma but no other option.
+pub fn strict_floats(folder: &Path) -> io::Result<impl Iterator<Item = OsString>> {
+    let header = folder.join("strict.h");
+    fs::write(&header, "#pragma clang fp exceptions(maytrap)\n")?;
+    Ok(frontend(["-include".into(), header.into()]))
 }
 
 /// Passes words through clang's driver to its front end.

@@ -37,6 +37,11 @@ template <class __T> union unconstructed {
 };
 }
 
+// As a call it leaves no infinity in the user's code, where one costs a second compile.
+__host__ __device__ constexpr float __warpvet_inff() { return __builtin_inff(); }
+#undef INFINITY
+#define INFINITY (__warpvet_inff())
+
 // Cache hints do not change what an access means.
 #define __WARPVET_LOAD(name) \
   template <class __T> __device__ __T name(const __T *__from) { return *__from; }

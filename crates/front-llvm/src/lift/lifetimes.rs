@@ -76,7 +76,10 @@ fn accessed(inst: &InstData) -> &[Value] {
 
 fn assert_outside(b: &mut Builder, pointer: Value, variable: ObjectId) {
     let object = &b.kernel.objects[variable];
-    let text = format!("`{}` is not used outside its scope", object.name);
+    let text = match object.name.contains(' ') {
+        true => format!("{} is not used after its statement", object.name),
+        false => format!("`{}` is not used outside its scope", object.name),
+    };
     let bytes = object.bytes.unwrap_or(0);
     let start = b.address_of(variable);
     let end = b.offset(start, bytes as i64);

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod bit_fields;
 mod calls;
+mod captures;
 mod control;
 mod globals;
 pub mod host;

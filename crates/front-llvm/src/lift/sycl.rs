@@ -40,7 +40,7 @@ impl Function {
 }
 
 impl Module {
-    pub(super) fn is_users(&self, function: FunctionId) -> bool {
+    pub fn is_users(&self, function: FunctionId) -> bool {
         self.functions[function].place.is_some_and(|place| !self.places[place].file.library)
     }
 
@@ -87,17 +87,20 @@ impl Lifter<'_> {
         if self.sycl.body == Some(entry.function) {
             return (self.reducing_arguments(wrapper, reads_offsets), None);
         }
-        let args = self.captures(&wrapper.params, reads_offsets);
+        let args = self.captures(wrapper, reads_offsets);
         (args, (!module.is_users(entry.function)).then_some(self.b.kernel.loc))
     }
 
-    fn captures(&mut self, params: &[Parameter], reads_offsets: bool) -> Vec<Lifted> {
+    fn captures(&mut self, wrapper: &Function, reads_offsets: bool) -> Vec<Lifted> {
+        let params = &wrapper.params;
         let (mut args, mut names) = (Vec::new(), FxHashSet::default());
         while let Some((param, rest)) = params[args.len()..].split_first() {
             let index = args.len();
-            let name = match param.name.strip_prefix("_arg_").unwrap_or(&param.name) {
+            let bare = param.name.strip_prefix("_arg_").unwrap_or(&param.name);
+            let path = self.module.captured_path(wrapper, index, bare);
+            let name = match path.as_deref().unwrap_or(bare) {
                 "" => format!("arg{index}"),
-                name if !names.insert(name) => format!("{name}{index}"),
+                name if !names.insert(name.to_owned()) => format!("{name}{index}"),
                 name => name.to_owned(),
             };
             args.push(self.param(index as u32, &name, param));

@@ -10,21 +10,19 @@ use super::*;
 
 #[derive(Clone)]
 pub struct FoldedFloat {
-    ty: Type,
-    operands: Vec<u64>,
-    /// The target of a conversion. Otherwise it is a division.
-    integer: Option<(Type, Sign)>,
+    pub(super) op: Op,
+    pub(super) from: Type,
+    pub(super) to: Type,
+    pub(super) operands: Vec<u64>,
 }
 
 impl FoldedFloat {
     /// Appends the operation, just for its checks.
     pub fn repeat(&self, b: &mut Builder) {
-        let args: Vec<_> = self.operands.iter().map(|&bits| b.constant(self.ty, bits)).collect();
-        match self.integer {
-            Some((to, sign)) => {
-                b.checked_cast(CastOp::FloatToInt(sign, Rounding::TowardZero), args[0], to)
-            }
-            None => b.value(Op::Float(FloatOp::Div, FloatMode::default()), &args, self.ty),
+        let args: Vec<_> = self.operands.iter().map(|&bits| b.constant(self.from, bits)).collect();
+        match self.op {
+            Op::Cast(op) => b.checked_cast(op, args[0], self.to),
+            _ => b.value(self.op.clone(), &args, self.to),
         };
     }
 }
@@ -79,14 +77,15 @@ fn folded(args: &[Operand], globals: &PrimaryMap<GlobalId, Global>) -> Option<Fo
         64 => Type::F64,
         _ => return None,
     };
-    let integer = match data.get(2) {
+    let (op, to) = match data.get(2) {
         Some(target) => {
             let code = size(target)?;
             let sign = if code & 1 == 1 { Sign::Signed } else { Sign::Unsigned };
-            Some((Type::int(1 << (code >> 1).min(6))?, sign))
+            let cast = CastOp::FloatToInt(sign, Rounding::TowardZero);
+            (Op::Cast(cast), Type::int(1 << (code >> 1).min(6))?)
         }
-        None => None,
+        None => (Op::Float(FloatOp::Div, FloatMode::default()), ty),
     };
     let operands = operands.iter().map(Operand::number).collect::<Option<_>>()?;
-    Some(FoldedFloat { ty, operands, integer })
+    Some(FoldedFloat { op, from: ty, to, operands })
 }

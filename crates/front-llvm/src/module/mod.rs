@@ -5,8 +5,10 @@
 
 mod bit_fields;
 mod folded;
+mod overflows;
 mod simplify;
 mod source_type;
+mod temporaries;
 mod ty;
 mod vector_signs;
 
@@ -74,6 +76,7 @@ pub struct KernelEntry {
     pub declared: Vec<crate::opencl::Declared>,
 }
 
+#[derive(Clone)]
 pub struct Place {
     pub file: Arc<SourceFile>,
     pub line: u32,

@@ -20,6 +20,9 @@ pub fn simplify(module: &mut Module) {
         }
         merge_blocks(function);
         let users = users(function);
+        if function.place.is_some_and(|place| !module.places[place].file.library) {
+            temporaries::add_scopes(function, &users);
+        }
         bit_fields::mark(function, &users);
         narrow_vector_accesses(function, &users);
         forward_single_stores(function, &users);

@@ -186,14 +186,18 @@ impl SourceTypes {
         }
     }
 
-    /// The names that an array at `offset` in a struct of `bytes` bytes has in the source.
-    pub fn array_fields(&self, bytes: u64, offset: u64) -> impl Iterator<Item = &str> {
+    /// The fields at `offset` in the structs of `bytes` bytes.
+    pub fn fields_at(&self, bytes: u64, offset: u64) -> impl Iterator<Item = &Field> {
         let fields = self.0.values().flat_map(move |ty| match &ty.shape {
             Shape::Struct(fields) | Shape::Union(fields) if ty.bytes == bytes => &fields[..],
             _ => &[],
         });
-        fields
-            .filter(move |field| field.offset == offset)
+        fields.filter(move |field| field.offset == offset)
+    }
+
+    /// The names that an array at `offset` in a struct of `bytes` bytes has in the source.
+    pub fn array_fields(&self, bytes: u64, offset: u64) -> impl Iterator<Item = &str> {
+        self.fields_at(bytes, offset)
             .filter(|field| matches!(self.0[field.ty].shape, Shape::Array(..)))
             .map(|field| field.name.as_str())
     }

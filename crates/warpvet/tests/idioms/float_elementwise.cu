@@ -131,3 +131,37 @@ __global__ void asserted(float *x)
 }
 // FAILS IF `< 10.0f` BECOMES `< 9.0f`
 // FAILS IF `> 0.5f` BECOMES `> 1.0f`
+
+//@ requires blockDim.x == 32 && gridDim.x == 1 && len(x) >= 32 && 0.1f <= s && s <= 10.0f
+//@ requires forall k in 0..32: fabsf(x[k]) <= 1e3f
+__global__ void gaussian(float *x, float s) {
+    float d = x[threadIdx.x];
+    x[threadIdx.x] = expf(-d * d) + expf(-0.5f * d * d) + expf(-d / s * (d / s));
+}
+// FAILS IF `-d * d` BECOMES `-d * -d`
+// FAILS IF `-0.5f * d` BECOMES `-0.5f * s`
+// FAILS IF `-d / s` BECOMES `-d / -s`
+
+//@ requires blockDim.x == 32 && gridDim.x == 1 && len(x) >= 64 && len(y) >= 32
+__global__ void gradient_size(const unsigned char *x, float *y) {
+    int across = x[threadIdx.x] - x[threadIdx.x + 1], down = x[threadIdx.x] - x[threadIdx.x + 32];
+    y[threadIdx.x] = sqrtf(across * across + down * down);
+}
+// FAILS IF `across * across` BECOMES `3 * across * down`
+
+template <int N> __device__ float scaled() { return N * 1e38f; }
+//@ requires blockDim.x == 1 && gridDim.x == 1 && len(y) >= 4 && 0 <= n && n < 2
+__global__ void folded_constants(float *y, int n) {
+    constexpr float lowest = -INFINITY, big = 1e19f;
+    float table[2] = {NAN, big * 2};
+    y[0] = n ? lowest : HUGE_VALF;
+    y[1] = table[n];
+    y[2] = scaled<3>();
+    y[3] = n < 2 ? big * big : y[0];
+    if (n == 2) y[3] = big * 1e20f;
+}
+// FAILS IF `big * 2` BECOMES `big * 1e20f`
+// FAILS IF `scaled<3>()` BECOMES `scaled<4>()`
+// FAILS IF `scaled<3>()` BECOMES `-1e300`
+// FAILS IF `scaled<3>()` BECOMES `lowest - lowest`
+// FAILS IF `n == 2` BECOMES `n == 1`

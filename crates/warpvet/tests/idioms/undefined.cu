@@ -71,3 +71,16 @@ __global__ void bit_fields(int *x, Flags *out, int n) {
 // FAILS IF `f.delta = -n;` BECOMES ``
 // FAILS IF `zeroed = {}` BECOMES `zeroed`
 // FAILS IF `all[n].last` BECOMES `all[n].kind`
+
+struct Pair { int both[2]; __device__ const int *data() const { return both; } };
+__device__ const int &least(const int &a, const int &b) { return a < b ? a : b; }
+//@ requires blockDim.x == 1 && gridDim.x == 1 && len(x) >= 2
+__global__ void temporaries(int *x, int n) {
+    const Pair &kept = Pair{{1, n}};
+    const int *first = kept.data();
+    const int low = least(n & 7, 3), &lower = least(n, low);
+    x[0] = *first;
+    x[1] = lower;
+}
+// FAILS IF `kept.data()` BECOMES `Pair{{1, n}}.data()`
+// FAILS IF `int low` BECOMES `int &low`

@@ -155,6 +155,26 @@ void algorithms(queue &q, unsigned *x) {
 }
 // FAILS IF `own += reduce` BECOMES `if (own) own += reduce` WITH barrier-divergence
 
+struct Views {
+    accessor<int, 1, access_mode::read> in;
+    accessor<int, 1, access_mode::write> out;
+    unsigned n;
+};
+void views(queue &q, buffer<int> &from, buffer<int> &to, unsigned n) {
+    q.submit([&](handler &h) {
+        Views v{{from, h}, {to, h}, n};
+        //@ requires len(v.in) >= v.n && v.out.size() >= v.n && get_local_range(0) == 64
+        //@ requires forall k in 0..v.n: 0 <= v.in[k] && v.in[k] <= 1000
+        h.parallel_for(nd_range<1>(64, 64), [=](nd_item<1> item) {
+            const size_t i = item.get_global_id(0);
+            const int sum = reduce_over_group(item.get_group(), i < v.n ? v.in[i] : 0, plus<>());
+            if (i < v.n) v.out[i] = sum;
+        });
+    });
+}
+// FAILS IF `v.out[i]` BECOMES `v.out[i + 1]` WITH out-of-bounds
+// FAILS IF `v.in[i] : 0` BECOMES `v.in[i] : 1 << 30` WITH int-overflow
+
 void numbers(queue &q, float4 *v, half *h, half scale) {
     //@ requires len(v) >= 1 && len(h) >= 1 && 0 <= scale && scale <= 2
     //@ requires 0 <= h[0] && h[0] <= 8

@@ -1,14 +1,15 @@
 //! Functions that combine the values of a work-group or a sub-group.
 
 use smallvec::smallvec;
-use warpvet_ir::BinaryOp::{Add, And, Max, Min, Mul, Or, Xor};
+use warpvet_ir::BinaryOp::{Add, And, Max, Min, Mul, Or, Shr, Xor};
 use warpvet_ir::Sign::Unsigned;
 use warpvet_ir::{
-    Access, AtomicOp, Atomicity, BinaryOp, Builder, Comparison, FloatOp, Initial, Op, Order,
-    Quantity, Rounding, Scalar, Scope, Sign, Type, Value, eval,
+    Access, AtomicOp, Atomicity, BinaryOp, Builder, Comparison, FloatOp, Initial, Kind, Kinds, Op,
+    Order, Quantity, Rounding, Scalar, Scope, Sign, Type, Value, eval,
 };
 
 use super::control::{differs, equals, repeat, when};
+use super::sub_group::MOST_ITEMS;
 use super::sync::RENDEZVOUS;
 use super::work_item::group_size;
 use super::{Call, Scalars, Signature, State, load, modelling_array};
@@ -26,6 +27,7 @@ pub enum Extent {
 pub struct Fold {
     pub extent: Extent,
     op: BinaryOp,
+    sign: Sign,
 }
 
 impl Fold {
@@ -47,7 +49,7 @@ impl Fold {
             "xor" => Xor,
             _ => return None,
         };
-        Some(Fold { extent, op })
+        Some(Fold { extent, op, sign })
     }
 
     pub fn identity(self, b: &mut Builder, ty: Type) -> Value {
@@ -73,7 +75,17 @@ impl Fold {
         };
         match b.ty(x).is_float() {
             true => float(b, on_floats, Rounding::NearestEven, &[x, y]),
-            false => b.binary(self.op, x, y),
+            false => b.checked(self.op, x, y, self.checks(b, b.ty(x))),
+        }
+    }
+
+    /// Narrower integers are promoted, and cannot overflow.
+    fn checks(self, b: &Builder, ty: Type) -> Kinds {
+        match (self.op, self.sign, ty) {
+            (Add | Mul, Sign::Signed, Type::I32 | Type::I64) => {
+                !b.kernel.inexpressible & Kind::IntOverflow
+            }
+            _ => Kinds::empty(),
         }
     }
 
@@ -93,7 +105,7 @@ impl Fold {
 pub fn lift(call: &mut Call, signature: &Signature, state: &mut State) -> Option<Scalars> {
     let (args, b) = (call.scalars(), &mut *call.b);
     let result = if let Some(name) = signature.name.strip_prefix("work_group_") {
-        smallvec![work_group(b, state, name, signature.sign, &args)?]
+        smallvec![work_group(b, name, signature.sign, &args)?]
     } else if let ("sub_group_barrier", [_] | [_, _]) = (signature.name, &args[..]) {
         state.sub_groups.barrier(b);
         smallvec![]
@@ -120,17 +132,12 @@ pub fn vote(b: &mut Builder, name: &str, value: Value, tally: Op, leading: &[Val
     b.resize(holds, Type::I32, Unsigned)
 }
 
-fn work_group(
-    b: &mut Builder,
-    state: &mut State,
-    name: &str,
-    sign: Sign,
-    args: &[Value],
-) -> Option<Value> {
+fn work_group(b: &mut Builder, name: &str, sign: Sign, args: &[Value]) -> Option<Value> {
     let (&value, ids) = args.split_first()?;
     Some(match (name, ids.len()) {
         ("any" | "all", 0) => vote(b, name, value, RENDEZVOUS, &[]),
         ("broadcast", 1..=3) => {
+            ids.iter().zip(0..).for_each(|(&id, axis)| check_source(b, id, axis));
             let always = b.constant(Type::Bool, 1);
             let is_source = (ids.iter().zip(0..)).fold(always, |so_far, (&id, axis)| {
                 let own = b.launch(Quantity::ThreadIdx, axis);
@@ -141,20 +148,64 @@ fn work_group(
             let bits = b.reinterpret(value, Type::int(b.ty(value).bits())?);
             let zero = b.constant(b.ty(bits), 0);
             let given = b.select(is_source, bits, zero);
-            let bits = fold_work_group(b, state, Fold { extent: Extent::Whole, op: Or }, given);
+            let fold = Fold { extent: Extent::Whole, op: Or, sign: Unsigned };
+            let bits = fold_work_group(b, fold, given);
             b.reinterpret(bits, b.ty(value))
         }
-        (_, 0) => fold_work_group(b, state, Fold::named(name, sign)?, value),
+        (_, 0) => fold_work_group(b, Fold::named(name, sign)?, value),
         _ => return None,
     })
 }
 
-/// The values meet in one atomic cell, so that none of the user's accesses become ordered.
-fn fold_work_group(b: &mut Builder, state: &mut State, fold: Fold, value: Value) -> Value {
+/// A broadcast's source exists, and is the same for all. They agree on it bit by bit, since a proof
+/// can follow a vote.
+fn check_source(b: &mut Builder, id: Value, axis: u8) {
+    let size = b.launch(Quantity::BlockDim, axis);
+    let size = b.resize(size, b.ty(id), Unsigned);
+    let exists = b.compare(Comparison::Lt(Unsigned), id, size);
+    b.effect(Op::Assert("a broadcast's source is in the work-group".into()), &[exists]);
+    if b.kernel.constant(id).is_some() {
+        return;
+    }
+    let bits = b.constant(b.ty(id), MOST_ITEMS.ilog2().into());
+    repeat(b, bits, |b, place| {
+        let shifted = b.binary(Shr(Unsigned), id, place);
+        let bit = b.binary_const(And, shifted, 1);
+        let anywhere = vote(b, "any", bit, RENDEZVOUS, &[]);
+        let bit = b.resize(bit, Type::I32, Unsigned);
+        let agrees = b.compare(Comparison::Le(Unsigned), anywhere, bit);
+        b.effect(Op::Assert("a broadcast has one source".into()), &[agrees]);
+    });
+}
+
+/// Checks a work-item's addition of `value` to the sum so far. No sum overflows if every value is
+/// small enough, which a proof can see without knowing the sums.
+fn check_addition(b: &mut Builder, fold: Fold, before: Value, value: Value) {
     let ty = b.ty(value);
-    let cell = *state
-        .group_cell
-        .get_or_insert_with(|| modelling_array(b, "the work-group's result", 8, Initial::Unset));
+    if fold.op != Add || fold.checks(b, ty).is_empty() {
+        return;
+    }
+    let (size, most) = (group_size(b), b.constant(ty, ty.limits(Sign::Signed).1 as u64));
+    let size = b.resize(size, ty, Unsigned);
+    let share = b.binary(BinaryOp::Div(Unsigned), most, size);
+    let zero = b.constant(ty, 0);
+    let least = b.binary(BinaryOp::Sub, zero, share);
+    let [above, below] = [(share, value), (value, least)]
+        .map(|(low, high)| b.compare(Comparison::Lt(Sign::Signed), low, high));
+    let is_large = b.binary(Or, above, below);
+    let large = b.value(RENDEZVOUS, &[is_large], Type::I32);
+    // Naming its own value here lets inference find a bound for that.
+    let is_any_large = differs(b, large, 0);
+    let may_overflow = b.binary(Or, is_large, is_any_large);
+    let before = b.select(may_overflow, before, zero);
+    fold.combine(b, before, value);
+}
+
+/// The values meet in one atomic cell, so that none of the user's accesses become ordered.
+fn fold_work_group(b: &mut Builder, fold: Fold, value: Value) -> Value {
+    let ty = b.ty(value);
+    // Each fold has its own, so that a proof can bound what it holds.
+    let cell = modelling_array(b, "the work-group's result", ty.bytes(), Initial::Unset);
     let atomicity = Atomicity { scope: Scope::Block, order: Order::Relaxed };
     let access = Access { atomic: Some(atomicity), ..Access::plain(ty.bytes()) };
     // With no atomic for it, the work-items take turns.
@@ -176,8 +227,9 @@ fn fold_work_group(b: &mut Builder, state: &mut State, fold: Fold, value: Value)
     b.effect(Op::Store(access), &[cell, identity]);
     b.effect(RENDEZVOUS, &[]);
     if fold.extent == Extent::Whole && fold.as_atomic().is_some() {
-        contribute(b);
+        let before = contribute(b);
         b.effect(RENDEZVOUS, &[]);
+        check_addition(b, fold, before, value);
         return whole(b);
     }
     let before = b.variable("the scan so far", ty.bytes(), ty.bytes(), Scalar::BYTE.into());
@@ -192,9 +244,11 @@ fn fold_work_group(b: &mut Builder, state: &mut State, fold: Fold, value: Value)
         b.effect(RENDEZVOUS, &[]);
     });
     let before = load(b, before, ty);
+    check_addition(b, fold, before, value);
     match fold.extent {
         Extent::Whole => whole(b),
-        Extent::Inclusive => fold.combine(b, before, value),
+        // That has been checked.
+        Extent::Inclusive => Fold { sign: Unsigned, ..fold }.combine(b, before, value),
         Extent::Exclusive => before,
     }
 }

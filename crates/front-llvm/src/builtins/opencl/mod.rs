@@ -32,8 +32,6 @@ pub struct State {
     images: Vec<image::Image>,
     /// The address of the set of this work-item's events that it has not waited for.
     open_events: Option<Value>,
-    /// The address of the shared cell in which a work-group combines its values.
-    group_cell: Option<Value>,
     work_dimensions: Option<Value>,
     pub sub_groups: sub_group::SubGroups,
     /// In a kernel that is lifted to be run: the argument that is its `Geometry`.

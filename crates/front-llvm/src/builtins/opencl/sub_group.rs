@@ -14,7 +14,7 @@ use super::{element, modelling_array};
 
 const WARP: u64 = WARP_SIZE as u64;
 /// No device has more work-items in a work-group.
-const MOST_ITEMS: u64 = 1024;
+pub const MOST_ITEMS: u64 = 1024;
 
 #[derive(Default)]
 pub struct SubGroups {

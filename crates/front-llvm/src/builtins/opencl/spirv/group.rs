@@ -58,7 +58,12 @@ pub fn lift(call: &mut Call, name: &str, state: &mut State) -> Option<Scalars> {
     };
     let ids: Scalars = ids.iter().map(|&id| call.b.resize(id, Type::I32, Unsigned)).collect();
     let function = format!("{group}_{function}");
-    let sign = if name.starts_with('U') { Unsigned } else { Signed };
+    // Only the mangled type of the last parameter gives the sign of a sum.
+    let is_signed = match name.starts_with('I') {
+        true => call.symbol.ends_with(['i', 'l', 'x']),
+        false => !name.starts_with('U'),
+    };
+    let sign = if is_signed { Signed } else { Unsigned };
     let lane = |&value: &Value| {
         let is_truth = call.b.ty(value) == Type::Bool;
         let value = if is_truth { call.b.resize(value, Type::I32, Unsigned) } else { value };
