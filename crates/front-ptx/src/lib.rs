@@ -25,3 +25,6 @@ pub use lines::Lines;
 pub use program::{Entry, Program, Slot, load};
 pub use storage::{size as variable_size, variable_name};
 pub use variables::ModuleVariable;
+
+/// What a trap asserts. A device gives it another error than a failed `assert`.
+pub const TRAP: &str = "no trap is reached";

@@ -10,7 +10,7 @@ use crate::order::Epoch;
 use crate::{Allocation, Fault, Host, Queue, Side};
 
 /// Addresses below this are a null pointer plus an offset.
-const NULL_PAGE: u64 = 4096;
+pub const NULL_PAGE: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {

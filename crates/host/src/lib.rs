@@ -24,7 +24,7 @@ use std::collections::BTreeMap;
 use warpvet_ir::Kind;
 use warpvet_ir::device::{Device, Needs};
 
-pub use access::{Access, Coverage, Effect};
+pub use access::{Access, Coverage, Effect, NULL_PAGE};
 pub use fault::Fault;
 pub use memory::{Allocation, Memory};
 pub use order::{DeviceId, Event, Order, Queue, QueueKind};

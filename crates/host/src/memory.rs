@@ -7,7 +7,7 @@ use warpvet_ir::Kind;
 
 use crate::history::{History, Touch};
 use crate::order::Epoch;
-use crate::{Coverage, Effect, Fault, Host, Queue, Side};
+use crate::{Access, Coverage, Effect, Fault, Host, Queue, Side};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
@@ -142,6 +142,20 @@ impl<S: Clone> Host<S> {
         record.history = History::new();
         record.unwritten.clear();
         self.partly_written.remove(&address);
+    }
+
+    /// The program frees ordinary memory of its own, some of which it may have lent to the device.
+    pub fn free_lent(&mut self, site: impl FnOnce() -> S, addresses: Range<u64>) {
+        let before = self.allocations.range(..addresses.end).rev().map(|(_, record)| record);
+        let met = before.take_while(|record| record.allocation.addresses().end > addresses.start);
+        let whole = Access::all(addresses.start, addresses.end - addresses.start, Effect::Write);
+        let mut uses =
+            met.filter_map(|it| it.history.conflict(&self.order, None, &whole.within(it)));
+        if let Some((past, is_certain)) = uses.next() {
+            let message = "host memory is freed while other work may use it".into();
+            let fault = Fault::new(Kind::UseAfterFree, &site(), message).certain_if(is_certain);
+            self.faults.push(fault.with(&past.site, "nothing waits for this use"));
+        }
     }
 
     /// The API keeps the allocation of `pointer` until all work on it has ended, so that work cannot

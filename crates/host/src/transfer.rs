@@ -38,6 +38,13 @@ impl Span {
         Some(address(start)..address(end)).filter(|addresses| !addresses.is_empty())
     }
 
+    /// The address of each row.
+    pub fn row_starts(&self) -> impl Iterator<Item = u64> + use<> {
+        let starts = |(count, pitch): (u64, u64)| (0..count).map(move |index| index * pitch);
+        let (first, rows) = (self.pointer + self.offset, self.rows);
+        starts(self.layers).flat_map(move |layer| starts(rows).map(move |row| first + layer + row))
+    }
+
     pub fn is_linear(&self) -> bool {
         (self.rows.0, self.layers.0) == (1, 1)
     }
@@ -65,11 +72,7 @@ impl Span {
             self.bytes += step.0.saturating_sub(1) * step.1;
             step.0 = step.0.min(1);
         }
-        let starts = |(count, pitch): (u64, u64)| (0..count).map(move |index| index * pitch);
-        starts(self.layers).flat_map(move |layer| {
-            let start = self.offset + layer;
-            starts(self.rows).map(move |row| self.access(start + row, self.bytes, effect))
-        })
+        self.row_starts().map(move |start| self.access(start - self.pointer, self.bytes, effect))
     }
 }
 

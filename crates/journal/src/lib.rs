@@ -228,6 +228,24 @@ pub struct Placement {
     pub align: u64,
     /// Whether the allocation is known to have bytes that nothing has written.
     pub has_unwritten: bool,
+    pub limit: Option<Limit>,
+}
+
+/// What the flags of an OpenCL memory object leave a kernel to do with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Limit {
+    ReadOnly,
+    WriteOnly,
+}
+
+impl Limit {
+    /// The verb for what it forbids, and its flag.
+    pub fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Limit::ReadOnly => ("writes", "CL_MEM_READ_ONLY"),
+            Limit::WriteOnly => ("reads", "CL_MEM_WRITE_ONLY"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

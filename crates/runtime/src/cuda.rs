@@ -19,6 +19,10 @@ pub const DEVICE_FAILURES: [Status; 9] = [700, 702, 710, 714, 715, 716, 717, 718
 pub const LEGACY_STREAM: Handle = 1 as Handle;
 pub const PER_THREAD_STREAM: Handle = 2 as Handle;
 pub const NON_BLOCKING: u32 = 1;
+/// A flag of an event.
+pub const NO_TIMING: u32 = 2;
+/// The shared bytes that a block may use before the program opts in to more.
+pub const DEFAULT_SHARED: u64 = 48 << 10;
 
 /// Calls the driver, and gives a `Result`.
 macro_rules! call {

@@ -15,6 +15,7 @@ pub struct Log {
     launches: FxHashMap<(String, Outcome), Counter>,
     faults: FxHashMap<(Kind, Site, Option<String>), Counter>,
     gaps: FxHashSet<(Option<String>, String)>,
+    pub has_kernel_fault: bool,
 }
 
 /// With no journal, a run would seem clean. So this stops the checks and says why.
@@ -30,7 +31,17 @@ impl Log {
             launches: Default::default(),
             faults: Default::default(),
             gaps: Default::default(),
+            has_kernel_fault: false,
         })
+    }
+
+    /// Whether anything so far was faulty or left unchecked.
+    pub fn is_troubled(&self) -> bool {
+        let is_unchecked = |(_, outcome): &(_, Outcome)| matches!(outcome, Outcome::Unchecked(_));
+        self.has_kernel_fault
+            || !self.faults.is_empty()
+            || !self.gaps.is_empty()
+            || self.launches.keys().any(is_unchecked)
     }
 
     pub fn append(&mut self, entry: &Entry) {

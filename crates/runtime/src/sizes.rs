@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use rustc_hash::FxHashMap;
 use warpvet_ir::launch::{Argument, Launch};
 use warpvet_ir::{Kernel, Object, ObjectId, Space};
-use warpvet_journal::{Entry, Placement, Settings, Sizes};
+use warpvet_journal::{Entry, Limit, Placement, Settings, Sizes};
 
 use crate::log::Log;
 use crate::stack::Site;
@@ -49,7 +49,7 @@ impl Seen {
         kernel: &Kernel,
         launch: &Launch,
         pointers: &[Pointer],
-        is_written: impl Fn(Range<u64>) -> bool,
+        (limits, is_written): (&[(ObjectId, Limit)], impl Fn(Range<u64>) -> bool),
     ) {
         let number = |argument: &Argument| match *argument {
             Argument::Scalar(bits) => Some(bits),
@@ -62,7 +62,10 @@ impl Seen {
         };
         let deciding = numbers.iter().zip(&launch.args).zip(&self.is_deciding).map(decides);
         let (grid, block) = (launch.grid, launch.block);
-        let objects = place(kernel, launch, pointers, is_written);
+        let mut objects = place(kernel, launch, pointers, is_written);
+        for placement in &mut objects {
+            placement.limit = limits.iter().find(|it| it.0 == placement.object).map(|it| it.1);
+        }
         let sizes = Sizes { grid, block, numbers: deciding.collect(), objects };
         let position = self.known.len();
         let (position, numbers) = match self.known.get_mut(&sizes) {
@@ -108,6 +111,7 @@ fn place(
             bytes: bounds.end - bounds.start,
             align: 1 << (bounds.start | Object::BUFFER_ALIGN).trailing_zeros(),
             has_unwritten: !is_written(bounds.clone()),
+            limit: None,
         }
     });
     let shared =
@@ -122,6 +126,7 @@ fn place(
             bytes: buffer.bytes,
             align,
             has_unwritten: true,
+            limit: None,
         }
     });
     given.chain(shared).collect()

@@ -21,8 +21,8 @@ pub struct Outcome {
     /// Whether a thread stopped before its end. That is no fault when its check is waived or off,
     /// or when it needed a value from a block that was left out.
     pub is_cut_short: bool,
-    /// Whether a thread failed an assertion or trapped.
-    pub is_aborted: bool,
+    /// The first assertion or trap that ended a thread.
+    pub aborted_by: Option<Inst>,
     /// The least [`distance`](warpvet_ir::eval::distance) to a fault of the check in
     /// [`Options::measure`](crate::Options::measure): 0 if it failed, and none if it never ran.
     pub distance: Option<u64>,

@@ -34,7 +34,7 @@ pub fn lift(call: &mut Call, name: &str) -> Option<Scalars> {
         (["readcyclecounter" | "readsteadycounter"], _) => {
             return Some(call.opaque(Op::Arbitrary("a clock".into())));
         }
-        (["trap" | "debugtrap" | "ubsantrap"], _) => fail(call.b, "no trap is reached"),
+        (["trap" | "debugtrap" | "ubsantrap"], _) => fail(call.b, warpvet_front_ptx::TRAP),
         (["assume"], &[condition]) => {
             call.b.effect(Op::Assert("the condition of `__builtin_assume`".into()), &[condition]);
         }

@@ -91,7 +91,7 @@ impl Lifter<'_, '_> {
         form.flag("uni");
         let [] = form.exactly()?;
         match (form.opcode, self.scopes.return_to) {
-            ("trap", _) => self.abort("`trap` is not reached"),
+            ("trap", _) => self.abort(crate::TRAP),
             ("ret", Some(caller)) => self.end_block(Terminator::Jump(caller.into())),
             // Inline assembly does not know whether its function is the kernel.
             ("ret", None) if self.linker.is_none() => return Err(Refusal::Unsupported),

@@ -5,8 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 
 use warpvet_front_ptx::binary::{Code, NoPtx, image_length};
 
-use super::{Call, read, slice};
+use super::{Call, read};
 use crate::cuda::{self, Handle};
+use crate::process::slice;
 use crate::watch::Owner;
 
 /// What nvcc's programs pass in place of a fatbin.

@@ -6,8 +6,9 @@ use std::ptr::null_mut;
 use warpvet_host::Side::{self, Device, Host};
 use warpvet_host::Span;
 
-use super::{Call, slice};
+use super::Call;
 use crate::cuda::{Copy2d, Copy3d, Ends, FillNode, Handle};
+use crate::process::slice;
 
 /// With no stream, the call waits.
 fn copy(call: &Call, ends: Ends, stream: Option<Handle>) {

@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use super::{Call, slice};
+use super::Call;
 use crate::cuda::{Arguments, Handle, KernelNode, LaunchAttribute, LaunchConfig, Shape};
+use crate::process::slice;
 use crate::stack::Site;
 use crate::watch::Request;
 

@@ -5,19 +5,19 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
-use std::io::Write;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use warpvet_ir::device::Device;
-use warpvet_journal::{SETTINGS_VARIABLE, Settings};
 
 use crate::cuda::{self, Api, Handle, SUCCESS, Status};
+use crate::process::{self, describe_panic, warn};
 use crate::stack::Site;
 use crate::watch::{Lane, Watch};
-use crate::{host_access, loader, watch};
+use crate::{host_access, loader};
 
 /// Defines a hook for each name, and lists them in `HOOKS`. A body runs in place of the driver's
 /// function, which is called after it unless the body has made the [`Call`].
@@ -104,29 +104,19 @@ thread_local! {
     static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
-pub fn warn(message: &str) {
-    writeln!(std::io::stderr(), "warpvet: {message}").ok();
-}
-
 fn start() -> Option<Process> {
     extern "C" fn turn_off() {
         IS_OFF.store(true, Ordering::Relaxed);
     }
-    let path = std::env::var_os(SETTINGS_VARIABLE)?;
-    std::panic::set_hook(Box::new(|_| {}));
-    let create = || -> Result<Process, Box<dyn std::error::Error>> {
-        let settings = Settings::load(Path::new(&path))?;
+    unsafe { libc::pthread_atfork(None, None, Some(turn_off)) };
+    process::start(|settings| {
         let api = Box::leak(Box::new(unsafe { Api::resolve(loader::driver_function) }?));
-        let (scans_nan, is_traced) =
-            (settings.scan_nan, std::env::var_os("WARPVET_TRACE").is_some());
+        let (scans_nan, is_traced) = (settings.scan_nan, process::is_traced());
         let simulated = settings.simulates_cuda.then(|| settings.device());
         simulated.inspect(|_| host_access::observe(simulator::host_touches));
         let watch = Mutex::new(Watch::new(api, settings, finish)?);
         Ok(Process { watch, scans_nan, is_traced, simulated })
-    };
-    let process = create().inspect_err(|why| warn(&format!("this process is not checked: {why}")));
-    unsafe { libc::pthread_atfork(None, None, Some(turn_off)) };
-    process.ok()
+    })
 }
 
 extern "C" fn finish() {
@@ -149,7 +139,7 @@ fn observe(work: impl FnOnce(&'static Process)) {
         && let Err(panic) = catch_unwind(AssertUnwindSafe(|| work(process)))
     {
         IS_OFF.store(true, Ordering::Relaxed);
-        let reason = format!("the rest of a process, after {}", watch::describe_panic(&*panic));
+        let reason = format!("the rest of a process, after {}", describe_panic(&*panic));
         let note = || process.with(|watch| watch.log.gap(None, &reason));
         catch_unwind(AssertUnwindSafe(note))
             .unwrap_or_else(|_| warn(&format!("not checked: {reason}")));
@@ -245,8 +235,4 @@ impl Call<'_> {
 /// A value that the program passed by address, or that the driver has put there.
 fn read<T: Copy>(pointer: *const T) -> T {
     unsafe { pointer.read() }
-}
-
-pub fn slice<'a, T>(first: *const T, count: usize) -> &'a [T] {
-    if first.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(first, count) } }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use warpvet_ir::device::Device;
 
 use super::{IS_INSIDE, IS_OFF, PROCESS, Process, observe, start};
-use crate::host_access::{self, Touch};
+use crate::host_access::{self, Notice};
 use crate::stand_in::Done;
 use crate::stand_in::errors::{DEINITIALIZED, NOT_INITIALIZED, NOT_PERMITTED};
 use crate::watch::Watch;
@@ -47,9 +47,9 @@ pub fn unwatched(function: impl FnOnce()) {
     function();
 }
 
-pub fn host_touches(touch: &Touch) -> Range<u64> {
+pub fn host_touches(notice: &Notice) -> Range<u64> {
     // What is said for one thread would be taken to hold for all.
     let mut quiet = if IS_OFF.load(Ordering::Relaxed) { host_access::EVERYWHERE } else { 0..0 };
-    observe(|process| quiet = process.with(|watch| touch.check(&mut watch.host, &mut watch.log)));
+    observe(|process| quiet = process.with(|watch| notice.check(&mut watch.host, &mut watch.log)));
     quiet
 }

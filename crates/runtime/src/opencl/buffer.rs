@@ -115,6 +115,9 @@ impl Platform {
             require(given.pointer + bytes <= around.addresses().end, CL_INVALID_BUFFER_SIZE)?;
             (given.pointer, Storage::Shared)
         } else {
+            let whole = Span::linear(given.pointer, bytes, None);
+            let fits = self.simulate(|_, call| call.fits_heap(&whole, "the new object has"));
+            require(fits, CL_INVALID_HOST_PTR)?;
             self.borrow(given.pointer..given.pointer + bytes, 1);
             (given.pointer, Storage::Lent)
         };

@@ -1,20 +1,19 @@
 //! What happens around each call: the lock, blocking, and the program's callbacks.
 
 use std::cell::Cell;
-use std::io::Write;
+
 use std::ops::{Deref, DerefMut, Range};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use opencl_sys::*;
-use warpvet_journal::{SETTINGS_VARIABLE, Settings};
 
 use super::passing::put;
 use super::{Platform, Result, host_task};
-use crate::host_access::{self, Touch};
+use crate::host_access::{self, Notice};
+use crate::process::{self, describe_panic, warn};
 use crate::stack::Site;
-use crate::watch::describe_panic;
 
 struct Process {
     platform: Mutex<Platform>,
@@ -39,28 +38,22 @@ static AT_EXIT: extern "C" fn() = {
     finish
 };
 
-fn warn(message: &str) {
-    writeln!(std::io::stderr(), "warpvet: {message}").ok();
-}
-
 fn start() -> Option<Process> {
-    let path = std::env::var_os(SETTINGS_VARIABLE)?;
-    std::panic::set_hook(Box::new(|_| {}));
-    let platform = Settings::load(Path::new(&path)).map_err(Into::into).and_then(Platform::new);
-    let platform = platform.inspect_err(|why| warn(&format!("OpenCL cannot start: {why}"))).ok()?;
+    let platform = Mutex::new(process::start(Platform::new)?);
     host_access::observe(host_touches);
-    let is_traced = std::env::var_os("WARPVET_TRACE").is_some();
-    Some(Process { platform: Mutex::new(platform), progress: Condvar::new(), is_traced })
+    Some(Process { platform, progress: Condvar::new(), is_traced: process::is_traced() })
 }
 
-fn host_touches(touch: &Touch) -> Range<u64> {
+fn host_touches(notice: &Notice) -> Range<u64> {
     // The program's own `malloc` may be called under the lock.
     let process = PROCESS.get().and_then(Option::as_ref).filter(|_| !IS_LOCKED.get());
     let check = |process: &Process| {
         let platform = &mut *process.lock();
-        let check = || match host_task::is_in_task() {
-            true => platform.touch_in_task(touch),
-            false => touch.check(&mut platform.host, &mut platform.log),
+        let check = || match (notice, host_task::is_in_task()) {
+            (Notice::Touch(touch), true) => platform.touch_in_task(touch),
+            // The task comes after work that the host has not waited for.
+            (Notice::Free(_), true) => 0..0,
+            _ => notice.check(&mut platform.host, &mut platform.log),
         };
         catch_unwind(AssertUnwindSafe(check)).ok()
     };

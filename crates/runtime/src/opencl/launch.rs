@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use opencl_sys::*;
-use warpvet_front_llvm::opencl::Geometry;
+use warpvet_front_llvm::opencl::{Geometry, Passing};
 use warpvet_host::Fault;
 use warpvet_ir::Kind;
 
@@ -124,7 +124,20 @@ impl Platform {
                     Some(image) => {
                         Bound::Bytes(bytes_of(&[image.argument(addresses.start)?]).into())
                     }
-                    None => Bound::Buffer(addresses.clone()),
+                    None => {
+                        let (addresses, most) =
+                            (addresses.clone(), self.device.profile.max_constant);
+                        let (declared, bytes) =
+                            (&code.declared[index], addresses.end - addresses.start);
+                        if matches!(declared.passing, Passing::Constant) && bytes > most {
+                            let name = &declared.name;
+                            let why = format!(
+                                "`{name}` has {bytes} constant bytes, but the device allows {most}"
+                            );
+                            return self.refuse(code, (CL_OUT_OF_RESOURCES, why));
+                        }
+                        Bound::Buffer(addresses)
+                    }
                 }
             }
         })
@@ -154,7 +167,9 @@ impl Platform {
             });
             let arguments =
                 &Vec::from_iter(arguments.chain([Argument::Bytes(bytes_of(&geometry))]));
-            let launch = Launch { grid, block, dynamic_shared: 0, arguments, named: &[] };
+            let limits =
+                &Vec::from_iter(passed.iter().filter_map(|it| Some((it.index, it.limit()?))));
+            let launch = Launch { grid, block, dynamic_shared: 0, arguments, limits };
             let kernel = code.loaded(cl);
             let ran = cl.simulate(|device, call| device.launch(call, queue, kernel, &launch));
             cl.check_permissions(&code, &passed);
@@ -162,7 +177,7 @@ impl Platform {
                 Err(Failure::Invalid(_)) => Err(cl.status_of_refusal(&code, block)),
                 Err(Failure::Unsupported(_)) => Err(CL_OUT_OF_RESOURCES),
                 // A kernel of OpenCL's has no way to fail, and the finding says what happened.
-                Ok(()) | Err(Failure::Aborted | Failure::Deadlocked) => Ok(()),
+                Ok(()) | Err(Failure::Aborted | Failure::Trapped | Failure::Deadlocked) => Ok(()),
             }
         })
     }

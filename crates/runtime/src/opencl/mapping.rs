@@ -63,7 +63,6 @@ impl Platform {
             return self.touch(queue, own, writes);
         }
         if writes {
-            self.device.assume_written(view.addresses().unwrap_or_default());
             self.copy(queue, own, view)?;
         }
         let memory = host::Memory::Pinned;

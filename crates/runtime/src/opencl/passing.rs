@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_void};
 use opencl_sys::*;
 
 use super::{Result, require};
+pub use crate::process::slice;
 
 /// A pointer to memory, or to the program's own data.
 pub type Pointer = *mut c_void;
@@ -18,11 +19,6 @@ pub fn put<T>(place: *mut T, value: T) {
 
 pub fn read<T: Copy>(place: *const T) -> Option<T> {
     (!place.is_null()).then(|| unsafe { place.read_unaligned() })
-}
-
-/// Empty for a null pointer.
-pub fn slice<'a, T>(first: *const T, count: usize) -> &'a [T] {
-    if first.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(first, count) } }
 }
 
 /// A list that is null if, and only if, it is empty.

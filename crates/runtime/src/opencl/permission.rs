@@ -5,6 +5,7 @@ use std::ops::Range;
 use opencl_sys::*;
 use warpvet_host::Fault;
 use warpvet_ir::Kind;
+use warpvet_journal::Limit;
 use warpvet_sim::live::{Footprint, Use};
 
 use super::Platform;
@@ -27,14 +28,14 @@ fn touched(footprint: &Footprint, addresses: &Range<u64>) -> Option<Range<u64>> 
 }
 
 impl Passed {
-    /// What it forbids of a use: the verb, and the flag.
-    fn forbids(&self, how: Use) -> Option<(&'static str, &'static str)> {
-        if self.flags & CL_MEM_READ_ONLY != 0 && how != Use::Read {
-            Some(("writes", "CL_MEM_READ_ONLY"))
-        } else {
-            (self.flags & CL_MEM_WRITE_ONLY != 0 && how != Use::Write)
-                .then_some(("reads", "CL_MEM_WRITE_ONLY"))
-        }
+    pub fn limit(&self) -> Option<Limit> {
+        let limits = [(CL_MEM_READ_ONLY, Limit::ReadOnly), (CL_MEM_WRITE_ONLY, Limit::WriteOnly)];
+        limits.into_iter().find(|(flag, _)| self.flags & flag != 0).map(|(_, limit)| limit)
+    }
+
+    fn forbids(&self, how: Use) -> Option<Limit> {
+        self.limit()
+            .filter(|&limit| how != if limit == Limit::ReadOnly { Use::Read } else { Use::Write })
     }
 
     fn describe(&self, code: &Code, bytes: Range<u64>) -> String {
@@ -43,7 +44,8 @@ impl Passed {
     }
 
     fn against_flags(&self, all: &[Passed], code: &Code, print: &Footprint) -> Option<String> {
-        let ((verb, flag), bytes) = (self.forbids(print.how)?, touched(print, &self.addresses)?);
+        let ((verb, flag), bytes) =
+            (self.forbids(print.how)?.words(), touched(print, &self.addresses)?);
         // Another argument may have the same bytes, with other flags.
         let mut allowing = all.iter().filter(|other| other.forbids(print.how).is_none());
         (!allowing

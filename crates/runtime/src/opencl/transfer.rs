@@ -46,14 +46,8 @@ pub fn packed(span: Span) -> Span {
 
 /// Of two spans that lie inside their memory objects.
 fn overlap(a: &Span, b: &Span) -> bool {
-    let rows = |span: Span| {
-        let starts = |(count, pitch): (u64, u64)| (0..count).map(move |index| index * pitch);
-        let first = span.pointer + span.offset;
-        starts(span.layers)
-            .flat_map(move |layer| starts(span.rows).map(move |row| first + layer + row))
-    };
-    let mut others = rows(*b).peekable();
-    rows(*a).any(|start| {
+    let mut others = b.row_starts().peekable();
+    a.row_starts().any(|start| {
         while others.next_if(|other| other + b.bytes <= start).is_some() {}
         others.peek().is_some_and(|&other| other < start + a.bytes)
     })

@@ -75,7 +75,7 @@ impl Simulated {
             variables: kernel.objects.iter().filter_map(variable).collect(),
             seen: Seen::new(&kernel, &self.settings, call.log).map(RefCell::new),
             needs: Needs::of(&kernel),
-            is_selected: self.selection.as_ref().is_none_or(|names| names.is_match(&kernel.name)),
+            is_selected: self.selection.has_kernel(&kernel.name),
             checked: Decoded::with_checks(kernel, self.settings.enabled()),
             unchecked: OnceCell::new(),
             proofs: RefCell::default(),

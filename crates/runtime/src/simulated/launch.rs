@@ -5,13 +5,15 @@ use std::ops::Range;
 use warpvet_host::{Access, Coverage, Effect, Memory, Queue};
 use warpvet_ir::finding::Finding;
 use warpvet_ir::launch::{self as described, Buffer};
-use warpvet_ir::{Initial, Kind, Kinds, ParamKind, Space, Type};
-use warpvet_journal::{Entry, Outcome};
-use warpvet_sim::live::{Footprint, Pointer, Use};
+use warpvet_ir::{Initial, Kind, Kinds, ObjectId, Op, ParamKind, Slot, Space, Type};
+use warpvet_journal::{Entry, Limit, Outcome};
+use warpvet_sim::live::{Footprint, Pointer, Start, Use};
 use warpvet_sim::{Fault, Options};
 
 use super::proofs::PATIENCE;
 use super::{Call, Kernel, Simulated};
+use crate::host_access::blanks::{self, Cause};
+use crate::host_access::heap;
 
 /// The most pieces of a ragged footprint that the host model is given, before one for all the rest.
 /// They take it longer than the launch, and matter only if other work may touch the same bytes.
@@ -24,11 +26,10 @@ pub struct Launch<'a> {
     pub block: [u32; 3],
     /// The bytes of the shared arrays whose size neither the kernel nor an argument gives.
     pub dynamic_shared: u64,
-    /// By [`Slot::argument`](warpvet_ir::Slot::argument).
+    /// By [`Slot::argument`].
     pub arguments: &'a [Argument<'a>],
-    /// For each parameter that has no slot, and each input object that is neither a parameter's nor
-    /// a variable, by its name in the IR: an image's sizes and texels, say.
-    pub named: &'a [(&'a str, Argument<'a>)],
+    /// By argument too, for the proofs of `--prove`.
+    pub limits: &'a [(usize, Limit)],
 }
 
 #[derive(Clone, Debug)]
@@ -46,8 +47,9 @@ pub enum Argument<'a> {
 pub enum Failure {
     /// The device refuses its shape or its sizes. Nothing has run.
     Invalid(String),
-    /// A thread failed an assertion, or trapped.
+    /// A thread failed an assertion.
     Aborted,
+    Trapped,
     /// It would never have ended.
     Deadlocked,
     /// The simulator cannot run all of it.
@@ -58,6 +60,7 @@ pub enum Failure {
 struct Bound {
     launch: described::Launch,
     pointers: Vec<Pointer>,
+    limits: Vec<(ObjectId, Limit)>,
 }
 
 impl Argument<'_> {
@@ -74,31 +77,25 @@ impl Argument<'_> {
         }
     }
 
-    fn pointer(&self, object: warpvet_ir::ObjectId, offset: u64) -> Option<Pointer> {
+    fn pointer(&self, object: ObjectId, offset: u64) -> Option<Pointer> {
         let bounds = if let Argument::Buffer(bounds) = self { Some(bounds.clone()) } else { None };
         Some(Pointer { object, address: self.bits(offset, Type::Ptr)?, bounds })
     }
 }
 
 impl Launch<'_> {
-    fn named(&self, name: &str) -> Option<&Argument<'_>> {
-        self.named.iter().find(|(own, _)| *own == name).map(|(_, argument)| argument)
-    }
-
     fn bind(&self, kernel: &Kernel) -> Result<Bound, String> {
         let ir = kernel.ir();
         let mut launch =
             described::Launch { grid: self.grid, block: self.block, ..Default::default() };
         let variable = |&(object, address)| Pointer { object, address, bounds: None };
         let mut pointers: Vec<Pointer> = kernel.variables.iter().map(variable).collect();
+        let mut limits = Vec::new();
         let sized = |bytes| Buffer { bytes, ..Buffer::default() };
         for param in ir.params.values() {
             let unfit = || format!("its argument for `{}` is missing or does not fit", param.name);
-            let given = match param.slot {
-                Some(slot) => self.arguments.get(slot.argument as usize).zip(Some(slot.offset)),
-                None => self.named(&param.name).zip(Some(0)),
-            };
-            let (argument, offset) = given.ok_or_else(unfit)?;
+            let Slot { argument: index, offset } = param.slot.ok_or_else(unfit)?;
+            let argument = self.arguments.get(index as usize).ok_or_else(unfit)?;
             launch.args.push(match (param.kind, argument) {
                 (ParamKind::Scalar(scalar), _) => {
                     described::Argument::Scalar(argument.bits(offset, scalar.ty).ok_or_else(unfit)?)
@@ -114,6 +111,8 @@ impl Launch<'_> {
                     let pointer = argument.pointer(object, offset).ok_or_else(unfit)?;
                     let is_null = pointer.address == 0;
                     pointers.push(pointer);
+                    let limit = self.limits.iter().find(|limit| limit.0 == index as usize);
+                    limits.extend(limit.map(|limit| (object, limit.1)));
                     if is_null { described::Argument::Null } else { described::Argument::Buffer }
                 }
             });
@@ -125,16 +124,14 @@ impl Launch<'_> {
                 && object.holder.is_none()
                 && pointers.iter().all(|pointer| pointer.object != id)
             {
-                let pointer = self.named(&object.name).and_then(|given| given.pointer(id, 0));
-                pointers.push(pointer.ok_or_else(|| format!("`{}` has no memory", object.name))?);
+                return Err(format!("`{}` has no memory", object.name));
             }
         }
-        Ok(Bound { launch, pointers })
+        Ok(Bound { launch, pointers, limits })
     }
 
     fn shared_bytes(&self) -> u64 {
-        let all = self.arguments.iter().chain(self.named.iter().map(|(_, argument)| argument));
-        all.fold(self.dynamic_shared, |sum, argument| match argument {
+        self.arguments.iter().fold(self.dynamic_shared, |sum, argument| match argument {
             Argument::Shared(bytes) => sum.saturating_add(*bytes),
             _ => sum,
         })
@@ -152,9 +149,9 @@ impl Simulated {
         launch: &Launch,
     ) -> Result<(), Failure> {
         let name = kernel.ir().name.as_str();
-        let is_checked = kernel.is_selected && self.settings.launches.contains(&self.launches);
+        let is_checked = kernel.is_selected && self.selection.takes_launch();
         self.footprints.clear();
-        self.launches += u64::from(kernel.is_selected);
+
         let (grid, block, shared) = (launch.grid, launch.block, launch.shared_bytes());
         if let Err(why) = self.profile.check_needs(&kernel.needs, grid, block, shared) {
             if is_checked {
@@ -179,7 +176,7 @@ impl Simulated {
         call: &mut Call,
         queue: Queue,
         kernel: &Kernel,
-        Bound { launch, pointers }: &Bound,
+        Bound { launch, pointers, limits }: &Bound,
         is_checked: bool,
     ) -> Result<(), Failure> {
         let name = kernel.ir().name.as_str();
@@ -197,7 +194,7 @@ impl Simulated {
                 kernel.ir(),
                 launch,
                 &pointers,
-                is_written,
+                (limits, is_written),
             );
         }
         let is_on_device = |pointer: &Pointer| {
@@ -222,6 +219,7 @@ impl Simulated {
             ran = simulator.run_live(launch, pointers, &mut self.regions, &options);
         }
         print(&ran.printed);
+        call.log.has_kernel_fault |= !ran.faults.is_empty();
         ran.faults.iter().for_each(|fault| log_fault(call, kernel, fault, enabled));
         ran.gaps.iter().for_each(|gap| call.log.gap(Some(name), gap));
         call.host.launch(&call.site, queue, &Vec::from_iter(ran.footprints.iter().map(access)));
@@ -230,12 +228,47 @@ impl Simulated {
             false => drop(call.host.take_faults()),
         }
         ran.excused.iter().for_each(|&address| call.host.assume_written(address));
+        self.follow_into_host_memory(call, name, &ran.footprints);
         self.footprints.extend(ran.footprints.into_iter().filter(|_| is_checked));
         match ran.interrupted {
             _ if ran.is_deadlocked => Err(Failure::Deadlocked),
             Some(error) => Err(Failure::Unsupported(error.to_string())),
-            None if ran.is_aborted => Err(Failure::Aborted),
-            None => Ok(()),
+            None => ran.aborted_by.map_or(Ok(()), |inst| {
+                let is_trap =
+                    kernel.ir().insts[inst].op == Op::Assert(warpvet_front_ptx::TRAP.into());
+                Err(if is_trap { Failure::Trapped } else { Failure::Aborted })
+            }),
+        }
+    }
+
+    /// Notes a launch's part in memory whose life and contents the host sees to.
+    fn follow_into_host_memory(&self, call: &mut Call, kernel: &str, footprints: &[Footprint]) {
+        if !heap::is_watched() {
+            return;
+        }
+        let is_alike = |a: &Footprint, b: &Footprint| {
+            a.how == b.how
+                && self
+                    .regions
+                    .around(a.addresses.start)
+                    .is_some_and(|it| it.contains(&b.addresses.start))
+        };
+        for pieces in footprints.chunk_by(is_alike) {
+            let Footprint { ref addresses, how, .. } = pieces[0];
+            let at = addresses.start;
+            match self.regions.start_of(at).zip(self.regions.around(at)) {
+                Some((Start::Blank, all)) if how != Use::Read => {
+                    // Between several pieces there may be padding.
+                    let cause =
+                        if pieces.len() == 1 { Cause::Launch(call.site) } else { Cause::Harmless };
+                    blanks::note(all, cause);
+                }
+                Some((Start::Written, _)) => {
+                    let fault = heap::check(&call.site, "the kernel uses", at, at..at + 1);
+                    fault.inspect(|fault| call.log.fault(Some(kernel), fault));
+                }
+                _ => {}
+            }
         }
     }
 }

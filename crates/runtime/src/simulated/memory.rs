@@ -5,10 +5,13 @@ use std::ops::Range;
 
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 use rustc_hash::FxHashMap;
-use warpvet_host::{Allocation, Memory, Queue, Side, Span, Transfer};
-use warpvet_ir::Object;
+use warpvet_host::{Allocation, Memory, NULL_PAGE, Queue, Side, Span, Transfer};
+use warpvet_ir::{Kind, Object};
+use warpvet_sim::live::{Start, blank};
 
 use super::{Call, ModuleId, Simulated};
+use crate::host_access::blanks::{self, Cause};
+use crate::host_access::heap;
 
 /// Unused addresses on each side of an allocation, so that a pointer which strays a little names no
 /// other. It is a multiple of any size of page.
@@ -16,8 +19,8 @@ const GAP: u64 = 64 << 10;
 const HUGE_PAGE: u64 = 2 << 20;
 /// Freed addresses are not used again until there are more mappings or bytes of them than this.
 const QUARANTINE: (usize, usize) = (8192, 256 << 30);
-/// No process has memory below this.
-const NULL_PAGE: u64 = 4096;
+/// Filling a larger allocation with blanks would cost memory that the program may never use.
+const MAX_BLANK: u64 = 256 << 20;
 
 #[derive(Default)]
 pub struct Mappings {
@@ -49,22 +52,15 @@ impl Mappings {
             && let Some(oldest) = self.freed.pop_front()
         {
             self.freed_bytes -= oldest.len();
+            heap::forget(oldest.as_ptr() as u64 + GAP);
             forget(oldest.as_ptr() as u64..oldest.as_ptr() as u64 + oldest.len() as u64);
         }
     }
 }
 
-/// The address of each row of a span.
-fn rows(span: &Span) -> impl Iterator<Item = u64> + use<> {
-    let starts = |(count, pitch): (u64, u64)| (0..count).map(move |index| index * pitch);
-    let Span { pointer, offset, rows, layers, .. } = *span;
-    starts(layers)
-        .flat_map(move |layer| starts(rows).map(move |row| pointer + offset + layer + row))
-}
-
 impl Simulated {
-    /// Zeroed memory at a multiple of the page size, or `None` if there is no room. Only
-    /// [`Memory::Device`] starts unwritten, since the host's own stores are not seen.
+    /// Memory at a multiple of the page size, or `None` if there is no room. What the host can write
+    /// starts unwritten only if it can be [blank].
     pub fn allocate(
         &mut self,
         call: &mut Call,
@@ -75,7 +71,21 @@ impl Simulated {
         let address = self.mappings.create(bytes)?;
         let is_written = memory != Memory::Device;
         self.add(call, Allocation { address, bytes, memory, is_written, is_owned: true }, queue);
+        heap::add_foreign(address, call.site);
+        if is_written && bytes <= MAX_BLANK && self.leaves_blanks() {
+            // SAFETY: it is one of `mappings`.
+            unsafe {
+                blank::fill(address..address + bytes);
+                self.regions.insert(address..address + bytes, Start::Blank);
+            }
+            blanks::note(address..address + bytes, Cause::Harmless);
+        }
         Some(address)
+    }
+
+    /// A blank would change a program's results unless its reads are seen.
+    fn leaves_blanks(&self) -> bool {
+        heap::is_watched() && self.settings.enabled().contains(Kind::Uninitialized)
     }
 
     /// Lets kernels use memory of the program's own. It replaces whatever it overlaps.
@@ -89,8 +99,9 @@ impl Simulated {
 
     fn add(&mut self, call: &mut Call, allocation: Allocation, queue: Option<Queue>) {
         if allocation.memory.is_usable_on(Side::Device) {
+            let start = if allocation.is_written { Start::Written } else { Start::Unwritten };
             // SAFETY: it is one of `mappings`, or the caller of `adopt` vouches for it.
-            unsafe { self.regions.insert(allocation.addresses(), allocation.is_written) };
+            unsafe { self.regions.insert(allocation.addresses(), start) };
         }
         call.host.allocate(&call.site, allocation, queue);
     }
@@ -157,18 +168,19 @@ impl Simulated {
         address
     }
 
-    /// The host may have written these addresses, as through a mapping.
-    pub fn assume_written(&mut self, addresses: Range<u64>) {
-        self.regions.mark_written(addresses);
+    /// Work that was not done might have written the allocation at `address`.
+    pub fn assume_written(&mut self, address: u64) {
+        self.regions.mark_all_written(address);
     }
 
-    /// Whether a span lies inside a live allocation, or else is the host's own memory.
-    fn is_sound(&self, call: &Call, span: &Span) -> bool {
+    /// Whether a span lies inside a live allocation, or else in the host's own memory.
+    fn is_sound(call: &mut Call, span: &Span, deed: &str) -> bool {
         let Some(addresses) = span.addresses() else { return true };
-        match call.host.allocation(span.pointer) {
+        let is_inside = match call.host.allocation(span.pointer) {
             Some((allocation, is_live)) => is_live && addresses.end <= allocation.addresses().end,
             None => span.pointer >= NULL_PAGE && span.side != Some(Side::Device),
-        }
+        };
+        is_inside && call.fits_heap(span, deed)
     }
 
     /// Moves the bytes, and with them whether they are written. Both spans have one shape. If
@@ -178,20 +190,46 @@ impl Simulated {
     /// A span that is in no allocation is memory of the program's.
     pub unsafe fn copy(&mut self, call: &mut Call, queue: Queue, transfer: Transfer) -> bool {
         let Transfer { to, from, .. } = &transfer;
-        let is_sound = self.is_sound(call, to) && self.is_sound(call, from);
+        let is_sound = Self::is_sound(call, to, "the copy writes")
+            && Self::is_sound(call, from, "the copy reads");
         call.host.copy(&call.site, queue, transfer);
         call.log_faults(None);
         if !is_sound {
-            // One fault gives one finding, not another where these bytes are read.
+            // One fault gives one finding, not another where these bytes are read or freed.
             self.regions.mark_all_written(to.pointer);
-        } else if to.addresses().is_some() {
+            [to, from].into_iter().for_each(|span| call.host.settle(span.pointer));
+        } else if to.addresses().is_some() && to != from {
             let bytes = to.bytes.min(from.bytes);
-            for (to, from) in rows(to).zip(rows(from)) {
-                unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes as usize) };
-                self.regions.copy_written(to, from..from + bytes);
+            for (to, from) in to.row_starts().zip(from.row_starts()) {
+                unsafe { self.copy_row(call, to, from..from + bytes) };
             }
         }
         is_sound
+    }
+
+    unsafe fn copy_row(&mut self, call: &Call, to: u64, from: Range<u64>) {
+        let (bytes, target) = (from.end - from.start, self.regions.start_of(to));
+        let mut gaps = match self.regions.start_of(from.start) {
+            Some(_) => self.regions.unwritten(from.clone()),
+            None => blanks::find(from.clone()).unwrap_or_default().0,
+        };
+        let moved = |address: u64| address - from.start + to;
+        gaps.iter_mut().for_each(|gap| *gap = moved(gap.start)..moved(gap.end));
+        unsafe { std::ptr::copy(from.start as *const u8, to as *mut u8, bytes as usize) };
+        self.regions.mark_written(to..to + bytes);
+        let leaves_blanks = matches!(target, None | Some(Start::Blank)) && self.leaves_blanks();
+        for gap in &gaps {
+            self.regions.mark_unwritten(gap.clone());
+            unsafe { (gap.start as *mut u8).write_bytes(0, (gap.end - gap.start) as usize) };
+            if leaves_blanks {
+                unsafe { blank::fill(gap.clone()) };
+            }
+        }
+        if let Some((first, last)) = gaps.first().zip(gaps.last()).filter(|_| leaves_blanks) {
+            let is_padding = gaps.len() > 1 && gaps.iter().any(|gap| gap.end - gap.start < 16);
+            let cause = if is_padding { Cause::Harmless } else { Cause::Copy(call.site) };
+            blanks::note(first.start..last.end, cause);
+        }
     }
 
     /// Repeats `pattern` along each row. As [`Self::copy`] otherwise.
@@ -199,13 +237,13 @@ impl Simulated {
     /// # Safety
     /// A span that is in no allocation is memory of the program's.
     pub unsafe fn fill(&mut self, call: &mut Call, queue: Queue, to: Span, pattern: &[u8]) -> bool {
-        let is_sound = self.is_sound(call, &to);
+        let is_sound = Self::is_sound(call, &to, "the fill writes");
         call.host.fill(&call.site, queue, to);
         call.log_faults(None);
         if !is_sound {
             self.regions.mark_all_written(to.pointer);
         } else if to.addresses().is_some() && !pattern.is_empty() {
-            for start in rows(&to) {
+            for start in to.row_starts() {
                 let row =
                     unsafe { std::slice::from_raw_parts_mut(start as *mut u8, to.bytes as _) };
                 repeat(row, pattern);

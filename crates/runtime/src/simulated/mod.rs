@@ -18,14 +18,17 @@ mod memory;
 mod proofs;
 
 use rustc_hash::FxHashMap;
-use warpvet_host::Host;
+use warpvet_host::{Host, Span};
+use warpvet_ir::Kind;
 use warpvet_ir::device::Device;
 use warpvet_journal::Settings;
 use warpvet_sim::live::Regions;
 
 pub use self::kernel::Kernel;
 pub use self::launch::{Argument, Failure, Launch};
+use crate::host_access::heap;
 use crate::log::Log;
+use crate::selection::Selection;
 use crate::stack::Site;
 
 /// One call of the program's.
@@ -36,6 +39,16 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// False if a span leaves a block of the program's heap. That is logged, with a message that
+    /// `deed` starts. So is the use of a block that was freed, whose bytes are still there.
+    pub fn fits_heap(&mut self, span: &Span, deed: &str) -> bool {
+        let fault =
+            span.addresses().and_then(|all| heap::check(&self.site, deed, span.pointer, all));
+        fault
+            .inspect(|fault| self.log.fault(None, fault))
+            .is_none_or(|it| it.kind != Kind::OutOfBounds)
+    }
+
     /// Logs what the host model has found.
     fn log_faults(&mut self, kernel: Option<&str>) {
         self.host.take_faults().iter().for_each(|fault| self.log.fault(kernel, fault));
@@ -50,9 +63,7 @@ pub struct Simulated {
     /// What the last launch touched, if it was checked.
     pub footprints: Vec<warpvet_sim::live::Footprint>,
     settings: Settings,
-    selection: Option<regex::Regex>,
-    /// The launches so far of the kernels that are selected.
-    launches: u64,
+    selection: Selection,
     workers: usize,
     regions: Regions,
     mappings: memory::Mappings,
@@ -63,9 +74,9 @@ impl Simulated {
     pub fn new(settings: &Settings, profile: &'static Device) -> Result<Self, regex::Error> {
         Ok(Simulated {
             profile,
-            selection: settings.kernel.as_deref().map(regex::Regex::new).transpose()?,
+            selection: Selection::new(settings)?,
             settings: settings.clone(),
-            launches: 0,
+
             workers: std::thread::available_parallelism().map_or(1, usize::from),
             footprints: Vec::new(),
             regions: Regions::default(),

@@ -11,7 +11,7 @@ use warpvet_sim::Simulator;
 use warpvet_sim::live::{Pointer, Regions};
 
 use super::kernel::Decoded;
-use crate::watch::analyse;
+use crate::process::analyse;
 
 /// A launch of fewer steps is not even looked up.
 pub const PATIENCE: u64 = 4_000_000;

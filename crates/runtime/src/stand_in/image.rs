@@ -12,7 +12,8 @@ use warpvet_ir::device::Needs;
 use warpvet_ir::{Kernel, host};
 use warpvet_journal::LIFTED_IMAGE;
 
-use crate::watch::{self, Reason};
+use crate::process;
+use crate::watch::Reason;
 use crate::{cache, hooks};
 
 self_cell::self_cell! {
@@ -172,7 +173,8 @@ impl Code {
                 };
                 let slots = pointers.map(|all| Vec::from_iter(all.iter().filter_map(slot)));
                 let lift = || program.lift_knowing(&program.entries()[entry], slots.as_deref());
-                let (mut kernel, slots) = watch::analyse(|| lift().map_err(|why| why.to_string()))?;
+                let (mut kernel, slots) =
+                    process::analyse(|| lift().map_err(|why| why.to_string()))?;
                 for (param, Slot { param: argument, offset }) in
                     kernel.params.values_mut().zip(slots)
                 {

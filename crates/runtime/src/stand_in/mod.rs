@@ -38,7 +38,8 @@ use rustc_hash::FxHashMap;
 
 use self::errors::{INVALID_VALUE, NOT_SUPPORTED};
 use crate::cuda::{self, SUCCESS, Status};
-use crate::{hooks, watch};
+use crate::hooks;
+use crate::process;
 
 pub type Done<T = ()> = Result<T, Status>;
 
@@ -62,7 +63,7 @@ thread_local! {
 fn enter(is_per_thread: bool, body: &dyn Fn() -> Done) -> Status {
     let before = IS_PER_THREAD.replace(is_per_thread);
     let done = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
-        hooks::warn(&watch::describe_panic(&*panic));
+        process::warn(&process::describe_panic(&*panic));
         Err(errors::UNKNOWN)
     });
     IS_PER_THREAD.set(before);

@@ -9,9 +9,10 @@ use warpvet_ir::launch::{Argument, Buffer, Launch, Run, Values};
 use warpvet_ir::{Kernel, Kind, ParamKind, Slot, Space, Type};
 use warpvet_sim::{Options, Simulator};
 
-use super::{Lane, Reason, Watch, analyse, aside, context};
+use super::{Lane, Reason, Watch, aside, context};
 use crate::contract;
 use crate::cuda::call;
+use crate::process::analyse;
 use crate::sizes::{Pointer, Seen};
 use crate::stack::Site;
 
@@ -70,7 +71,13 @@ impl Watch {
         let fault = self.describe_launch(lane, contract, launch).and_then(|(launch, pointers)| {
             if let Some(seen) = &contract.seen {
                 let kernel = contract.checker.borrow_owner();
-                seen.borrow_mut().note((&mut self.log, site), kernel, &launch, &pointers, |_| true);
+                seen.borrow_mut().note(
+                    (&mut self.log, site),
+                    kernel,
+                    &launch,
+                    &pointers,
+                    (&[], |_| true),
+                );
             }
             let simulator = contract.checker.borrow_dependent();
             simulator.check_launch(&launch, &options).map_err(|why| why.to_string())

@@ -17,9 +17,10 @@ use warpvet_journal::{Counter, Outcome};
 use super::catalog::{Function, Image};
 use super::context::{Slot, failed};
 use super::contract::Contract;
-use super::{Reason, Watch, analyse, aside};
+use super::{Reason, Watch, aside};
 use crate::cache::Cache;
 use crate::cuda::{self, Api, Error, Handle, call, function_attribute, get};
+use crate::process::analyse;
 use crate::stack::Site;
 
 pub struct Kernel {
@@ -103,7 +104,7 @@ impl Watch {
             constant: 0,
         };
         let name = warpvet_front_ptx::demangle(&function.symbol);
-        let is_selected = self.selection.as_ref().is_none_or(|pattern| pattern.is_match(&name));
+        let is_selected = self.selection.has_kernel(&name);
         let (source, counters) = (None, Vec::new());
         let kernel = Kernel { name, handle, function, needs, is_selected, source, counters };
         let kernel = Rc::new(RefCell::new(kernel));

@@ -17,8 +17,6 @@ use crate::cuda::{self, Handle, KernelNode, LaunchAttribute, LaunchConfig, Statu
 use crate::log;
 use crate::stack::Site;
 
-/// A launch may use this many shared bytes without the program opting in.
-const DEFAULT_SHARED: u64 = 48 << 10;
 /// Places that launch one variant, beyond these, share their records and have no stack.
 const MAX_CALLERS: usize = 64;
 
@@ -63,8 +61,8 @@ impl Watch {
             return status;
         };
         let kernel = &mut *kernel.borrow_mut();
-        let is_wanted = kernel.is_selected && self.settings.launches.contains(&self.launches);
-        self.launches += u64::from(kernel.is_selected);
+        let is_wanted = kernel.is_selected && self.selection.takes_launch();
+
         let refusal = self.refusal(lane, kernel, request);
         let guarded = (is_wanted && refusal.is_none()).then(|| self.guarded(lane, kernel, request));
         let (status, outcome) = match guarded {
@@ -103,7 +101,7 @@ impl Watch {
         let by_device = context.device.check_needs(&kernel.needs, shape.grid, shape.block, shared);
         by_device.err().or_else(|| {
             let key = cuda::function_attribute::MAX_DYNAMIC_SHARED;
-            if kernel.needs.static_shared + shared <= DEFAULT_SHARED {
+            if kernel.needs.static_shared + shared <= cuda::DEFAULT_SHARED {
                 return None;
             }
             // A limit that was set in one context does not show in a kernel's own attribute.

@@ -127,10 +127,14 @@ impl Watch {
     pub(super) fn forget_memory_of(&mut self, context: Handle) {
         let own = self.heap.contexts.iter().filter(|(_, own)| **own == context);
         for address in Vec::from_iter(own.map(|(&address, _)| address)) {
-            if let Some(live) = self.live_allocation(address).filter(|live| live.is_owned) {
-                self.free_simulated(Site::unknown(), (address, live.memory), None);
+            let live = self.live_allocation(address).filter(|live| live.is_owned);
+            // The simulator keeps the addresses, so a later use is known for what it is.
+            match live
+                .and_then(|live| self.free_simulated(Site::unknown(), (address, live.memory), None))
+            {
+                Some(_) => _ = self.heap.contexts.remove(&address),
+                None => self.forget(address),
             }
-            self.forget(address);
         }
     }
 

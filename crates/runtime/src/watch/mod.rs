@@ -14,7 +14,6 @@ mod simulation;
 mod streams;
 mod written;
 
-use std::any::Any;
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -28,6 +27,7 @@ use warpvet_journal::{Entry, Settings};
 
 use crate::cuda::{Api, Handle, call};
 use crate::log::Log;
+use crate::selection::Selection;
 use crate::stack::Site;
 
 /// Why a launch runs untouched, as a phrase that follows "not checked: ".
@@ -42,9 +42,7 @@ pub struct Watch {
     pub settings: Settings,
     /// None on a GPU.
     simulation: Option<simulation::Simulation>,
-    selection: Option<regex::Regex>,
-    /// The launches so far of the kernels that are selected.
-    launches: u64,
+    selection: Selection,
     /// To be run at exit.
     finish: extern "C" fn(),
     contexts: FxHashMap<Handle, context::Context>,
@@ -74,13 +72,13 @@ impl Watch {
             host: Host::default(),
             written: written::Written::new(api),
             catalog: catalog::Catalog::default(),
-            selection: settings.kernel.as_deref().map(regex::Regex::new).transpose()?,
+            selection: Selection::new(&settings)?,
             simulation: settings
                 .simulates_cuda
                 .then(|| simulation::Simulation::new(&settings))
                 .transpose()?,
             settings,
-            launches: 0,
+
             finish,
             contexts: Default::default(),
             streams: Default::default(),
@@ -114,29 +112,4 @@ fn aside<T>(api: &Api, work: impl FnOnce() -> T) -> T {
     let result = work();
     call!(api, cuThreadExchangeStreamCaptureMode(&mut mode)).ok();
     result
-}
-
-pub fn describe_panic(panic: &(dyn Any + Send)) -> String {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-    format!("an internal error in warpvet: {text}")
-}
-
-/// Runs an analysis. They recurse over expressions, and the program's thread may have little stack.
-pub fn analyse<T>(work: impl FnOnce() -> Result<T, Reason>) -> Result<T, Reason> {
-    /// The calling thread only waits, so nothing is used by two threads at once.
-    struct Lent<T>(T);
-    unsafe impl<T> Send for Lent<T> {}
-    impl<T> Lent<T> {
-        fn take(self) -> T {
-            self.0
-        }
-    }
-    let work = Lent(work);
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(256 << 20);
-        let thread = thread.spawn_scoped(scope, move || Lent(work.take()()));
-        let thread = thread.map_err(|error| format!("no thread could be started: {error}"))?;
-        thread.join().map_err(|panic| describe_panic(&*panic))?.take()
-    })
 }

@@ -15,8 +15,6 @@ use super::{Lane, Reason, Request, Watch, aside};
 use crate::cuda::{self, Arguments, FillNode, Handle, KernelNode, LaunchConfig, Status, call, get};
 use crate::stack::Site;
 
-const NO_TIMING: u32 = 2;
-
 /// A kernel's name and the bytes of its arguments.
 pub type LaunchKey = (String, Vec<u8>);
 
@@ -61,7 +59,7 @@ impl Watch {
             Some(reason) => self.launch_whole(&graph, &reason, original),
             None => self.replay(site, lane, &mut graph),
         };
-        let create = || aside(api, || get!(api, cuEventCreate(_, NO_TIMING))).ok();
+        let create = || aside(api, || get!(api, cuEventCreate(_, cuda::NO_TIMING))).ok();
         let event = graph.last.take().map(|(event, _)| event).or_else(create);
         let event = event.filter(|&event| call!(api, cuEventRecord(event, lane.stream)).is_ok());
         graph.last = event.zip(Some(self.host.order.record(lane.queue)));

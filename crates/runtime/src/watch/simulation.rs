@@ -55,7 +55,7 @@ impl Watch {
 
     fn excuse_unwritten(&mut self) {
         self.on_device(Site::unknown(), |device, call| {
-            call.host.live().for_each(|live| device.assume_written(live.addresses()));
+            call.host.live().for_each(|live| device.assume_written(live.address));
             call.host.assume_all_written();
         });
     }
@@ -219,7 +219,7 @@ impl Watch {
         let arguments = SmallVec::<[_; 16]>::from_iter(code.layout.iter().map(argument));
         let Shape { grid, block, dynamic_shared } = request.node.shape;
         let dynamic_shared = dynamic_shared.into();
-        let launch = Launch { grid, block, dynamic_shared, arguments: &arguments, named: &[] };
+        let launch = Launch { grid, block, dynamic_shared, arguments: &arguments, limits: &[] };
         let ran = match kernel {
             Ok(kernel) => device.launch(&mut call, lane.queue, kernel, &launch),
             Err(why) => {
@@ -234,6 +234,7 @@ impl Watch {
                 return Err(NOT_SUPPORTED);
             }
             Err(Failure::Aborted) => driver::fail(ASSERT),
+            Err(Failure::Trapped) => driver::fail(LAUNCH_FAILED),
             Err(Failure::Deadlocked) => driver::fail(LAUNCH_TIMEOUT),
             Ok(()) => {}
         }

@@ -5,6 +5,7 @@
 
 mod attempt;
 mod bits;
+pub mod blank;
 mod region;
 mod track;
 
@@ -12,11 +13,11 @@ use std::ops::Range;
 use std::sync::PoisonError;
 
 use warpvet_ir::launch::Launch;
-use warpvet_ir::{BackgroundOp, Kernel, Kind, ObjectId, Op};
+use warpvet_ir::{BackgroundOp, Inst, Kernel, Kind, ObjectId, Op};
 
 pub(crate) use self::attempt::{Crew, Habits};
 pub(crate) use self::region::Region;
-pub use self::region::Regions;
+pub use self::region::{Regions, Start};
 pub(crate) use self::track::{Line, Track};
 use crate::memory::Layout;
 use crate::{Fault, Options, SimError, Simulator, contract};
@@ -53,8 +54,8 @@ pub struct Ran {
     pub interrupted: Option<SimError>,
     /// What was not checked. Each follows "not checked: ".
     pub gaps: Vec<String>,
-    /// Whether a thread failed an assertion or trapped.
-    pub is_aborted: bool,
+    /// The first assertion or trap that ended a thread.
+    pub aborted_by: Option<Inst>,
     pub is_deadlocked: bool,
     /// Whether it was given up for [`Options::patience`]. `steps` is then what it would have taken.
     pub is_undone: bool,
@@ -96,8 +97,7 @@ impl Simulator<'_> {
             Err(error) => Ran { interrupted: Some(error), ..Ran::default() },
         };
         ran.excused.iter().for_each(|&address| regions.mark_all_written(address));
-        let written = ran.footprints.iter().filter(|footprint| footprint.how != Use::Read);
-        written.for_each(|footprint| regions.settle(footprint.addresses.start));
+        ran.footprints.iter().for_each(|footprint| regions.settle(footprint.addresses.start));
         ran
     }
 
@@ -119,7 +119,7 @@ impl Simulator<'_> {
         let outcome = attempt::run(&self.program, &mut layout, options, habits)?;
         ran.steps = outcome.steps;
         ran.faults.extend(outcome.faults);
-        (ran.is_aborted, ran.printed) = (outcome.is_aborted, outcome.printed);
+        (ran.aborted_by, ran.printed) = (outcome.aborted_by, outcome.printed);
         ran.is_deadlocked = outcome.interrupted == Some(SimError::Stuck)
             || ran.faults.iter().any(|fault| fault.kind == Kind::Deadlock);
         ran.interrupted = outcome.interrupted;

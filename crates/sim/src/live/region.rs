@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::bits::Bits;
+use super::blank;
 use super::track::{Scratch, Spare};
 use crate::memory::overlap;
 
@@ -14,14 +15,24 @@ pub struct Regions {
     pub(crate) spare: Spare,
 }
 
+/// What a region holds at first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// Data, and the host may write more unseen. No byte of it ever counts as unwritten.
+    Written,
+    /// Nothing, and only kernels and copies write it.
+    Unwritten,
+    /// [Blank](blank) words, which the host may write unseen. It starts at a whole word.
+    Blank,
+}
+
 pub struct Region {
     pub addresses: Range<u64>,
     /// A bit for each byte, or none once all are written.
     pub(super) written: Option<Bits>,
     /// Every byte before this offset is written.
     settled: u64,
-    /// Whether it started unwritten.
-    is_tracked: bool,
+    start: Start,
     pub(super) scratch: OnceLock<Scratch>,
 }
 
@@ -51,6 +62,17 @@ impl Region {
             }
         }
         u64::from_le_bytes(bytes)
+    }
+
+    /// As [`Self::read`], with zeros for unwritten bytes. Says whether there are none.
+    #[inline]
+    pub fn read_written(&self, offset: u64, width: u64) -> (u64, bool) {
+        let bits = self.read(offset, width);
+        if self.is_written(offset..offset + width) {
+            return (bits, true);
+        }
+        let written = (0..width).filter(|byte| self.is_written(offset + byte..offset + byte + 1));
+        (written.fold(0, |all, byte| all | bits & 0xff << (8 * byte)), false)
     }
 
     #[inline]
@@ -106,7 +128,33 @@ impl Region {
 
     #[inline]
     pub fn is_written(&self, offsets: Range<u64>) -> bool {
-        self.written.as_ref().is_none_or(|written| written.has_all(offsets))
+        self.written.as_ref().is_none_or(|written| {
+            written.has_all(offsets.clone())
+                || self.start == Start::Blank && {
+                    self.notice_stores(offsets.clone());
+                    written.has_all(offsets)
+                }
+        })
+    }
+
+    /// Marks the bytes around `offsets` that are no longer blank.
+    #[cold]
+    fn notice_stores(&self, offsets: Range<u64>) {
+        let Some(written) = self.written.as_ref().filter(|_| self.start == Start::Blank) else {
+            return;
+        };
+        let (base, end) =
+            (self.addresses.start, offsets.end.next_multiple_of(64).min(self.bytes()));
+        let mut from = offsets.start / 64 * 64;
+        // SAFETY: as in `read`.
+        let is_blank = |run: &Range<u64>| unsafe {
+            blank::are_few(&self.addresses) || blank::has_company(run, &self.addresses)
+        };
+        for gap in unsafe { blank::candidates(base + from..base + end) }.filter(is_blank) {
+            written.add_all(from..gap.start - base);
+            from = gap.end - base;
+        }
+        written.add_all(from..end);
     }
 
     /// The offsets of those of `addresses` that are in it.
@@ -130,20 +178,14 @@ impl Regions {
     ///
     /// # Safety
     /// It can be read and written for as long as it is here.
-    pub unsafe fn insert(&mut self, addresses: Range<u64>, is_written: bool) {
+    pub unsafe fn insert(&mut self, addresses: Range<u64>, start: Start) {
         while let Some((&start, known)) = self.by_start.range(..addresses.end).next_back()
             && known.addresses.end > addresses.start
         {
             self.by_start.remove(&start);
         }
-        let written = (!is_written).then(|| Bits::new(addresses.end - addresses.start));
-        let region = Region {
-            addresses,
-            written,
-            settled: 0,
-            is_tracked: !is_written,
-            scratch: OnceLock::new(),
-        };
+        let written = (start != Start::Written).then(|| Bits::new(addresses.end - addresses.start));
+        let region = Region { addresses, written, settled: 0, start, scratch: OnceLock::new() };
         self.by_start.insert(region.addresses.start, region);
     }
 
@@ -177,7 +219,18 @@ impl Regions {
 
     /// Of the region that `address` is in.
     pub fn mark_all_written(&mut self, address: u64) {
-        self.find_mut(address).into_iter().for_each(|region| region.written = None);
+        let Some(region) = self.find_mut(address) else { return };
+        if region.written.take().is_some() && region.start == Start::Blank {
+            // SAFETY: as in `Region::read`.
+            unsafe { blank::clear(region.addresses.clone()) };
+        }
+    }
+
+    /// How the region that holds `address` started.
+    pub fn start_of(&self, address: u64) -> Option<Start> {
+        self.find(address)
+            .filter(|region| address < region.addresses.end)
+            .map(|region| region.start)
     }
 
     /// Whether all of these are, if they are in one region.
@@ -200,29 +253,28 @@ impl Regions {
         }
     }
 
-    /// After a copy: the bytes at `to` are as written as those `from` which they came.
-    pub fn copy_written(&mut self, to: u64, from: Range<u64>) {
-        let gaps = self.find(from.start).and_then(|region| {
-            let offsets = region.offsets(&from);
-            let gaps = region.written.as_ref()?.runs(offsets.clone(), false);
-            Some(Vec::from_iter(gaps.map(|gap| gap.start - offsets.start..gap.end - offsets.start)))
-        });
-        // The host's own stores are not seen, so its memory never counts as unwritten.
-        let is_tracked = self.find(to).is_some_and(|region| region.is_tracked);
-        self.mark_written(to..to + (from.end - from.start));
-        let Some((gaps, region)) = gaps.filter(|_| is_tracked).zip(self.find_mut(to)) else {
+    /// The stretches of `addresses` that nothing has written, in the region of the first.
+    pub fn unwritten(&self, addresses: Range<u64>) -> Vec<Range<u64>> {
+        let Some(region) = self.find(addresses.start) else { return Vec::new() };
+        let (offsets, base) = (region.offsets(&addresses), region.addresses.start);
+        region.notice_stores(offsets.clone());
+        let gaps = region.written.iter().flat_map(|written| written.runs(offsets.clone(), false));
+        gaps.map(|gap| base + gap.start..base + gap.end).collect()
+    }
+
+    /// Only the region of the first address is affected.
+    pub fn mark_unwritten(&mut self, addresses: Range<u64>) {
+        let Some(region) = self.find_mut(addresses.start).filter(|it| it.start != Start::Written)
+        else {
             return;
         };
-        for gap in gaps {
-            let (offsets, bytes) =
-                (region.offsets(&(to + gap.start..to + gap.end)), region.bytes());
-            let written = region.written.get_or_insert_with(|| {
-                let mut all = Bits::new(bytes);
-                all.assign(0..bytes, true);
-                all
-            });
-            region.settled = region.settled.min(offsets.start);
-            written.assign(offsets, false);
-        }
+        let (offsets, bytes) = (region.offsets(&addresses), region.bytes());
+        let written = region.written.get_or_insert_with(|| {
+            let mut all = Bits::new(bytes);
+            all.assign(0..bytes, true);
+            all
+        });
+        region.settled = region.settled.min(offsets.start);
+        written.assign(offsets, false);
     }
 }

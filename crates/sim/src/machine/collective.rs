@@ -64,8 +64,57 @@ impl Machine<'_> {
             let meeting = self.meeting(self.warp, wait)?;
             (meeting.named & self.warp().live & !meeting.arrived == 0).then_some(meeting)
         }) {
-            self.complete(meeting);
+            if !self.diverges_in_sub_group(meeting) {
+                self.complete(meeting);
+            }
         }
+    }
+
+    /// In OpenCL and SYCL, all of a sub-group must come to the same operation, unless it is a shuffle.
+    /// Reports lanes that have not, and says whether the others have stopped for that.
+    fn diverges_in_sub_group(&mut self, Meeting { op, named, arrived }: Meeting) -> bool {
+        let waits = self.warp().waits.iter().filter(|wait| wait.lanes & arrived != 0);
+        let here = waits.min_by_key(|wait| wait.pc).copied();
+        let Some(here) = here.filter(|_| !self.kernel.rules.exit_arrives && op != WarpOp::Shuffle)
+        else {
+            return false;
+        };
+        let step = self.program.instruction(here.pc);
+        let missing = named & (self.warp().exited() | arrived & !here.lanes);
+        if missing == 0 || !step.checks.contains(Kind::WarpMask) {
+            return false;
+        }
+        self.report_absentees(here, missing, |this, missing| {
+            format!(
+                "{this} calls a function of its whole sub-group, but {missing} of its warp will not"
+            )
+        });
+        if !self.goes_on {
+            self.abandon_meeting(arrived);
+        }
+        !self.goes_on
+    }
+
+    /// `message` is given the names of a thread that waits and of the `missing` lanes.
+    fn report_absentees(
+        &mut self,
+        wait: Wait,
+        missing: Mask,
+        message: impl FnOnce(&str, &str) -> String,
+    ) {
+        let (inst_of, absentee) =
+            (|wait: &Wait| self.program.instruction(wait.pc).inst, first(missing));
+        let elsewhere = self.warp().waits.iter().find(|wait| wait.lanes >> absentee & 1 == 1);
+        let own = (inst_of(&wait), self.thread(first(wait.lanes)));
+        let other = (elsewhere.map(inst_of), self.thread(absentee));
+        self.report_pair(Kind::WarpMask, own, other, |this, that| {
+            (message(this, &describe::lanes(missing)), format!("{that} waits here instead"))
+        });
+    }
+
+    fn abandon_meeting(&mut self, arrived: Mask) {
+        self.warp_mut().waits.retain(|wait| wait.lanes & arrived == 0);
+        self.halt(arrived);
     }
 
     /// Ends one wait for lanes that are blocked elsewhere, by a fault if that is checked. Lanes
@@ -97,20 +146,13 @@ impl Machine<'_> {
             self.complete(meeting);
             return true;
         }
-        let absentee = first(missing);
-        let elsewhere = self.warp().waits.iter().find(|wait| wait.lanes >> absentee & 1 == 1);
-        let elsewhere = elsewhere.map(|wait| self.program.instruction(wait.pc).inst);
-        let ends =
-            ((step.inst, self.thread(first(wait.lanes))), (elsewhere, self.thread(absentee)));
-        self.report_pair(Kind::WarpMask, ends.0, ends.1, |this, that| {
-            let (named, missing) = (meeting.named, describe::lanes(missing));
-            let message = format!(
+        self.report_absentees(wait, missing, |this, missing| {
+            let named = meeting.named;
+            format!(
                 "{this} uses the mask {named:#010x}, but {missing} of its warp will not take part"
-            );
-            (message, format!("{that} waits here instead"))
+            )
         });
-        self.warp_mut().waits.retain(|wait| wait.lanes & meeting.arrived == 0);
-        self.halt(meeting.arrived);
+        self.abandon_meeting(meeting.arrived);
         self.complete_collectives();
         true
     }

@@ -79,7 +79,7 @@ impl Machine<'_> {
                 let kind = self.kernel.insts[step.inst].asserted_kind();
                 self.fail_assertion(step, kind, text, failed);
                 if kind == Kind::Assertion {
-                    self.is_aborted |= failed != 0;
+                    self.aborted_by = self.aborted_by.or((failed != 0).then_some(step.inst));
                     self.halt(failed);
                 }
             }

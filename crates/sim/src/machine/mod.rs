@@ -15,7 +15,7 @@
 //! | `print` | `printf` |
 //! | `ensures` | what must hold of memory at the end |
 //! | `cluster` | a cluster's barrier, and its blocks' shared memory |
-//! | `report`, `trace`, `touches` | faults, the events of traced threads, and the bytes touched |
+//! | `report`, `log`, `trace`, `touches` | faults and their counts, the events of traced threads, and the bytes touched |
 
 mod access;
 mod barrier;
@@ -28,6 +28,7 @@ mod ensures;
 mod execute;
 mod floats;
 mod grid;
+mod log;
 mod order;
 mod port;
 mod print;
@@ -46,16 +47,16 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 use warpvet_ir::{Inst, Kernel, Space};
 
-pub use report::add_races;
+pub use log::add_races;
 pub use state::ThreadId;
 
 use crate::lanes::{LANES, Permutation, volume};
 use crate::live::Crew;
-use crate::memory::{Clock, Conflict, Layout, Started, Store};
+use crate::memory::{Clock, Conflict, Layout, Started, Store, Watch};
 use crate::program::Program;
 use crate::taint::Origins;
 use crate::{FinalMemory, Options, Outcome, SimError, vector};
-use report::Log;
+use log::Log;
 use state::{Block, Warp};
 
 /// Steps between looks at the clock and at the memory in use.
@@ -72,6 +73,8 @@ struct Machine<'a> {
     /// Whether there are fast paths, and whether accesses to memory may take them.
     is_quick: bool,
     has_quick_accesses: bool,
+    /// Whether any object has a history. Nothing else looks at what fences and atomics order.
+    follows_order: bool,
     /// By position in the layout. Only global and constant objects' are used.
     globals: Vec<Store<'a>>,
     /// What has been released to the whole device at each address.
@@ -101,7 +104,7 @@ struct Machine<'a> {
     /// Whether threads go on after a fault.
     goes_on: bool,
     has_halted: bool,
-    is_aborted: bool,
+    aborted_by: Option<Inst>,
     is_stopped: bool,
     error: Option<SimError>,
     excluded_by: Option<Inst>,
@@ -145,6 +148,7 @@ pub fn run(
         patience: options.patience.filter(|_| layout.is_watched()),
         is_quick: !options.is_plain && vector::is_available(),
         has_quick_accesses: layout.launch.schedule == 0 && !options.lists_touches,
+        follows_order: layout.objects.iter().any(|placed| placed.watch == Watch::History),
         globals: layout
             .objects
             .iter()
@@ -170,7 +174,7 @@ pub fn run(
         omits_blocks: false,
         goes_on: layout.is_live(),
         has_halted: false,
-        is_aborted: false,
+        aborted_by: None,
         is_stopped: false,
         error: None,
         excluded_by: None,
@@ -282,7 +286,7 @@ impl Machine<'_> {
             excluded_by: self.excluded_by,
             interrupted,
             is_cut_short: self.has_halted || self.is_stopped,
-            is_aborted: self.is_aborted,
+            aborted_by: self.aborted_by,
             distance: self.distance,
             printed: self.printed,
             steps: self.steps,

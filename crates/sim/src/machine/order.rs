@@ -108,7 +108,7 @@ impl Machine<'_> {
         mask: Mask,
     ) {
         self.trace(step, EventKind::Sync, mask, |_, _| format!("passes a fence of {scope} scope"));
-        if scope == Scope::Thread {
+        if scope == Scope::Thread || !self.follows_order {
             return;
         }
         let time = self.tick();
@@ -139,7 +139,9 @@ impl Machine<'_> {
         lane: usize,
         Atomicity { scope, order }: Atomicity,
     ) {
-        if scope == Scope::Thread || !self.program.effects.before_acquire.contains(step.inst) {
+        let may_acquire =
+            self.follows_order && self.program.effects.before_acquire.contains(step.inst);
+        if scope == Scope::Thread || !may_acquire {
             return;
         }
         let address = self.block.registers.lanes(step.args[0])[lane];
@@ -183,6 +185,9 @@ impl Machine<'_> {
         Atomicity { scope, order }: Atomicity,
         replaces: bool,
     ) {
+        if !self.follows_order {
+            return;
+        }
         let address = self.block.registers.lanes(step.args[0])[lane];
         if replaces {
             let (home, own) = self.home_of(address);
@@ -232,7 +237,7 @@ impl Machine<'_> {
                 release.add_to(&mut shared.relayed);
             }
         }
-        if let Some(time) = time {
+        if let Some(time) = time.filter(|_| self.follows_order) {
             shared.past.learn_lanes(self.block.serial, warp as u8, mask, time);
         }
     }
@@ -254,7 +259,9 @@ impl Machine<'_> {
         for warp in 0..self.block.warps.len() {
             self.contribute(shared, warp, self.block.warps[warp].present, None);
         }
-        shared.past.learn_block(self.block.serial, self.block.global_barrier);
+        if self.follows_order {
+            shared.past.learn_block(self.block.serial, self.block.global_barrier);
+        }
         self.block.has_released = true;
     }
 

@@ -16,8 +16,11 @@ use super::{Machine, Redo};
 use crate::lanes::{LANES, Lanes, Mask, first, lanes};
 use crate::live::Use;
 use crate::memory::{Flat, Placed, Spread, Watch, Window};
-use crate::program::{Instruction, Shortcut};
+use crate::program::{Instruction, Reg, Shortcut};
 use crate::vector::{Active, fill, ones, passing, vectorized};
+
+/// A longer copy counts as several steps.
+const MAX_COPY: u64 = 127;
 
 /// A number of 1, 2, 4 or 8 bytes.
 trait Word: Copy + Into<u64> {
@@ -114,13 +117,13 @@ impl<'a> Machine<'a> {
     fn reach<'r>(
         &mut self,
         step: &Instruction,
-        (width, align): (u64, u64),
+        (pointer, width, align): (Reg, u64, u64),
         how: Use,
         (active, spare): (&Active, &'r mut MaybeUninit<Lanes>),
     ) -> Option<Reach<'a, 'r>> {
         let (layout, block, mask) = (self.layout, &mut self.block, active.mask);
-        let (registers, [pointer, a, b]) = (&block.registers, step.args);
-        let tagged = registers.tagged(pointer) | registers.tagged(a) | registers.tagged(b);
+        let (registers, [first_arg, a, b]) = (&block.registers, step.args);
+        let tagged = registers.tagged(first_arg) | registers.tagged(a) | registers.tagged(b);
         // SAFETY: registers do not move, and an access writes none but its result.
         let mut addresses: &'r Lanes = unsafe { &*std::ptr::from_ref(registers.lanes(pointer)) };
         let placed = layout.placed(Window::of(addresses[first(mask)]))?;
@@ -173,14 +176,19 @@ impl<'a> Machine<'a> {
         if is_noted {
             return Some(reach);
         }
-        let spread = Spread::new(addresses, base, width, mask);
+        let spread = match width.is_power_of_two() {
+            true => Spread::new(addresses, base, width, mask),
+            false => Spread::apart(addresses, base, width, mask),
+        };
         if note((layout, placed), &mut block.screens, (how, visit), &spread) {
             self.redo(Redo::WithHistory(placed.home));
         }
         if let Some((region, _)) = placed.region.filter(|(region, _)| !region.is_all_written()) {
             for (_, offsets) in spread.runs(false) {
                 match how {
-                    _ if matches!(step.op, Op::Store(_)) => region.mark_written(offsets),
+                    _ if how == Use::Write || matches!(step.op, Op::Store(_)) => {
+                        region.mark_written(offsets)
+                    }
                     _ if !region.is_written(offsets) => return None,
                     _ => {}
                 }
@@ -193,9 +201,10 @@ impl<'a> Machine<'a> {
     /// Whether the warp has no part in any order but that of barriers.
     #[inline(always)]
     fn is_unordered(&self, step: &Instruction, order: Order) -> bool {
-        order == Order::Relaxed
-            && self.warp().orders.is_empty()
-            && !self.program.effects.before_acquire.contains(step.inst)
+        !self.follows_order
+            || order == Order::Relaxed
+                && self.warp().orders.is_empty()
+                && !self.program.effects.before_acquire.contains(step.inst)
     }
 }
 
@@ -211,15 +220,17 @@ fn is_defined<W: Word>(reach: &Reach, mask: Mask) -> bool {
 vectorized! {
     /// Runs a memory access or a shuffle.
     pub(super) fn run(machine: &mut Machine, step: &Instruction, active: &Active) -> bool {
-        let is_plain = |access: Access| access.atomic.is_none() && !access.volatile;
+        let follows_order = machine.follows_order;
+        let is_simple = |access: Access| !follows_order || access.atomic.is_none() && !access.volatile;
         match step.op {
-            _ if step.ty == Type::Ptr => false,
-            Op::Load(access) if is_plain(access) => {
+            Op::Load(access) if is_simple(access) => {
                 with_word!(step.ty.bytes(), W => load::<W>(machine, step, access.align, active))
             }
-            Op::Store(access) if is_plain(access) && step.operand != Type::Ptr => {
-                with_word!(step.operand.bytes(), W => store::<W>(machine, step, access.align, active))
+            _ if step.ty == Type::Ptr => false,
+            Op::Store(access) if is_simple(access) && step.operand != Type::Ptr => {
+                with_word!(step.operand.bytes(), W => store::<W>(machine, step, access, active))
             }
+            Op::Copy { to_align, from_align } => copy(machine, step, [to_align, from_align], active),
             Op::Atomic(op, atomicity) if machine.is_unordered(step, atomicity.order) => {
                 match step.ty.bytes() {
                     4 => update::<u32>(machine, step, op, active),
@@ -235,7 +246,7 @@ vectorized! {
     #[inline(never)]
     fn load<W: Word>(machine: &mut Machine, step: &Instruction, align: u64, active: &Active) -> bool {
         let spare = &mut MaybeUninit::uninit();
-        let Some(reach) = machine.reach(step, (W::BYTES, align), Use::Read, (active, spare)) else {
+        let Some(reach) = machine.reach(step, (step.args[0], W::BYTES, align), Use::Read, (active, spare)) else {
             return false;
         };
         let (mask, data) = (active.mask, reach.flat.data);
@@ -255,13 +266,55 @@ vectorized! {
                 each(mask, |lane| out[lane] = reach.at::<W>(data, lane).read_unaligned().into());
             }
         }
+        if step.ty == Type::Ptr && machine.layout.is_live() {
+            machine.make_pointers(step.result, mask);
+        }
+        true
+    }
+
+    /// A copy of a few bytes, as of a struct.
+    #[inline(never)]
+    fn copy(machine: &mut Machine, step: &Instruction, aligns: [u64; 2], active: &Active) -> bool {
+        let (mask, [to, from, count]) = (active.mask, step.args);
+        let counts = machine.block.registers.lanes(count);
+        let bytes = counts[first(mask)];
+        let differ = active.any(|lane| counts[lane] ^ bytes) != 0;
+        if differ || !(1..=MAX_COPY).contains(&bytes) || machine.program.effects.has_polls {
+            return false;
+        }
+        let [spare, other] = &mut [MaybeUninit::uninit(); 2];
+        let source = machine.reach(step, (from, bytes, aligns[1]), Use::Read, (active, spare));
+        let Some(source) = source else { return false };
+        // SAFETY: the lanes are inside the store, and its shadow is as long.
+        let shadow = |start, lane| unsafe { std::slice::from_raw_parts(source.at(start, lane), bytes as _) };
+        let has_undefined = |start| lanes(mask).any(|lane| shadow(start, lane).iter().any(|&it: &u8| it != 0));
+        if source.flat.undefined.is_some_and(has_undefined) {
+            return false;
+        }
+        let target = machine.reach(step, (to, bytes, aligns[0]), Use::Write, (active, other));
+        let Some(target) = target else { return false };
+        for lane in lanes(mask) {
+            // SAFETY: as above.
+            unsafe {
+                target.at::<u8>(target.flat.data, lane).copy_from(source.at(source.flat.data, lane), bytes as _);
+                if let Some(undefined) = target.flat.undefined {
+                    target.at::<u8>(undefined, lane).write_bytes(0, bytes as _);
+                }
+            }
+        }
         true
     }
 
     #[inline(never)]
-    fn store<W: Word>(machine: &mut Machine, step: &Instruction, align: u64, active: &Active) -> bool {
-        let spare = &mut MaybeUninit::uninit();
-        let Some(reach) = machine.reach(step, (W::BYTES, align), Use::Write, (active, spare)) else {
+    fn store<W: Word>(machine: &mut Machine, step: &Instruction, access: Access, active: &Active) -> bool {
+        let mut how = Use::Write;
+        if access.volatile || access.atomic.is_some() {
+            let window = Window::of(machine.block.registers.lanes(step.args[0])[first(active.mask)]);
+            let atomicity = machine.layout.placed(window).and_then(|it| access.atomicity(it.object.space));
+            how = atomicity.map_or(how, |_| Use::Atomic);
+        }
+        let (spare, request) = (&mut MaybeUninit::uninit(), (step.args[0], W::BYTES, access.align));
+        let Some(reach) = machine.reach(step, request, how, (active, spare)) else {
             return false;
         };
         let (mask, values) = (active.mask, machine.block.registers.lanes(step.args[1]));
@@ -284,7 +337,7 @@ vectorized! {
     #[inline(never)]
     fn update<W: Word>(machine: &mut Machine, step: &Instruction, op: AtomicOp, active: &Active) -> bool {
         let spare = &mut MaybeUninit::uninit();
-        let Some(reach) = machine.reach(step, (W::BYTES, W::BYTES), Use::Atomic, (active, spare)) else {
+        let Some(reach) = machine.reach(step, (step.args[0], W::BYTES, W::BYTES), Use::Atomic, (active, spare)) else {
             return false;
         };
         let (mask, ty, space) = (active.mask, step.ty, reach.placed.object.space);
@@ -350,8 +403,15 @@ vectorized! {
         if warp.live != mask || warp.halted != 0 || tagged & mask != 0 || differs {
             return false;
         }
-        if mask & !(named[first(mask)] as Mask) != 0 || op == WarpOp::Sync || op == WarpOp::Match {
+        let named = named[first(mask)] as Mask;
+        let misses_some = named & warp.exited() != 0 && !machine.kernel.rules.exit_arrives;
+        if mask & !named != 0 || misses_some || op == WarpOp::Match {
             return false;
+        }
+        if op == WarpOp::Sync {
+            let orders_nothing = !machine.follows_order && warp.misled == 0;
+            machine.version += u64::from(orders_nothing);
+            return orders_nothing;
         }
         let (out, [_, values, sources]) = machine.block.registers.operands(step.result, mask, step.args);
         let common = match op {

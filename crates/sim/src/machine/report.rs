@@ -1,12 +1,11 @@
 //! Turns what went wrong into faults.
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use warpvet_ir::diagram::{Diagram, Step};
-use warpvet_ir::{FileId, Inst, Kind, Loc, Op};
+use warpvet_ir::{Inst, Kind, Loc, Op};
 
-use super::floats::{Read, is_float_source};
+use super::floats::is_float_source;
 use super::{Machine, ThreadId};
-use crate::fault::is_mutual;
+
 use crate::lanes::{Mask, filter, unrank};
 use crate::memory::{Conflict, Touch};
 use crate::program::{Instruction, Reg};
@@ -26,88 +25,6 @@ pub enum Use {
     GlobalStore { inst: Inst, address: u64, bits: u64 },
     TensorCopy(Inst),
     Sync(Inst),
-}
-
-#[derive(Default)]
-pub struct Log {
-    faults: Vec<Fault>,
-    /// How often each has happened.
-    seen: FxHashMap<(Kind, Inst, Option<Inst>), u64>,
-    /// The float faults whose result has not been used yet, by position.
-    pending: FxHashMap<(Inst, Thread), Vec<usize>>,
-    pub trace: Vec<Event>,
-    pub reads: Vec<Read>,
-    pub attempts: Vec<super::cells::Attempt>,
-    /// The line that each traced thread is on.
-    pub lines: FxHashMap<Thread, (FileId, u32)>,
-}
-
-fn identity(kind: Kind, inst: Inst, other: Option<Inst>) -> (Kind, Inst, Option<Inst>) {
-    match other {
-        Some(other) if is_mutual(kind) => (kind, inst.min(other), Some(inst.max(other))),
-        _ => (kind, inst, None),
-    }
-}
-
-/// Drops the faults that a data race explains: the read that came before its write, and the racing
-/// stores that happened to agree.
-fn drop_explained(faults: &mut Vec<Fault>) {
-    let races = faults.iter().filter(|fault| fault.kind == Kind::DataRace);
-    let pairs: FxHashSet<_> =
-        races.flat_map(|race| [(race.inst, race.other), (race.other, race.inst)]).collect();
-    let racers: FxHashSet<_> = pairs.iter().map(|&(inst, _)| inst).collect();
-    faults.retain(|fault| match fault.kind {
-        Kind::Uninitialized => !racers.contains(&fault.inst),
-        Kind::SameValueRace => !pairs.contains(&(fault.inst, fault.other)),
-        _ => true,
-    });
-}
-
-/// Adds the races that another run of the same launch has found in other memory.
-pub fn add_races(faults: &mut Vec<Fault>, others: Vec<Fault>) {
-    let key = |fault: &Fault| fault.inst.map(|inst| identity(fault.kind, inst, fault.other));
-    let is_race = |fault: &Fault| matches!(fault.kind, Kind::DataRace | Kind::SameValueRace);
-    for race in others.into_iter().filter(is_race) {
-        match faults.iter_mut().find(|known| key(known) == key(&race)) {
-            Some(known) => known.count += race.count,
-            None => faults.push(race),
-        }
-    }
-    drop_explained(faults);
-}
-
-impl Log {
-    pub fn has_faults(&self) -> bool {
-        !self.faults.is_empty()
-    }
-
-    pub fn footprint(&self) -> u64 {
-        (self.trace.len() + self.reads.len() + self.attempts.len()) as u64 * 128
-    }
-
-    fn is_new(&mut self, kind: Kind, inst: Inst, other: Option<Inst>) -> bool {
-        let count = self.seen.entry(identity(kind, inst, other)).or_default();
-        *count += 1;
-        *count == 1
-    }
-
-    /// `is_followed` says whether every use of a result ran.
-    pub fn finish(mut self, is_followed: impl Fn(Inst) -> bool) -> (Vec<Fault>, Vec<Event>) {
-        // Another fault's garbage could have hidden the result.
-        if let [only] = &mut self.faults[..]
-            && only.inst.is_some_and(|inst| {
-                self.pending.keys().any(|key| key.0 == inst) && is_followed(inst)
-            })
-        {
-            only.message += "; it reaches no output";
-        }
-        drop_explained(&mut self.faults);
-        for fault in &mut self.faults {
-            let key = fault.inst.map(|inst| identity(fault.kind, inst, fault.other));
-            fault.count = key.and_then(|key| self.seen.get(&key)).map_or(1, |&count| count);
-        }
-        (self.faults, self.trace)
-    }
 }
 
 impl Machine<'_> {
@@ -313,13 +230,19 @@ impl Machine<'_> {
     #[cold]
     pub(super) fn report_races(&mut self, step: &Instruction, object: usize, touch: Touch) {
         let mut conflicts = std::mem::take(&mut self.conflicts);
-        for conflict in conflicts.drain(..) {
+        for alike in
+            conflicts.chunk_by(|a, b| (a.earlier, a.same_value) == (b.earlier, b.same_value))
+        {
+            let (conflict, times) = (alike[0], alike.len() as u64);
             let kind = if conflict.same_value { Kind::SameValueRace } else { Kind::DataRace };
             let checks = step.checks & self.kernel.insts[conflict.earlier].checks;
-            if checks.contains(kind) && self.log.is_new(kind, step.inst, Some(conflict.earlier)) {
+            if checks.contains(kind)
+                && self.log.count(kind, step.inst, Some(conflict.earlier), times) == times
+            {
                 self.record(self.race(kind, step.inst, object, touch, conflict));
             }
         }
+        conflicts.clear();
         self.conflicts = conflicts;
     }
 

@@ -225,10 +225,7 @@ impl<'a> Machine<'a> {
                     &jumps[usize::from(taken == 0)]
                 }
                 Step::Exit => return self.warp_mut().live &= !mask,
-                Step::Abort => {
-                    self.is_aborted = true;
-                    return self.halt(mask);
-                }
+                Step::Abort => return self.halt(mask),
             };
             if !self.warp().ready.is_empty() {
                 return self.suspend(jump, mask, active);

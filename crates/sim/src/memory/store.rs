@@ -177,8 +177,8 @@ impl<'a> Store<'a> {
     #[inline]
     pub fn read(&mut self, offset: u64, width: u64) -> (u64, bool) {
         if let Some((region, _)) = self.placed.region {
-            let is_marked = self.has_tags || !region.is_written(offset..offset + width);
-            return (region.read(offset, width), is_marked);
+            let (bits, is_whole) = region.read_written(offset, width);
+            return (bits, self.has_tags || !is_whole);
         }
         if (offset & (self.page_bytes() - 1)) + width > self.page_bytes() {
             return self.read_across_pages(offset, width);

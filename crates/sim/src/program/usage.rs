@@ -34,6 +34,8 @@ pub struct Usage {
     grain: u64,
     pub writes: bool,
     has_plain: bool,
+    /// They are atomic, except in shared memory.
+    has_volatile: bool,
     /// Whether any has a race check, even a waived one.
     pub may_race: bool,
     /// Whether any is asynchronous or has a scope narrower than a block, and whether any has a
@@ -52,6 +54,7 @@ impl Usage {
             grain: self.grain | other.grain,
             writes: self.writes || other.writes,
             has_plain: self.has_plain || other.has_plain,
+            has_volatile: self.has_volatile || other.has_volatile,
             may_race: self.may_race || other.may_race,
             is_subtle: self.is_subtle || other.is_subtle,
             is_narrow: self.is_narrow || other.is_narrow,
@@ -71,7 +74,8 @@ impl Usage {
     }
 
     pub fn can_conflict(self, space: Space) -> bool {
-        self.writes && (self.has_plain || self.needs_history(space))
+        let has_plain = self.has_plain || self.has_volatile && space == Space::Shared;
+        self.writes && (has_plain || self.needs_history(space))
     }
 
     /// Whether any two plain writes of one granule store the same.
@@ -106,25 +110,27 @@ impl Usages {
             Some(Atomicity { scope, .. }) => Usage {
                 is_subtle: scope < Scope::Block,
                 is_narrow: scope < Scope::Device,
+                has_plain: false,
                 update: Common::Mixed,
                 ..usage
             },
         };
+        let accessed = |usage, access: Access| Usage {
+            has_volatile: access.volatile,
+            ..scoped(usage, access.atomicity(Space::Global))
+        };
         let usages: &[Usage] = match data.op {
-            Op::Load(access) => &[scoped(
-                read(access.align | width(data.results[0])),
-                access.atomicity(Space::Global),
-            )],
+            Op::Load(access) => &[accessed(read(access.align | width(data.results[0])), access)],
             Op::Store(access) => {
                 let (value, mut usage) = (data.args[1], write(access.align | width(data.args[1])));
                 if matches!(kernel.values[value].def, Def::Const(_) | Def::Param(_)) {
                     usage.stored = Common::Always(value);
                 }
-                &[scoped(usage, access.atomicity(Space::Global))]
+                &[accessed(usage, access)]
             }
             Op::Atomic(op, atomicity) => {
                 let ty = kernel.ty(data.args[1]);
-                let usage = Usage { writes: true, has_plain: false, ..read(ty.bytes()) };
+                let usage = Usage { writes: true, ..read(ty.bytes()) };
                 let mut usage = scoped(usage, Some(atomicity));
                 if ty.is_int() && !is_used && !matches!(op, AtomicOp::Swap | AtomicOp::CompareSwap)
                 {

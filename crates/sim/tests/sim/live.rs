@@ -118,7 +118,10 @@ fn written_bytes_last_and_copies_pass_them_on() {
     let (x, y) = (process.pointer(x()).address, process.pointer(y()).address);
     let footprints = Vec::from_iter(ran.footprints.into_iter().map(|it| (it.addresses, it.how)));
     assert_eq!(footprints, [(x..x + 8, Use::Write)]);
-    process.regions.copy_written(y, x..x + 16);
+    process.regions.mark_written(y..y + 16);
+    for gap in process.regions.unwritten(x..x + 16) {
+        process.regions.mark_unwritten(gap.start - x + y..gap.end - x + y);
+    }
     let ran = process.run(&reader, &launch, &Options::of_programs());
     let unset =
         "thread 1 reads y[2], which nothing has written, and the value is stored to global memory";

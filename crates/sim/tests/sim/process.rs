@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use warpvet_ir::launch::{Argument, Launch};
 use warpvet_ir::{Initial, Kernel, ObjectId, ParamKind};
-use warpvet_sim::live::{Pointer, Ran, Regions};
+use warpvet_sim::live::{Pointer, Ran, Regions, Start};
 use warpvet_sim::{FinalMemory, Options, Simulator};
 
 /// Memory for the input objects of a launch.
@@ -32,9 +32,10 @@ impl Process {
                 0..bytes as u64,
             ));
             let address = memory.as_mut_ptr() as u64 + start as u64;
-            let is_written = !object.name.starts_with("fresh");
+            let holds =
+                if object.name.starts_with("fresh") { Start::Unwritten } else { Start::Written };
             // SAFETY: `buffers` keeps it.
-            unsafe { process.regions.insert(address..address + bytes as u64, is_written) };
+            unsafe { process.regions.insert(address..address + bytes as u64, holds) };
             process.buffers.insert(id, (memory, start, bytes));
             process.pointers.push(Pointer { object: id, address, bounds: None });
         }

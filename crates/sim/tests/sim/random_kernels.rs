@@ -23,7 +23,7 @@ fn access(rng: &mut Rng, n: usize) -> String {
     let (at, last) = (format!("{object}[i{n}]"), format!("sum{}", n - 1));
     let keep = format!("sum{n}: i32 = xor {last}, 0:i32");
     let guard = ["", "", "", "if low: ", "if odd: ", "if first: "][rng.usize(..6)];
-    let deed = match rng.u8(..12) {
+    let deed = match rng.u8(..14) {
         0..3 => {
             format!("v{n}: i32 = load(4) {at}\nsum{n}: i32 = add {last}, v{n} checks(int-overflow)")
         }
@@ -33,7 +33,11 @@ fn access(rng: &mut Rng, n: usize) -> String {
         4 => format!("{guard}v{n}: i64 = load({}) {at}\n{keep}", [4, 4, 8][rng.usize(..3)]),
         5..8 => format!("{guard}store(4) {at}, {last}\n{keep}"),
         8 => format!("{guard}store(4) {at}, 7:i32\n{keep}"),
-        9 => format!("{guard}copy(4, 4) {at}, y[me], 4:i64\n{keep}"),
+        9 => {
+            format!("{guard}copy(4, 4) {at}, y[me], {}:i64\n{keep}", [4, 4, 8, 12][rng.usize(..4)])
+        }
+        12 => format!("sum{n}: i32 = load(4 volatile) {at}"),
+        13 => format!("{guard}store(4 volatile) {at}, {last}\n{keep}"),
         _ if object == "@own" => keep,
         10 => format!("{guard}v{n}: i32 = atomic(add, device, relaxed) {at}, t\n{keep}"),
         _ => format!("sum{n}: i32 = atomic(max(signed), device, relaxed) {at}, {last}"),

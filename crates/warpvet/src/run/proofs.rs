@@ -1,5 +1,6 @@
 //! `--prove`: proves each kernel at the sizes that it was launched with, for all data.
 
+mod limits;
 mod pin;
 
 use std::collections::{BTreeMap, HashSet};

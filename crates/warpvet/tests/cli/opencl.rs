@@ -115,6 +115,28 @@ fn a_faulty_twin_fails_and_the_other_is_clean() {
 }
 
 #[test]
+fn lent_memory_and_sub_groups_are_checked() {
+    check("host_memory.c", "");
+}
+
+#[test]
+fn a_proof_keeps_to_the_flags_of_a_buffer() {
+    let source = r#"#include "harness.h"
+        int main(int count, char **words) {
+            start();
+            const char *text = "kernel void k(global int *x) { if (x[0] == 7) x[0] = 0; }";
+            cl_kernel k = kernel_of(build(text, NULL), "k");
+            cl_mem x = buffer_of(CL_MEM_COPY_HOST_PTR | (count > 1) * CL_MEM_READ_ONLY, 4, &count);
+            SET(k, 0, x);
+            return RUN(queue, k, 1, PLAIN);
+        }"#;
+    let project = project("harness.h").with("a.c", source);
+    project.run("run --prove a.c").exits(0);
+    project.run("run a.c -- read-only").exits(0);
+    project.run("run --prove a.c -- read-only").exits(1).says("`x`, which is CL_MEM_READ_ONLY");
+}
+
+#[test]
 fn the_hosts_own_accesses_are_checked() {
     check("host_accesses.c", "");
 }

@@ -43,6 +43,19 @@ fn the_hosts_own_accesses_are_checked() {
 }
 
 #[test]
+fn the_hosts_memory_has_bounds_a_life_and_unwritten_bytes() {
+    check_source("../simulated/host_memory.cu");
+}
+
+#[test]
+fn a_run_that_a_signal_ends_is_partial() {
+    let source = "#include <csignal>\n__global__ void k() {}\n\
+        int main() { k<<<1, 1>>>(); raise(SIGKILL); }\n";
+    let run = Project::new().with("a.cu", source).run("run --on sim a.cu");
+    run.says("the work that the signal cut short").says("result: partial");
+}
+
+#[test]
 fn the_runtime_behaves_as_cudas() {
     check_source("../simulated/runtime.cu");
 }

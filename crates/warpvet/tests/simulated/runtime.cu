@@ -51,6 +51,7 @@ __global__ void compiled_for(int *y) {
 #endif
 }
 __global__ void insist(int value) { assert(value); }
+__global__ void give_up() { __trap(); }
 __global__ void rotate(int *y) {
     int next = y[(blockIdx.x + 1) % gridDim.x];
     cooperative_groups::this_grid().sync();
@@ -214,6 +215,8 @@ int main(int, char **argv) {
         EXPECT(cudaDeviceSynchronize() == cudaErrorAssert && cudaMalloc(&y, 4) == cudaErrorAssert);
         OK(cudaDeviceReset());
         OK(cudaMalloc(&y, 4));
+        give_up<<<1, 1>>>();
+        EXPECT(cudaDeviceSynchronize() == cudaErrorLaunchFailure);
         puts("sticks");
     }
     if (is("array")) {

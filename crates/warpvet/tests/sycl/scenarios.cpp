@@ -177,6 +177,19 @@ SCENARIO(free_too_early) {
     q.wait();
 }
 
+SCENARIO(source_of_a_copy_dies) {
+    int *a = zeros(q, usm::alloc::device), *source = new int[N]();
+    event copied = q.copy(source, a, N);
+    if (!bad) copied.wait();
+    delete[] source; // FAULT: use-after-free
+}
+
+SCENARIO(shared_sum_is_never_zeroed) {
+    int *sum = malloc_shared<int>(1, q);
+    if (!bad) *sum = 0;
+    q.single_task([=] { *sum += 1; }); // FAULT: uninitialized
+}
+
 template <int Lanes> struct Narrow {
     int *p;
     [[sycl::reqd_sub_group_size(Lanes)]] void operator()(nd_item<1> item) const {

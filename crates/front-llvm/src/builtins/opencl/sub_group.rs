@@ -71,6 +71,7 @@ impl SubGroups {
                 b.binary(if name == "any" { Or } else { And }, first, last)
             }
             ("broadcast", &[source]) => {
+                self.convene(b);
                 if b.kernel.constant(source).is_none() && self.width <= WARP {
                     let zero = b.constant(Type::I32, 0);
                     let first = self.value_of_lane(b, source, zero);
@@ -103,6 +104,12 @@ impl SubGroups {
             let lanes = b.value(Op::Warp(WarpOp::Ballot), &[mask, holds], Type::I32);
             b.binary(Shr(Unsigned), lanes, start)
         })
+    }
+
+    /// Checks that the whole sub-group is here, which a shuffle does not need.
+    fn convene(&self, b: &mut Builder) {
+        let (mask, yes) = (self.members(b), b.constant(Type::Bool, 1));
+        b.value(Op::Warp(WarpOp::Ballot), &[mask, yes], Type::I32);
     }
 
     fn id(&self, b: &mut Builder) -> Value {
@@ -198,6 +205,7 @@ impl SubGroups {
     }
 
     fn fold(&mut self, b: &mut Builder, fold: Fold, value: Value) -> Value {
+        self.convene(b);
         let identity = fold.identity(b, b.ty(value));
         let inclusive = (0..self.width.ilog2()).fold(value, |partial, step| {
             let before = self.earlier(b, partial, 1 << step, identity);

@@ -13,8 +13,7 @@ pub const MULTIPROCESSORS: u32 = 4;
 /// No device that has a profile has more.
 pub const MOST_MULTIPROCESSORS: u32 = 192;
 pub const UUID: [u8; 16] = *b"warpvet-sim-0000";
-/// What a block may use before the program opts in to more.
-pub const DEFAULT_SHARED: u64 = 48 << 10;
+
 const RESERVED_SHARED: u64 = 1024;
 const ATTRIBUTES: std::ops::Range<c_int> = 1..148;
 
@@ -61,7 +60,7 @@ pub fn attribute(key: c_int) -> Done<c_int> {
         1 => device.max_threads.into(),
         2..=4 => device.max_block[key as usize - 2].into(),
         5..=7 => device.max_grid[key as usize - 5].into(),
-        8 => DEFAULT_SHARED,
+        8 => crate::cuda::DEFAULT_SHARED,
         9 => device.max_constant,
         // The size of a warp, and the alignment of a texture's pitch.
         10 | 51 => 32,

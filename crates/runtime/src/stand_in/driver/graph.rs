@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::*;
 use crate::cuda::{Arguments, Copy3d, Ends, FillNode, HostNode, KernelNode, KernelNodeV2};
 use crate::cuda::{LaunchAttribute, Shape};
-use crate::hooks;
+use crate::process;
 use crate::stand_in::{enter, put, require, take, unsupported};
 
 #[derive(Default)]
@@ -158,7 +158,7 @@ impl Books {
 type Nodes = *const Handle;
 
 fn add(out: *mut Handle, graph: Handle, (after, count): (Nodes, usize), work: Work) -> Done {
-    put(out, books().add_node(graph, hooks::slice(after, count).to_vec(), work)?)
+    put(out, books().add_node(graph, process::slice(after, count).to_vec(), work)?)
 }
 
 fn child(graph: Handle) -> Done<Work> {
@@ -193,11 +193,13 @@ fn list_edges(graph: Handle, from: *mut Handle, to: *mut Handle, count: *mut usi
 
 fn add_edges(from: Nodes, to: Nodes, count: usize) -> Done {
     let mut books = books();
-    hooks::slice(from, count).iter().zip(hooks::slice(to, count)).try_for_each(|(&from, &to)| {
-        books.nodes.get(from)?;
-        let after = &mut books.nodes.get(to)?.after;
-        require(!after.contains(&from), INVALID_VALUE).map(|()| after.push(from))
-    })
+    process::slice(from, count).iter().zip(process::slice(to, count)).try_for_each(
+        |(&from, &to)| {
+            books.nodes.get(from)?;
+            let after = &mut books.nodes.get(to)?.after;
+            require(!after.contains(&from), INVALID_VALUE).map(|()| after.push(from))
+        },
+    )
 }
 
 fn kernel_of<T>(node: Handle, work: impl FnOnce(&mut Launch) -> Done<T>) -> Done<T> {

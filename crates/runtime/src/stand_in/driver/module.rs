@@ -99,7 +99,7 @@ pub fn attribute(function: Handle, key: c_int) -> Done<c_int> {
         5 => code(function)?.architecture().into(),
         6 => device.architecture.into(),
         function_attribute::MAX_DYNAMIC_SHARED => {
-            device::DEFAULT_SHARED.saturating_sub(needs.static_shared)
+            cuda::DEFAULT_SHARED.saturating_sub(needs.static_shared)
         }
         // No carve-out is preferred.
         9 => return Ok(-1),

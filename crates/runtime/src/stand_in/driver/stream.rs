@@ -6,11 +6,11 @@ use std::time::Instant;
 use super::capture::Position;
 use super::graph::Work;
 use super::*;
-use crate::cuda::{LEGACY_STREAM, NON_BLOCKING, PER_THREAD_STREAM};
+use crate::cuda::{LEGACY_STREAM, NO_TIMING, NON_BLOCKING, PER_THREAD_STREAM};
 use crate::stand_in::{IS_PER_THREAD, enter, put, require};
 
 pub const HIGHEST_PRIORITY: c_int = -5;
-const NO_TIMING: u32 = 2;
+
 /// In a capture, makes an event's use a node of the graph.
 const EXTERNAL: u32 = 1;
 

@@ -12,6 +12,7 @@ use super::*;
 use crate::cuda::{Arguments, Copy2d, Copy3d, FillNode, HostNode, KernelNode, Shape, Status};
 use crate::cuda::{LaunchAttribute, LaunchConfig};
 use crate::hooks;
+use crate::process;
 use crate::stand_in::{enter, require, take};
 
 /// How long a host function may take before it is thought to be waiting for the program.
@@ -145,7 +146,7 @@ entries! { enter;
         let LaunchConfig { grid, block, dynamic_shared, stream, attributes, attribute_count } =
             take(config)?;
         let (shape, arguments) = (Shape { grid, block, dynamic_shared }, Arguments { each, extra });
-        let attributes = hooks::slice(attributes, attribute_count as usize);
+        let attributes = process::slice(attributes, attribute_count as usize);
         launch(KernelNode { function, shape, arguments }, attributes, stream)
     }
 

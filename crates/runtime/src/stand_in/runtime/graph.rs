@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use super::memory::{Plan, in_symbol};
+use super::memory::Plan;
 use super::{enter, kernels};
 use crate::cuda::{Handle, KernelNode};
 use crate::stand_in::{Done, take};
@@ -74,14 +74,14 @@ entries! { enter;
         out: *mut Handle, graph: Handle, after: Nodes, count: usize, shadow: usize, from: u64,
         bytes: u64, offset: u64, kind: c_int
     ) {
-        let plan = Plan::linear(in_symbol(shadow, offset)?, from, bytes, kind);
+        let plan = Plan::to_symbol(shadow, from, [bytes, offset], kind)?;
         add_copy(out, graph, (after, count), plan)
     }
     cudaGraphAddMemcpyNodeFromSymbol(
         out: *mut Handle, graph: Handle, after: Nodes, count: usize, to: u64, shadow: usize,
         bytes: u64, offset: u64, kind: c_int
     ) {
-        let plan = Plan::linear(to, in_symbol(shadow, offset)?, bytes, kind);
+        let plan = Plan::from_symbol(to, shadow, [bytes, offset], kind)?;
         add_copy(out, graph, (after, count), plan)
     }
     cudaGraphMemcpyNodeSetParams(node: Handle, plan: *const Plan) {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::enter;
 use crate::cuda::{self, Handle, LaunchAttribute, LaunchConfig, SUCCESS, Shape, Status};
-use crate::hooks;
+use crate::process;
 use crate::stand_in::driver::{device, module};
 use crate::stand_in::errors::*;
 use crate::stand_in::image::Image;
@@ -210,7 +210,7 @@ entries! { enter;
     }
     cudaLaunchKernelExC(config: *const Configuration, stub: Handle, each: Pointers) {
         let Configuration { grid, block, shared, stream, attributes, count } = take(config)?;
-        launch((stub, each), (grid, block, shared, stream), hooks::slice(attributes, count as usize))
+        launch((stub, each), (grid, block, shared, stream), process::slice(attributes, count as usize))
     }
     cudaGetKernel | cudaGetFuncBySymbol(out: *mut Handle, stub: Handle) {
         put(out, function(stub)?)

@@ -10,8 +10,8 @@ use crate::cuda::{Copy3d, Handle};
 use crate::stand_in::errors::*;
 use crate::stand_in::{Done, put, require, take};
 
-const TO_DEVICE: c_int = 1;
-const TO_HOST: c_int = 2;
+/// A `cudaMemcpyKind` below this has a bit for each end that is on the device.
+const ANY_DIRECTION: c_int = 4;
 
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
@@ -57,11 +57,29 @@ impl Plan {
         Plan::rows((to, bytes), (from, bytes), [bytes, 1], kind)
     }
 
+    /// The offset stays apart from the variable's address, which it may not lead away from.
+    pub fn to_symbol(
+        shadow: usize,
+        from: u64,
+        [bytes, offset]: [u64; 2],
+        kind: c_int,
+    ) -> Done<Plan> {
+        let mut plan = Plan::linear(kernels::variable(shadow)?.start, from, bytes, kind);
+        plan.to.start[0] = offset;
+        Ok(plan)
+    }
+
+    pub fn from_symbol(to: u64, shadow: usize, size: [u64; 2], kind: c_int) -> Done<Plan> {
+        let plan = Plan::to_symbol(shadow, to, size, kind)?;
+        Ok(Plan { from: plan.to, to: plan.from, ..plan })
+    }
+
     pub fn for_driver(self) -> Done<Copy3d> {
         let sides = match self.kind {
-            TO_DEVICE => [Some(Side::Device), Some(Side::Host)],
-            TO_HOST => [Some(Side::Host), Some(Side::Device)],
-            0..=4 => [None; 2],
+            0..ANY_DIRECTION => {
+                [1, 2].map(|bit| Some(if self.kind & bit == 0 { Side::Host } else { Side::Device }))
+            }
+            ANY_DIRECTION => [None; 2],
             _ => return Err(INVALID_DIRECTION),
         };
         let [bytes, rows, layers] = self.size;
@@ -85,10 +103,6 @@ impl Plan {
             None => cu!(cuMemcpy3D_v2(&raw const plan)),
         }
     }
-}
-
-pub fn in_symbol(shadow: usize, offset: u64) -> Done<u64> {
-    Ok(kernels::variable(shadow)?.start.saturating_add(offset))
 }
 
 /// The driver refuses to allocate nothing, where the runtime gives null.
@@ -163,18 +177,18 @@ entries! { enter;
         cu!(cuMemcpyAsync(to, from, bytes, stream))
     }
     cudaMemcpyToSymbol(shadow: usize, from: u64, bytes: u64, offset: u64, kind: c_int) {
-        Plan::linear(in_symbol(shadow, offset)?, from, bytes, kind).copy(None)
+        Plan::to_symbol(shadow, from, [bytes, offset], kind)?.copy(None)
     }
     cudaMemcpyToSymbolAsync
     (shadow: usize, from: u64, bytes: u64, offset: u64, kind: c_int, stream: Handle) {
-        Plan::linear(in_symbol(shadow, offset)?, from, bytes, kind).copy(Some(stream))
+        Plan::to_symbol(shadow, from, [bytes, offset], kind)?.copy(Some(stream))
     }
     cudaMemcpyFromSymbol(to: u64, shadow: usize, bytes: u64, offset: u64, kind: c_int) {
-        Plan::linear(to, in_symbol(shadow, offset)?, bytes, kind).copy(None)
+        Plan::from_symbol(to, shadow, [bytes, offset], kind)?.copy(None)
     }
     cudaMemcpyFromSymbolAsync
     (to: u64, shadow: usize, bytes: u64, offset: u64, kind: c_int, stream: Handle) {
-        Plan::linear(to, in_symbol(shadow, offset)?, bytes, kind).copy(Some(stream))
+        Plan::from_symbol(to, shadow, [bytes, offset], kind)?.copy(Some(stream))
     }
     cudaMemcpy2D
     (to: u64, to_pitch: u64, from: u64, from_pitch: u64, width: u64, height: u64, kind: c_int) {

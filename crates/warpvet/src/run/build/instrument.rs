@@ -26,10 +26,13 @@ pub const COMPILER_FLAGS: [&str; 15] = [
     "-fno-optimize-sibling-calls",
 ];
 
+/// The functions for which `host_accesses.c` stands in.
+const WRAPPED: &str = "memcmp bcmp fread fwrite malloc calloc realloc aligned_alloc _Znwm _Znam";
+
 /// For the command that links the program.
 pub fn linker_flags(job: &Job) -> Result<[OsString; 3]> {
     let code = include_bytes!(concat!(env!("OUT_DIR"), "/host_accesses.o"));
     let object = job.write("host_accesses.o", code)?;
-    let wrapped = "-Wl,--wrap=memcmp,--wrap=bcmp,--wrap=fread,--wrap=fwrite";
+    let wrapped = format!("-Wl,--wrap={}", WRAPPED.replace(' ', ",--wrap="));
     Ok([object.into(), wrapped.into(), "-ldl".into()])
 }

@@ -29,7 +29,7 @@ pub fn pin(kernel: &mut Kernel, sizes: &Sizes) -> Pinned {
     for (param, number) in kernel.params.keys().zip(&sizes.numbers) {
         facts.extend(pin_param(kernel, param, *number));
     }
-    let mut loose = Kinds::empty();
+    let mut loose = super::limits::check(kernel, &sizes.objects);
     for placement in &sizes.objects {
         facts.extend(place(kernel, placement, &mut loose));
     }
@@ -43,7 +43,7 @@ fn require(kernel: &mut Kernel, condition: Bool, args: Vec<Value>) {
     kernel.requires.push(Requirement { clause, args, origin: Origin::Contract });
 }
 
-fn leaf(kernel: &mut Kernel, ty: Type, def: Def) -> Value {
+pub fn leaf(kernel: &mut Kernel, ty: Type, def: Def) -> Value {
     let known = kernel.values.iter().find(|(_, data)| **data == ValueData { ty, def });
     known.map(|(value, _)| value).unwrap_or_else(|| kernel.values.push(ValueData { ty, def }))
 }

@@ -5,12 +5,16 @@
 //! filter of quiet blocks before it calls us, so most accesses cost one comparison. An API calls
 //! [`changed`] whenever something may have stopped being quiet, which empties the filter.
 
+pub mod blanks;
+pub mod heap;
+
 use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use warpvet_host::{Access, Effect, Host};
+use warpvet_host::{Access, Effect, Fault, Host};
+use warpvet_ir::Kind;
 
 use crate::log::Log;
 use crate::stack::Site;
@@ -45,9 +49,16 @@ pub struct Touch {
     pub is_poll: bool,
 }
 
-/// Gives quiet addresses around the touch, or none. It may be called on any thread, also from a
+pub enum Notice {
+    Touch(Touch),
+    /// The program frees these addresses of its heap.
+    Free(Range<u64>),
+    Fault(Fault<Site>),
+}
+
+/// Gives quiet addresses around a touch, or none. It may be called on any thread, also from a
 /// callback of the program's that the API itself is running.
-pub type Observer = fn(&Touch) -> Range<u64>;
+pub type Observer = fn(&Notice) -> Range<u64>;
 
 pub const EVERYWHERE: Range<u64> = 0..u64::MAX;
 
@@ -63,29 +74,49 @@ pub fn changed() {
     FILTER.epoch.fetch_add(EPOCH, Ordering::SeqCst);
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn warpvet_host_access(address: u64, bytes: u64, how: c_int) {
+/// Gives the addresses that are quiet for every API.
+fn tell(notice: &Notice) -> Range<u64> {
     // The program may be about to read its own.
     let errno = unsafe { *libc::__errno_location() };
-    let addresses = address..address.saturating_add(bytes);
-    let touch = Touch { addresses, writes: how & 1 != 0, is_poll: how & 2 != 0 };
-    let epoch = FILTER.epoch.load(Ordering::SeqCst);
-    let answers = OBSERVERS.iter().map_while(OnceLock::get).map(|observer| observer(&touch));
+    let answers = OBSERVERS.iter().map_while(OnceLock::get).map(|observer| observer(notice));
     let quiet = answers.fold(EVERYWHERE, |a, b| a.start.max(b.start)..a.end.min(b.end));
+    unsafe { *libc::__errno_location() = errno };
+    quiet
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn warpvet_host_access(address: u64, bytes: u64, how: c_int) {
+    let (addresses, writes) = (address..address.saturating_add(bytes), how & 1 != 0);
+    let epoch = FILTER.epoch.load(Ordering::SeqCst);
+    let quiet = tell(&Notice::Touch(Touch { addresses, writes, is_poll: how & 2 != 0 }));
     let note = |tables: &[[AtomicU64; SLOTS]; 2], shift: u32| {
         let block = address >> shift;
         let is_quiet = quiet.start <= block << shift && block < quiet.end >> shift;
-        let slot = &tables[usize::from(touch.writes)][block as usize % SLOTS];
+        let slot = &tables[usize::from(writes)][block as usize % SLOTS];
         is_quiet.then(|| slot.store(epoch.wrapping_add(block), Ordering::Relaxed))
     };
     note(&FILTER.coarse, COARSE).or_else(|| note(&FILTER.fine, FINE));
-    unsafe { *libc::__errno_location() = errno };
 }
 
-impl Touch {
+impl Notice {
     /// An observer's work for the memory that a host model knows. Ordinary host memory is known
     /// once it has been allocated there as [`Memory::Pageable`](warpvet_host::Memory::Pageable).
     pub fn check(&self, host: &mut Host<Site>, log: &mut Log) -> Range<u64> {
+        let mut quiet = 0..0;
+        match self {
+            Notice::Touch(touch) => quiet = touch.check(host),
+            Notice::Free(addresses) => host.free_lent(|| Site::here(false), addresses.clone()),
+            // Work that failed, or was not done, leaves its results unwritten.
+            Notice::Fault(fault) if fault.kind == Kind::Uninitialized && log.is_troubled() => {}
+            Notice::Fault(fault) => log.fault(None, fault),
+        }
+        host.take_faults().iter().for_each(|fault| log.fault(None, fault));
+        quiet
+    }
+}
+
+impl Touch {
+    fn check(&self, host: &mut Host<Site>) -> Range<u64> {
         let Range { start, end } = self.addresses;
         let effect = if self.writes { Effect::Write } else { Effect::Read };
         let around = start >> COARSE << COARSE..end.saturating_add(1 << COARSE);
@@ -106,7 +137,6 @@ impl Touch {
         let lent = host.allocation(at).map(|found| found.0).filter(|it| !it.is_owned);
         let end = lent.map_or(end, |lent| end.min(lent.addresses().end));
         host.host_access(&Site::here(false), Access::all(at, end - at, effect));
-        host.take_faults().iter().for_each(|fault| log.fault(None, fault));
         0..0
     }
 }
