@@ -8,6 +8,7 @@ use num_integer::Integer;
 use rustc_hash::FxHashMap;
 use warpvet_ir::Quantity;
 
+use super::ranges::LIMIT;
 use super::vocabulary::{HUGE, Vocabulary};
 use crate::algebra::{self, Effort};
 use crate::inputs::Choice;
@@ -386,6 +387,11 @@ impl<'a> Bounder<'a> {
 
 /// What an atom that wraps an integer into its type is, if nothing wraps.
 pub fn wrapped_value(terms: &Terms, atom: Atom) -> Option<Poly> {
-    let (x, modulus) = terms.by_constant(&atom.into(), Head::Mod).filter(|(_, by)| *by >= HUGE)?;
+    // A stride such as 128 is factored out of the modulus. The bias of a signed type then tells a
+    // wrap from the programmer's own remainder.
+    let is_wrap = |(x, by): &(Poly, i128)| {
+        *by >= HUGE || *by >= LIMIT && (x.constant_term() - by / 2).abs() <= 2
+    };
+    let (x, modulus) = terms.by_constant(&atom.into(), Head::Mod).filter(is_wrap)?;
     Some(if x.constant_term() > modulus / 4 * 3 { x - modulus } else { x })
 }

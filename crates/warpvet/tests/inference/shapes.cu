@@ -90,3 +90,24 @@ __global__ void swap_axes(const int *x, int *y, int a, int b, int c) {
 // NEEDS a * b * c <= 2147483647
 // NEEDS len(x) >= a * b * c
 // NEEDS len(y) >= a * b * c
+
+__global__ void strides_by_a_fixed_block(const int *x, int *y, int cols) {
+    __shared__ int tile[128];
+    int row = blockIdx.x, t = threadIdx.x, most = 0;
+    for (int c = t; c < cols; c += blockDim.x) most = max(most, x[row * cols + c]);
+    tile[t] = most;
+    __syncthreads();
+    if (t == 0) y[row] = tile[127];
+}
+// NEEDS blockDim.x == 128
+// NEEDS cols <= 2147483392
+// NEEDS cols * gridDim.x <= 2147483647
+// NEEDS len(x) >= cols * gridDim.x
+// NEEDS len(y) >= gridDim.x
+
+// Its remainder is no wrap, though the modulus is as large as that of one.
+__global__ void reads_a_ring(const int *ring, int *y, unsigned start) {
+    y[threadIdx.x] = ring[(start + threadIdx.x) % 4194304];
+}
+// NEEDS len(ring) >= 4194304
+// NEEDS len(y) >= blockDim.x
