@@ -74,7 +74,7 @@ impl Store {
     fn open(folder: PathBuf, toolchain: &Toolchain) -> Option<Self> {
         let mut salt = Hasher::new();
         salt.update_mmap_rayon(std::env::current_exe().ok()?).ok()?;
-        for part in [Part::Clang, Part::Z3, Part::Cuda] {
+        for part in [Part::Clang, Part::Z3, Part::Cuda, Part::Sycl] {
             let path = toolchain.find(part).ok();
             let size = path.as_ref().and_then(|path| Some(path.metadata().ok()?.len()));
             salt.update(format!("{path:?} {size:?}").as_bytes());

@@ -26,7 +26,7 @@ macro_rules! parsed_from_text {
         }
     )*};
 }
-parsed_from_text!(KindName, Checks, Pattern, DeviceName);
+parsed_from_text!(KindName, Pattern, DeviceName);
 
 #[derive(Clone, Copy)]
 pub struct KindName(pub Kind);
@@ -40,7 +40,8 @@ impl FromStr for KindName {
 }
 
 /// `a,b` for just these kinds, or `+a,-b` for changes to a set.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(try_from = "toml::Value")]
 pub struct Checks {
     only: Option<Kinds>,
     added: Kinds,
@@ -67,6 +68,21 @@ impl FromStr for Checks {
         }
         Ok(checks)
     }
+}
+
+/// A list, as in a launch file, or the flag's one string.
+impl TryFrom<toml::Value> for Checks {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let items: Option<Vec<&str>> =
+            one_or_more(&value).iter().map(toml::Value::as_str).collect();
+        items.ok_or("expected kinds of check, in a string or a list")?.join(",").parse()
+    }
+}
+
+fn one_or_more(value: &toml::Value) -> &[toml::Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 #[derive(Clone)]
@@ -126,7 +142,7 @@ impl TryFrom<toml::Value> for Shape {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        let sizes = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+        let sizes = one_or_more(&value);
         Shape::new(sizes.iter().map(|size| size.as_integer()?.try_into().ok()).collect())
     }
 }
@@ -210,6 +226,8 @@ mod tests {
         assert_eq!(apply("data-race, misaligned"), Kind::DataRace | Kind::Misaligned);
         let changed = (Kind::defaults() | Kind::UnsignedWrap) - Kind::DataRace;
         assert_eq!(apply("+unsigned-wrap,-data-race"), changed);
+        let list = Checks::try_from(toml::Value::from(vec!["+unsigned-wrap", "-data-race"]));
+        assert_eq!(list.unwrap().apply(Kind::defaults()), changed);
     }
 
     #[test]
