@@ -31,6 +31,21 @@ fn the_guide_to_gold_is_true() {
     follow(&guide, "filter.cu", first.to_owned());
 }
 
+#[test]
+fn the_first_kernel_on_a_page_gets_the_verdict_that_it_claims() {
+    let pages = [
+        ("README.md", 1),
+        ("docs/ensures.md", 0),
+        ("docs/float-proofs.md", 0),
+        ("docs/synchronization.md", 0),
+    ];
+    check_all(&pages, |&(name, status)| {
+        let page = read(name);
+        let (_, kernel) = code_blocks(&page).find(|block| block.0 == "cuda").unwrap();
+        Project::new().with("k.cu", kernel).run("prove k.cu").exits(status);
+    });
+}
+
 fn follow(guide: &str, edited: &str, mut source: String) {
     let mut project =
         Project::new().with(edited, &source).with("saxpy.cu", read("examples/saxpy.cu"));
