@@ -101,6 +101,10 @@ pub fn finish(
     };
     attempt.print_leads(task);
     pursuit.seek_witnesses(&mut attempt);
+    // Unrolling is dear, and most faults that it would lead to show at a small size.
+    if attempt.trace.could_unroll && pursuit.search.found.is_empty() {
+        pursuit.explore(&mut attempt, [explore::SMALL_ROUND]);
+    }
     let wants_unrolling = pursuit.has_work() && attempt.trace.could_unroll;
     // After a fault, what stays open is mostly its consequence, in each unrolled iteration anew.
     let mut postponed = plan.postponed;
@@ -122,7 +126,8 @@ pub fn finish(
     if pursuit.search.found.is_empty() {
         pursuit.split_cases(&mut attempt, plan);
     }
-    pursuit.explore(&mut attempt);
+    let rounds = if pursuit.search.found.is_empty() { explore::ROUNDS } else { 2 };
+    pursuit.explore(&mut attempt, 0..rounds);
     for attempt in [Some(&mut attempt), unrolled.as_mut()].into_iter().flatten() {
         pursuit.ask_solver(attempt);
     }
@@ -219,8 +224,8 @@ impl Pursuit<'_> {
     }
 
     /// Tries many sizes and much data, near the first lead of each check that is still undecided.
-    fn explore(&mut self, attempt: &mut Attempt) {
-        for round in 0..if self.search.found.is_empty() { explore::ROUNDS } else { 2 } {
+    fn explore(&mut self, attempt: &mut Attempt, rounds: impl IntoIterator<Item = u64>) {
+        for round in rounds {
             let Attempt { terms, trace, ledger } = &*attempt;
             let leads: Vec<&Lead> = ledger
                 .leads

@@ -57,6 +57,7 @@ impl Module {
             let rank = theirs.iter().position(|&other| other == next)?;
             (theirs.len() == own.len()).then(|| own[rank])
         });
+        let anchor = anchor.filter(|_| !may_be_discarded(strict, twin, instr));
         let place = twin.instrs[instr].place.map(|place| {
             self.places.push(Place { inlined_at: None, ..strict.places[place].clone() })
         });
@@ -74,6 +75,17 @@ impl Module {
             }
         }
     }
+}
+
+/// Whether a result goes into one side of a `?:`, both of which clang computes if they are constant.
+fn may_be_discarded(module: &Module, function: &Function, first: InstrId) -> bool {
+    let mut derived = vec![first];
+    function.instrs.iter().skip(first.index()).any(|(id, instr)| {
+        let mut sources = instr.args.iter().filter_map(Operand::instr);
+        let uses_it = sources.any(|source| derived.contains(&source));
+        derived.extend((uses_it && steps(module, instr).is_some()).then_some(id));
+        uses_it && matches!(instr.opcode, Opcode::Select)
+    })
 }
 
 /// The instructions of the same sort as `instr` at `place`. A macro can make several.

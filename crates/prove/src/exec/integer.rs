@@ -5,7 +5,7 @@ use warpvet_ir::*;
 use super::Exec;
 use super::reversal::reversed;
 use super::value::{Form, Val, window};
-use crate::term::{Cond, Head, Poly, balanced};
+use crate::term::{Atom, Cond, Head, Poly, Shape, balanced};
 
 /// Leaves room for substitutions that raise the degree.
 const MAX_DEGREE: usize = 5;
@@ -150,6 +150,9 @@ impl Exec<'_> {
         {
             facts.push(self.terms.lt(x, &remainder.args[1]));
         }
+        // The limit may be a parameter that the contract equates with a product.
+        let products: Vec<(Atom, Poly)> =
+            facts.iter().filter_map(|&fact| self.as_product(fact)).collect();
         for fact in facts {
             let Some(slack) = self
                 .terms
@@ -158,12 +161,24 @@ impl Exec<'_> {
             else {
                 continue;
             };
-            let (limit, rest) = (slack + x + 1).div_rem(divisor);
+            let end = slack + x + 1;
+            let product = products.iter().find(|each| end.as_atom() == Some(each.0));
+            let (limit, rest) = product.map_or(&end, |each| &each.1).div_rem(divisor);
             if rest.is_zero() && !limit.is_too_big() {
                 let bound = self.terms.lt(quotient, &limit);
                 self.assume(bound);
             }
         }
+    }
+
+    /// The two sides of a fact such as `n == rows * cols`.
+    fn as_product(&self, fact: Cond) -> Option<(Atom, Poly)> {
+        let Shape::Zero(gap) = &**self.terms.shape(fact) else { return None };
+        let (&[a, b], false) = (gap.terms(), fact.is_negated()) else { return None };
+        [(a, b), (b, a)].into_iter().find_map(|((own, sign), (product, weight))| {
+            let atom = own.as_atom().filter(|_| sign.abs() == 1 && product.degree() > 1)?;
+            Some((atom, Poly::term(product, -sign * weight)))
+        })
     }
 
     fn shift(&mut self, inst: Inst, op: BinaryOp, a: Value, b: Value) -> Val {

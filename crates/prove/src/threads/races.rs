@@ -132,7 +132,12 @@ pub fn sees_none_of(
         let theirs = (other.poly(terms, &read.offset), other.poly(terms, &read.bytes));
         let overlaps =
             overlapping(terms, &Overlap([(store.offset.clone(), store.bytes.clone()), theirs]));
-        let earlier = precedes(terms, trace, index, load, &mut other);
+        let mut earlier = precedes(terms, trace, index, load, &mut other);
+        if are_alternatives(trace, store, read) {
+            let counters = read.loops.iter().map(|&index| trace.loops[index].counter.into());
+            let same_iteration = agree(terms, &mut other, &Vec::from_iter(counters));
+            earlier = terms.and(earlier, !same_iteration);
+        }
         // With no barrier at all, another thread's store would be a race, which is checked.
         let meets = !trace.meetings.is_empty() || !trace.gatherings.is_empty();
         let ordered = if meets { !same_thread } else { Cond::FALSE };
@@ -144,6 +149,14 @@ pub fn sees_none_of(
         let fault = terms.and(overlaps, matters);
         store.object == read.object && Question::new(facts, fault).refute(terms).is_some()
     })
+}
+
+/// Whether two accesses in the same loops lie on the two sides of a branch.
+fn are_alternatives(trace: &Trace, a: &Access, b: &Access) -> bool {
+    let fork = trace.paths.common_prefix(a.path, b.path);
+    let [own, other] = [a, b].map(|access| trace.paths.since(access.path, fork));
+    a.loops == b.loops
+        && own.iter().any(|step| other.iter().any(|opposite| opposite.control == !step.control))
 }
 
 fn overlapping(terms: &mut Terms, Overlap([(a, a_bytes), (b, b_bytes)]): &Overlap) -> Cond {

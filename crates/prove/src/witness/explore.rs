@@ -15,6 +15,7 @@ use crate::term::Terms;
 /// Sizes just below, at and past the usual warp, block and tile sizes.
 const SIZES: [i128; 14] = [2, 3, 5, 8, 31, 33, 64, 65, 129, 256, 257, 600, 1025, 4100];
 pub const ROUNDS: u64 = 10;
+pub const SMALL_ROUND: u64 = 8;
 const FILLS_PER_SHAPE: usize = 24;
 /// The simulator's steps for all fills of one shape.
 const STEPS_PER_SHAPE: u64 = 300_000;
@@ -30,7 +31,7 @@ pub fn sizes(terms: &Terms, inputs: &Inputs, round: u64) -> Model {
     let size = |&(_, var): &(Choice, _)| {
         let wanted = match round {
             1 => 1025,
-            8 => 3,
+            SMALL_ROUND => 3,
             9 => 0,
             _ => SIZES[rng.usize(..SIZES.len())],
         };

@@ -96,6 +96,7 @@ __global__ void box(const unsigned char *x, int *y, int n, int s) {
     y[cell] = total;
 }
 // FAILS IF `int b = 0` BECOMES `int b = 1`
+// FAILS IF `b < s` BECOMES `b <= a`
 
 //@ requires 0 < rows && rows <= 4096 && 0 < cols && cols <= 4096 && len(x) >= rows * cols && len(y) >= rows
 //@ requires blockDim.x == 64 && gridDim.x == (rows + 63) / 64

@@ -5,10 +5,11 @@
 //@ requires forall k in 0..n: fabsf(x[k]) <= 1e37f && fabsf(y[k]) <= 1e37f
 __global__ void scale_in_place(const float *x, float *y, int n) {
     for (int i = blockIdx.x * 128 + threadIdx.x; i < n; i += gridDim.x * 128) {
-        if (y[i] > x[i]) y[i] *= 4;
+        if (y[i] > 0) y[i] *= 4; else y[i] = 3 * y[i] + x[i];
     }
 }
 // FAILS IF `y[i] *= 4;` BECOMES `for (int k = 0; k < 3; k++) y[i] *= 4;`
+// FAILS IF `4; else y[i] = 3` BECOMES `8; y[i] = 8`
 
 //@ requires 0 < n && n <= 4096 && blockDim.x == 1 && gridDim.x == 1 && len(y) >= n + 1
 //@ requires forall k in 0..n + 1: fabsf(y[k]) <= 1e37f

@@ -120,3 +120,12 @@ __global__ void window_of_any_width(const int *a, int *b, int n, int width) {
 // FAILS IF `x + i >= 0` BECOMES `x + i >= -1`
 // FAILS IF `x + i < n` BECOMES `x + i <= n`
 // FAILS IF `x + i >= 0` BECOMES `2 * (x + i + radius) + 2 >= width`
+
+//@ requires 0 < a && a <= 1000 && 0 < b && b <= 1000 && 0 < c && c <= 1000 && n == a * b * c
+//@ requires 0 <= s && s <= 1000000 && 0 <= t && t <= 1000000 && len(out) >= n
+//@ requires len(in) >= (a - 1) * s + (b - 1) * t + c && blockDim.x == 64 && gridDim.x == (n + 63) / 64
+__global__ void make_contiguous(const int *in, int *out, int a, int b, int c, long s, long t, int n) {
+    int i = blockIdx.x * 64 + threadIdx.x;
+    if (i < n) out[i] = in[i / c / b * s + i / c % b * t + i % c];
+}
+// FAILS IF `n == a * b * c` BECOMES `n == 2 * a * b * c`

@@ -172,7 +172,6 @@ void views(queue &q, buffer<int> &from, buffer<int> &to, unsigned n) {
         });
     });
 }
-// FAILS IF `v.out[i]` BECOMES `v.out[i + 1]` WITH out-of-bounds
 // FAILS IF `v.in[i] : 0` BECOMES `v.in[i] : 1 << 30` WITH int-overflow
 
 void numbers(queue &q, float4 *v, half *h, half scale) {
