@@ -3,6 +3,7 @@
 // `run` builds, between the program and libsycl. `opencl/sycl` in the runtime is the other half.
 #include <sycl/sycl.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
 #include <map>
@@ -13,6 +14,7 @@ void warpvet_sycl_own(const void *first, size_t bytes);
 void warpvet_sycl_release(const void *first);
 void warpvet_sycl_view(const void *first, bool is_open);
 void warpvet_sycl_refresh(const void *first);
+void warpvet_sycl_discard(const void *first);
 void warpvet_sycl_refuse(const char *why);
 void warpvet_sycl_submit_task();
 void warpvet_sycl_start_task();
@@ -82,15 +84,26 @@ struct Submission {
     const handler *group = nullptr;
     // For each accessor, its buffer's memory or null.
     std::vector<const void *> accessed;
+    // The same, for those that have `no_init` and cover their buffer.
+    std::vector<const void *> discarded;
     bool has_task = false, has_ended = false, is_late = false;
 };
 
 thread_local std::shared_ptr<Submission> submission;
 thread_local detail::AccessorBaseHost *newest_accessor;
-thread_local bool is_in_task;
+thread_local bool is_newest_discarding, is_in_task;
 
 void note_accessor(const handler *group, const detail::AccessorBaseHost *accessor) {
-    if (submission && submission->group == group) submission->accessed.push_back(memory_of(accessor));
+    if (!submission || submission->group != group) return;
+    submission->accessed.push_back(memory_of(accessor));
+    if (accessor == newest_accessor && is_newest_discarding)
+        submission->discarded.push_back(submission->accessed.back());
+}
+
+void note_newest(detail::AccessorBaseHost *accessor, access::mode mode, bool is_whole) {
+    newest_accessor = accessor;
+    is_newest_discarding =
+        is_whole && (mode == access::mode::discard_write || mode == access::mode::discard_read_write);
 }
 
 void count_accessor(const void *memory, bool is_open) {
@@ -163,7 +176,14 @@ event submit(const queue *to, const detail::type_erased_cgfo_ty &record, Submit 
         const detail::CGType type = type_of(&group);
         if (type == detail::CGType::UpdateHost || type == detail::CGType::CopyAccToPtr)
             for (const void *memory : own->accessed) warpvet_sycl_refresh(memory);
+        // Another accessor of the same buffer may need its contents.
+        for (const void *memory : own->discarded)
+            if (memory && std::count(own->accessed.begin(), own->accessed.end(), memory) == 1)
+                warpvet_sycl_discard(memory);
     };
+    struct Withdraw {
+        ~Withdraw() { warpvet_sycl_discard(nullptr); }
+    } withdraw;
     event done = pass_on(detail::type_erased_cgfo_ty(watch));
     if (!own->has_task || !ends_in_time(*own)) return done;
     done.wait();
@@ -237,7 +257,7 @@ WRAP(_ZN4sycl3_V16detail16AccessorBaseHostC2ENS0_2idILi3EEENS0_5rangeILi3EEES6_N
      const property_list &properties) {
     real_accessor(self, offset, own, whole, mode, buffer, dimensions, element, is_placeholder, start,
                   is_part, properties);
-    newest_accessor = self;
+    note_newest(self, mode, own == whole && !is_part && !is_placeholder);
 }
 
 WRAP(_ZN4sycl3_V16detail16AccessorBaseHostC2ENS0_2idILi3EEENS0_5rangeILi3EEES6_NS0_6access4modeEPviimbRKNS0_13property_listE,
@@ -246,7 +266,7 @@ WRAP(_ZN4sycl3_V16detail16AccessorBaseHostC2ENS0_2idILi3EEENS0_5rangeILi3EEES6_N
      const property_list &properties) {
     real_bound_accessor(self, offset, own, whole, mode, buffer, dimensions, element, start, is_part,
                         properties);
-    newest_accessor = self;
+    note_newest(self, mode, own == whole && !is_part);
 }
 
 // A host accessor's constructor calls this after its base's.

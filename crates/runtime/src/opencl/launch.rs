@@ -14,7 +14,7 @@ use super::objects::Handle;
 use super::passing::{bytes_of, slice};
 use super::permission::Passed;
 use super::program::Code;
-use super::{Platform, Result};
+use super::{Platform, Result, sycl};
 use crate::simulated::{Argument, Failure, Launch};
 
 /// The most work-items in a work-group whose size the program leaves open.
@@ -157,7 +157,10 @@ impl Platform {
             bound.push(self.bind(&code, index, given)?);
         }
         let shape = self.shape(&code, range).or_else(|refusal| self.refuse(&code, refusal))?;
+        let discarded = passed.iter().map(|it| it.addresses.clone());
+        let discarded = Vec::from_iter(discarded.filter(|it| sycl::take_discarded(it.start)));
         self.enqueue(Command { uses: &uses, ..command }, move |cl, queue| {
+            discarded.into_iter().for_each(|addresses| cl.device.discard(addresses));
             let Some(Shape { grid, block, geometry }) = shape else { return Ok(()) };
             let geometry = [geometry];
             let arguments = bound.iter().map(|argument| match argument {

@@ -28,6 +28,7 @@ pub struct Mapping {
 impl Platform {
     /// A command that lets the host use `span`, or takes it back, and moves nothing.
     pub fn touch(&mut self, queue: host::Queue, span: Span, writes: bool) -> Result {
+        writes.then(|| self.device.hand_over(span.pointer));
         self.copy(queue, Span { bytes: if writes { span.bytes } else { 0 }, ..span }, span)
     }
 

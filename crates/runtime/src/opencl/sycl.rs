@@ -4,6 +4,7 @@
 //! a program that `run` has built, `sycl_hooks.cpp` tells us of those through the functions here
 //! and in `host_task`.
 
+use std::cell::RefCell;
 use std::ffi::c_char;
 
 use opencl_sys::*;
@@ -35,6 +36,18 @@ impl State {
         let runtime = crate::loader::symbol(libc::RTLD_DEFAULT, c"__sycl_register_lib");
         State { is_in_use: !runtime.is_null(), tasks: Tasks::default() }
     }
+}
+
+thread_local! {
+    /// The buffers whose contents the submission under way gives up with `no_init`, by address.
+    static DISCARDED: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Whether a launch that is given the buffer at `address` is to find it unwritten.
+pub fn take_discarded(address: u64) -> bool {
+    let take =
+        |all: &RefCell<Vec<u64>>| all.borrow_mut().extract_if(.., |it| *it == address).count();
+    DISCARDED.try_with(take).is_ok_and(|count| count > 0)
 }
 
 impl Platform {
@@ -97,6 +110,16 @@ extern "C" fn warpvet_sycl_view(first: u64, is_open: bool) {
 #[unsafe(no_mangle)]
 extern "C" fn warpvet_sycl_refresh(first: u64) {
     tell(|cl| cl.host.refresh(first));
+}
+
+/// Null ends the submission. A launch that the runtime has put off keeps the contents.
+#[unsafe(no_mangle)]
+extern "C" fn warpvet_sycl_discard(first: u64) {
+    let note = |all: &RefCell<Vec<u64>>| match first {
+        0 => all.borrow_mut().clear(),
+        _ => all.borrow_mut().push(first),
+    };
+    DISCARDED.try_with(note).ok();
 }
 
 /// SYCL's headers have refused a launch.

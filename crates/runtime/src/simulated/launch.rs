@@ -263,7 +263,7 @@ impl Simulated {
                         if pieces.len() == 1 { Cause::Launch(call.site) } else { Cause::Harmless };
                     blanks::note(all, cause);
                 }
-                Some((Start::Written, _)) => {
+                Some((Start::Written | Start::Unwritten, _)) => {
                     let fault = heap::check(&call.site, "the kernel uses", at, at..at + 1);
                     fault.inspect(|fault| call.log.fault(Some(kernel), fault));
                 }

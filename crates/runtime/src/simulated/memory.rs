@@ -168,6 +168,21 @@ impl Simulated {
         address
     }
 
+    /// Makes `addresses` unwritten, if they are a whole allocation.
+    pub fn discard(&mut self, addresses: Range<u64>) {
+        if self.regions.around(addresses.start).as_ref() == Some(&addresses) {
+            // SAFETY: it replaces a region of the same addresses.
+            unsafe { self.regions.insert(addresses, Start::Unwritten) };
+        }
+    }
+
+    /// The host is about to write some of a [discarded](Self::discard) allocation in place.
+    pub fn hand_over(&mut self, address: u64) {
+        if self.regions.start_of(address) == Some(Start::Unwritten) {
+            self.regions.mark_all_written(address);
+        }
+    }
+
     /// Work that was not done might have written the allocation at `address`.
     pub fn assume_written(&mut self, address: u64) {
         self.regions.mark_all_written(address);

@@ -190,6 +190,24 @@ SCENARIO(shared_sum_is_never_zeroed) {
     q.single_task([=] { *sum += 1; }); // FAULT: uninitialized
 }
 
+SCENARIO(no_init_gives_up_the_contents) {
+    std::vector<int> values(N, 1);
+    buffer<int> sums(values);
+    q.submit([&](handler &h) {
+        accessor first(sums, h, write_only, no_init);
+        h.single_task([=] { first[0] = 1; });
+    });
+    {
+        host_accessor all(sums);
+        std::fill(all.begin(), all.end(), 2);
+    }
+    q.submit([&](handler &h) {
+        accessor sum(sums, h, read_write, bad ? property_list{no_init} : property_list{});
+        h.parallel_for(N, [=](id<1> i) { sum[i] += 1; }); // FAULT: uninitialized
+    });
+    expect(host_accessor(sums)[N - 1] == 3);
+}
+
 template <int Lanes> struct Narrow {
     int *p;
     [[sycl::reqd_sub_group_size(Lanes)]] void operator()(nd_item<1> item) const {
