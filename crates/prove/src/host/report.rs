@@ -299,6 +299,23 @@ impl<'a> Draft<'a> {
             }
             findings.push((fault, Some(ProgramWitness { input, launch })));
         }
+        // One finding stands for both ends of a race.
+        let race = Kind::DataRace;
+        let verdicts =
+            || findings.iter().filter(|(it, _)| it.kind == race).map(|(it, _)| it.verdict);
+        if verdicts().any(|it| it == Verdict::Failed)
+            && verdicts().all(|it| it != Verdict::Unproved)
+        {
+            let ends = report.checks.remove(&(race, Verdict::Unproved)).unwrap_or(0);
+            *report.checks.entry((race, Verdict::Failed)).or_default() += ends;
+            for site in report
+                .sites
+                .iter_mut()
+                .filter(|it| (it.kind, it.verdict) == (race, Verdict::Unproved))
+            {
+                site.verdict = Verdict::Failed;
+            }
+        }
         report.checks.retain(|_, count| *count > 0);
         report.join_sites();
         report.verdict =

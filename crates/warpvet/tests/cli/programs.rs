@@ -261,3 +261,15 @@ fn recursion_past_its_limit_is_unproved() {
     run(6).exits(0);
     run(7).exits(3).says("a recursive call of `wait`");
 }
+
+#[test]
+fn no_end_of_a_reproduced_race_stays_unproved() {
+    let source = "__global__ void next(int *y) {\n__shared__ int s[33];\ns[threadIdx.x] = y[0];\n\
+        if (threadIdx.x < 31) y[1 + threadIdx.x] = s[threadIdx.x + 1];\n}\n\
+        int main() {\nint *y;\ncudaMalloc(&y, 256);\ncudaMemset(y, 0, 256);\nnext<<<1, 32>>>(y);\n}\n";
+    let run =
+        Project::new().with("p.cu", source).run("prove p.cu --checks data-race --format json");
+    let report = run.exits(1).json();
+    let kernel = items(&report["kernels"]).find(|it| it["name"] == "next").unwrap();
+    assert!(kernel["checks"]["data-race"]["unproved"].is_null(), "{kernel}");
+}
