@@ -36,3 +36,5 @@ int main(int argc, char **argv) {
 // FAILS IF `chosen.size()` BECOMES `n`: out-of-bounds
 // FAILS IF `places.data();` BECOMES `places.data(); for (int i = 0; i < n; i++) places.push_back(0);`: use-after-free
 // FAILS IF `places.push_back(n - 1 - i);` BECOMES `{ if (i > 2) places.clear(); places.push_back(0); }`: uninitialized
+// FAILS IF `for (int i = 0; i < n; i++) places.push_back(n - 1 - i);` BECOMES `int *last = 0; for (int i = 0; i < n; i++) { if (i == 9) *last = -1; places.push_back(0); last = &places.back(); }`: out-of-bounds
+// FAILS IF `std::vector<int> places;` BECOMES `std::vector<int> places(1, n > 9 ? -1 : 0);`: out-of-bounds

@@ -36,3 +36,4 @@ int main(int argc, char **argv) {
 // FAILS IF `pixel.z = 0;` BECOMES `if (x < 2) pixel.z = 0;`: uninitialized
 // FAILS IF `(height + 7) / 8` BECOMES `(height + 15) / 16`: uninitialized
 // FAILS IF `totals, rows)` BECOMES `totals, 8)`: uninitialized
+// FAILS IF `parts[blockIdx.x * 32 + threadIdx.x] = image[width - 1].z;` BECOMES `if (image[width - 1].z) atomicExch(&parts[blockIdx.x * 32 + threadIdx.x], 0);`: uninitialized

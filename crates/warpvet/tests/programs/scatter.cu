@@ -30,3 +30,4 @@ int main(int argc, char **argv) {
 // FAILS IF `i < n; i++) places[i] = n - 1 - i` BECOMES `i < n && i < 16; i++) places[i] = i`: data-race
 // FAILS IF `    unsigned *out;` BECOMES `places[n / 2] = 0; unsigned *out;`: data-race
 // FAILS IF `3 * i;` BECOMES `3 * (i % 8);`: data-race
+// FAILS IF `    scatter<<<n, 1>>>(upload(places), out);` BECOMES `int *some = new int[n + 9], *copy; for (int i = 0; i < n; i++) some[i] = i; cudaMalloc(&copy, 4 * n + 36); cudaMemcpy(copy, some, 4 * n + 36, cudaMemcpyDefault); scatter<<<n, 1>>>(copy, out + 2 * n + 1);`: out-of-bounds
